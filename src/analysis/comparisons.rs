@@ -1,0 +1,171 @@
+//! An arm against a baseline: our verdict, with the paper's test beside it.
+
+use std::collections::BTreeSet;
+
+use super::selection::test_of;
+use super::{Analysis, CellResult, grouped};
+use crate::results::{Origin, Trial};
+use crate::stats::verdict::{Effect, Run, Source, Verdict};
+use crate::stats::{Welch, chance_of_beating, holm, mean};
+use crate::study::{BASELINE, Cell, TrainSize};
+
+#[derive(Debug, Clone)]
+pub struct Comparison {
+    pub cell: Cell,
+    pub baseline: String,
+    pub effect: Effect,
+    pub verdict: Verdict,
+    /// The verdict's p-value, adjusted for all the study's comparisons.
+    pub p_holm: Option<f64>,
+    /// The paper's test, on the kept trials.
+    pub welch: Option<Welch>,
+    /// Over all final seeds, kept or not: the difference, and the chance that one run beats one of the baseline's.
+    pub all_seeds: Option<(f64, f64)>,
+    /// The arm's share of failed runs, and the baseline's.
+    pub failed: Option<(f64, f64)>,
+    /// How many more labelled examples the baseline would need for the arm's score.
+    pub worth_examples: Option<f64>,
+    /// What would settle a "cannot tell", if the difference stayed as it is. Any one is enough.
+    pub remedies: Vec<Remedy>,
+}
+
+/// A total to raise a study's budget to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Remedy {
+    Seeds(usize),
+    Repeats(usize),
+    TestExamples(usize),
+    /// Repeats and test examples together.
+    Both(usize, usize),
+}
+
+impl Comparison {
+    pub fn covers(&self) -> BTreeSet<Source> {
+        self.effect.shares.iter().map(|share| share.source).collect()
+    }
+}
+
+/// The mean effect over datasets, for one model, size and pair of arms.
+#[derive(Debug, Clone)]
+pub struct Pooled {
+    pub model: String,
+    pub size: TrainSize,
+    pub arm: String,
+    pub baseline: String,
+    pub datasets: usize,
+    pub effect: Effect,
+}
+
+pub fn all(analysis: &Analysis<'_>) -> Vec<Comparison> {
+    let design = &analysis.results.manifest.study;
+    let mut comparisons = Vec::new();
+    // A setting at a time, since each cell's per-example scores serve several comparisons and are large.
+    for (_, cells) in grouped(&analysis.cells, |result| result.cell.with_arm("")) {
+        let runs: Vec<Vec<(u32, Run)>> = cells.iter().map(|result| runs_of(analysis, result)).collect();
+        for (arm, arm_runs) in cells.iter().zip(&runs) {
+            for name in design.baselines(&arm.cell.augmentation) {
+                if let Some(baseline) = cells.iter().position(|result| result.cell.augmentation == name) {
+                    comparisons.push(compare(analysis, (arm, arm_runs), (cells[baseline], &runs[baseline])));
+                }
+            }
+        }
+    }
+    let p_values: Vec<f64> = comparisons.iter().filter_map(|comparison| comparison.effect.p_value()).collect();
+    let tested = comparisons.iter_mut().filter(|comparison| comparison.effect.p_value().is_some());
+    tested.zip(holm(&p_values)).for_each(|(comparison, adjusted)| comparison.p_holm = Some(adjusted));
+    comparisons
+}
+
+fn runs_of(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Vec<(u32, Run)> {
+    let gold = analysis.results.extras.datasets.get(&result.cell.dataset).map(|facts| &facts.test_gold);
+    let contributions = |trial: &Trial| {
+        let (gold, predictions) = (gold?, trial.test_predictions()?);
+        (gold.len() == predictions.len() && gold.len() > 1)
+            .then_some(result.metric()?.contributions(gold, &predictions))
+    };
+    result.runs.iter().map(|run| (run.repeat, run.scores(contributions))).collect()
+}
+
+type Side<'a> = (&'a CellResult<'a>, &'a [(u32, Run)]);
+
+fn compare(analysis: &Analysis<'_>, (arm, arm_runs): Side<'_>, (baseline, baseline_runs): Side<'_>) -> Comparison {
+    let partner = |repeat: u32| baseline_runs.iter().find(|(other, _)| *other == repeat).map(|(_, run)| run);
+    let pairs: Vec<(&Run, &Run)> = arm_runs.iter().filter_map(|(repeat, run)| Some((run, partner(*repeat)?))).collect();
+    let effect = match pairs.is_empty() {
+        true => Effect { difference: arm.score.mean - baseline.score.mean, shares: Vec::new() },
+        // Nothing says that another tool's seed 3 means the same in two arms.
+        false => Effect::between(&pairs, analysis.origin() == Origin::Measured),
+    };
+    let (margin, finals) = (analysis.protocol().margin, [arm, baseline].map(|result| test_of(&result.finals())));
+    let verdict = effect.verdict(margin);
+    let test_examples =
+        analysis.results.extras.datasets.get(&arm.cell.dataset).map_or(0, |facts| facts.test_gold.len());
+    Comparison {
+        cell: arm.cell.clone(),
+        baseline: baseline.cell.augmentation.clone(),
+        verdict,
+        p_holm: None,
+        welch: Welch::of(&test_of(&arm.kept()), &test_of(&baseline.kept())),
+        all_seeds: (!pairs.is_empty())
+            .then(|| (mean(&finals[0]) - mean(&finals[1]), chance_of_beating(&finals[0], &finals[1]))),
+        failed: arm.failed_share(analysis.results).zip(baseline.failed_share(analysis.results)),
+        worth_examples: (baseline.cell.augmentation == BASELINE)
+            .then(|| worth_examples(analysis, baseline, arm.score.mean))
+            .flatten(),
+        remedies: match pairs.first().filter(|_| verdict == Verdict::CannotTell) {
+            Some((run, _)) => remedies(&effect, margin, run.finals.len(), pairs.len(), test_examples),
+            None => Vec::new(),
+        },
+        effect,
+    }
+}
+
+fn remedies(effect: &Effect, margin: f64, seeds: usize, repeats: usize, test_examples: usize) -> Vec<Remedy> {
+    let times = |sources: &[Source]| effect.factor_to_settle(sources, margin).map(|factor| factor as usize);
+    let by_repeats = [Source::Seeds, Source::Search, Source::TrainingSample];
+    let single = [
+        times(&[Source::Seeds]).map(|factor| Remedy::Seeds(factor * seeds)),
+        times(&by_repeats).map(|factor| Remedy::Repeats(factor * repeats)),
+        times(&[Source::TestExamples]).map(|factor| Remedy::TestExamples(factor * test_examples)),
+    ];
+    let both = || {
+        times(&[&by_repeats[..], &[Source::TestExamples]].concat())
+            .map(|factor| Remedy::Both(factor * repeats, factor * test_examples))
+    };
+    if single.iter().any(Option::is_some) {
+        single.into_iter().flatten().collect()
+    } else {
+        both().into_iter().collect()
+    }
+}
+
+/// Reads `score` off the baseline's curve of score against log size, between two sizes that the study has.
+fn worth_examples(analysis: &Analysis<'_>, baseline: &CellResult<'_>, score: f64) -> Option<f64> {
+    let examples = |result: &CellResult<'_>| match result.cell.size {
+        TrainSize::Rows(rows) => Some(rows as f64),
+        TrainSize::Full => result.trials.first()?.examples.map(f64::from),
+    };
+    let larger = analysis
+        .sizes()
+        .iter()
+        .copied()
+        .filter(|&size| size >= baseline.cell.size)
+        .filter_map(|size| analysis.cell(&Cell { size, ..baseline.cell.clone() }));
+    let curve: Vec<(f64, f64)> = larger.filter_map(|result| Some((examples(result)?, result.score.mean))).collect();
+    let crossing =
+        curve.windows(2).find(|pair| score > baseline.score.mean && pair[0].1 < score && score <= pair[1].1)?;
+    let [(small, low), (large, high)] = [crossing[0], crossing[1]];
+    Some(small * (large / small).powf((score - low) / (high - low)) - examples(baseline)?)
+}
+
+pub fn pool(comparisons: &[Comparison]) -> Vec<Pooled> {
+    let key = |Comparison { cell, baseline, .. }: &&Comparison| {
+        (cell.model.clone(), cell.size, cell.augmentation.clone(), baseline.clone())
+    };
+    let several = grouped(comparisons, key).into_iter().filter(|(_, group)| group.len() > 1);
+    let pooled = |((model, size, arm, baseline), group): (_, Vec<&Comparison>)| {
+        let effects: Vec<&Effect> = group.iter().map(|comparison| &comparison.effect).collect();
+        Pooled { model, size, arm, baseline, datasets: group.len(), effect: Effect::pooled(&effects) }
+    };
+    several.map(pooled).collect()
+}

@@ -1,0 +1,101 @@
+//! From trials to cells and comparisons. The paper's own analysis is in [`paper`]; our verdict is in [`Comparison`].
+
+mod cells;
+mod comparisons;
+pub mod paper;
+pub mod rescued;
+mod selection;
+mod summary;
+pub mod tuning;
+
+use std::collections::HashMap;
+
+pub use cells::CellResult;
+pub use comparisons::{Comparison, Pooled, Remedy};
+pub use selection::{Selected, test_of};
+pub use summary::Summary;
+
+use crate::error::Result;
+use crate::results::{Origin, Results, Status};
+use crate::study::{Cell, Protocol, TrainSize};
+
+pub struct Analysis<'a> {
+    pub results: &'a Results,
+    /// In the design's order.
+    pub cells: Vec<CellResult<'a>>,
+    /// The design's cells that have no result yet.
+    pub unfinished: Vec<&'a Cell>,
+    pub comparisons: Vec<Comparison>,
+    pub pooled: Vec<Pooled>,
+    places: HashMap<&'a Cell, usize>,
+    sizes: Vec<TrainSize>,
+}
+
+impl<'a> Analysis<'a> {
+    pub fn of(results: &'a Results) -> Result<Self> {
+        let (cells, unfinished) = cells::all(results)?;
+        let places = cells.iter().enumerate().map(|(place, result)| (result.cell, place)).collect();
+        let mut sizes = distinct(results.manifest.study.cells.iter().map(|cell| cell.size));
+        sizes.sort_unstable();
+        let mut analysis =
+            Self { results, cells, unfinished, comparisons: Vec::new(), pooled: Vec::new(), places, sizes };
+        analysis.comparisons = comparisons::all(&analysis);
+        analysis.pooled = comparisons::pool(&analysis.comparisons);
+        Ok(analysis)
+    }
+
+    pub fn protocol(&self) -> &'a Protocol {
+        &self.results.manifest.study.protocol
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.results.manifest.origin
+    }
+
+    pub fn cell(&self, cell: &Cell) -> Option<&CellResult<'a>> {
+        self.places.get(cell).map(|&place| &self.cells[place])
+    }
+
+    /// How many trials of the design's cells have `status`.
+    pub fn count(&self, status: Status) -> usize {
+        let is_planned = |cell: &Cell| self.places.contains_key(cell) || self.unfinished.contains(&cell);
+        self.results.trials.iter().filter(|trial| trial.status == status && is_planned(&trial.key.cell)).count()
+    }
+
+    /// The design's training sizes, smallest first.
+    pub fn sizes(&self) -> &[TrainSize] {
+        &self.sizes
+    }
+
+    /// One part of every cell's name, each once, in the design's order.
+    pub fn axis<T: PartialEq>(&self, part: impl Fn(&'a Cell) -> T) -> Vec<T> {
+        distinct(self.results.manifest.study.cells.iter().map(part))
+    }
+}
+
+/// Each item once, in the order first met.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut found = Vec::new();
+    for item in items {
+        if !found.contains(&item) {
+            found.push(item);
+        }
+    }
+    found
+}
+
+/// The items under each key, with the keys in the order first met.
+pub fn grouped<K: Eq + std::hash::Hash + Clone, T>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<(K, Vec<T>)> {
+    let (mut places, mut groups) = (HashMap::new(), Vec::<(K, Vec<T>)>::new());
+    for item in items {
+        let place = *places.entry(key(&item)).or_insert_with_key(|key| {
+            groups.push((key.clone(), Vec::new()));
+            groups.len() - 1
+        });
+        groups[place].1.push(item);
+    }
+    groups
+}

@@ -1,0 +1,127 @@
+//! The analysis of Longpre et al. 2020, as written.
+
+use super::selection::{Selected, test_of};
+use super::{Analysis, CellResult, Comparison, grouped};
+use crate::results::{Origin, Trial};
+use crate::stats::mean;
+use crate::study::{BASELINE, CONTROL, Protocol, TrainSize};
+
+/// The paper's level of significance.
+const ALPHA: f64 = 0.05;
+
+/// Whose gain over the baseline is meant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice<'a> {
+    Arm(&'a str),
+    /// The augmenting arm with the better test score, as in Table 2. That is optimistic.
+    ByTest,
+    ByValidation,
+}
+
+pub fn is_augmenting(arm: &str) -> bool {
+    arm != BASELINE && arm != CONTROL
+}
+
+pub fn is_mnli(dataset: &str) -> bool {
+    dataset.eq_ignore_ascii_case("mnli")
+}
+
+/// The gain over the baseline, averaged over the `datasets` that have this size. `None` if any of them lacks it.
+pub fn mean_gain(
+    analysis: &Analysis<'_>,
+    model: &str,
+    size: TrainSize,
+    choice: Choice<'_>,
+    datasets: impl Fn(&str) -> bool,
+) -> Option<f64> {
+    let planned = analysis
+        .results
+        .manifest
+        .study
+        .cells
+        .iter()
+        .filter(|cell| cell.size == size && cell.model == model && datasets(&cell.dataset));
+    let gain = |(_, cells): (_, Vec<&crate::study::Cell>)| {
+        let baseline = analysis.cell(&cells[0].with_arm(BASELINE))?;
+        let candidates =
+            || cells.iter().filter(|cell| is_augmenting(&cell.augmentation)).map(|cell| analysis.cell(cell));
+        let best = |by: &dyn Fn(&CellResult<'_>) -> Option<f64>| {
+            let scored: Vec<(f64, f64)> =
+                candidates().map(|result| Some((by(result?)?, result?.score.mean))).collect::<Option<_>>()?;
+            scored
+                .into_iter()
+                .reduce(|best, next| if next.0 > best.0 + 1e-9 { next } else { best })
+                .map(|(_, score)| score)
+        };
+        let score = match choice {
+            Choice::Arm(arm) => analysis.cell(&cells[0].with_arm(arm))?.score.mean,
+            Choice::ByTest => best(&|result| Some(result.score.mean))?,
+            Choice::ByValidation => best(&|result| result.validation())?,
+        };
+        Some(score - baseline.score.mean)
+    };
+    let gains: Vec<f64> =
+        grouped(planned, |cell| cell.dataset.as_str()).into_iter().map(gain).collect::<Option<_>>()?;
+    (!gains.is_empty()).then(|| mean(&gains))
+}
+
+/// One arm against another, over a model's settings.
+pub struct HeadToHead {
+    pub settings: usize,
+    pub wins: usize,
+    pub ties: usize,
+    pub mean_difference: f64,
+}
+
+pub fn head_to_head(analysis: &Analysis<'_>, model: &str, first: &str, second: &str) -> Option<HeadToHead> {
+    let firsts = analysis.cells.iter().filter(|result| result.cell.model == model && result.cell.augmentation == first);
+    let differences: Vec<f64> = firsts
+        .filter_map(|result| Some(result.score.mean - analysis.cell(&result.cell.with_arm(second))?.score.mean))
+        .collect();
+    (!differences.is_empty()).then(|| HeadToHead {
+        settings: differences.len(),
+        wins: differences.iter().filter(|&&difference| difference > 1e-9).count(),
+        ties: differences.iter().filter(|difference| difference.abs() <= 1e-9).count(),
+        mean_difference: mean(&differences),
+    })
+}
+
+/// The one-sided t-tests of a model's augmenting arms against the baseline.
+pub struct Tests {
+    pub comparisons: usize,
+    /// Augmented means below their baseline's.
+    pub below: usize,
+    /// Comparisons that have a test, and those significant in each direction.
+    pub tested: usize,
+    pub better: usize,
+    pub worse: usize,
+}
+
+pub fn tests(analysis: &Analysis<'_>, model: &str) -> Tests {
+    let counted =
+        |c: &&Comparison| c.cell.model == model && c.baseline == BASELINE && is_augmenting(&c.cell.augmentation);
+    let comparisons = || analysis.comparisons.iter().filter(counted);
+    let tests = || comparisons().filter_map(|comparison| comparison.welch);
+    Tests {
+        comparisons: comparisons().count(),
+        below: comparisons().filter(|comparison| comparison.effect.difference < -1e-9).count(),
+        tested: tests().count(),
+        better: tests().filter(|test| test.p_greater() < ALPHA).count(),
+        worse: tests().filter(|test| test.p_less() < ALPHA).count(),
+    }
+}
+
+/// A cell's score had the search stopped at the first half of its configs. That needs the final seeds of the winner
+/// among those, which a study has if it was first run at half the budget, or if the winner is the same.
+pub fn at_half_budget(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Option<f64> {
+    let half = Protocol { configs: analysis.protocol().configs / 2, ..*analysis.protocol() };
+    if analysis.origin() != Origin::Measured || half.configs == 0 {
+        return None;
+    }
+    let kept = |run: &Selected<'_>| {
+        let trials: Vec<&Trial> =
+            result.trials.iter().copied().filter(|trial| trial.key.repeat == run.repeat).collect();
+        Selected::measured(&trials, &half).map(|run| test_of(run.kept()))
+    };
+    Some(mean(&result.runs.iter().map(kept).collect::<Option<Vec<_>>>()?.concat()))
+}

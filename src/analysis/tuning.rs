@@ -1,0 +1,46 @@
+//! How a cell's search went.
+
+use super::selection::validation_of;
+use super::{Analysis, CellResult};
+use crate::stats::{expected_best, mean};
+use crate::study::{Config, Dimension, Search};
+
+/// The share of a range, at either end, that counts as its edge.
+const EDGE: f64 = 0.1;
+
+/// Each fully trained config of the first repeat, its mean validation score, and whether it was chosen.
+pub fn configs<'a>(result: &CellResult<'a>) -> Vec<(&'a Config, f64, bool)> {
+    let run = result.runs.first();
+    let searched = run.iter().flat_map(|run| run.search.iter().map(|(config, seeds)| (seeds, *config == run.config)));
+    searched.map(|(seeds, chosen)| (&seeds[0].config, mean(&validation_of(seeds)), chosen)).collect()
+}
+
+/// The expected best validation score after 1, 2, ... configs (Dodge et al. 2019). Empty if halving dropped some.
+pub fn expected_by_budget(result: &CellResult<'_>) -> Vec<f64> {
+    let scores: Vec<f64> = configs(result).into_iter().map(|(_, score, _)| score).collect();
+    let whole = result.runs.first().is_some_and(|run| run.configs == scores.len());
+    (1..=scores.len()).filter(|_| whole).map(|draws| expected_best(&scores, draws)).collect()
+}
+
+/// What the cell searched, if the results say.
+pub fn space(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Option<Search> {
+    let setup = analysis.results.manifest.study.setup.as_ref()?;
+    let model = setup.models.iter().find(|model| model.name == result.cell.model)?;
+    Some(setup.arms.iter().find(|arm| arm.name == result.cell.augmentation)?.space(&model.search))
+}
+
+/// The settings of the chosen config that sit at an edge of their range, each with whether that is the upper one.
+/// Dropout is left out: the paper's range for it is too narrow to matter.
+pub fn edges(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Vec<(String, bool)> {
+    let (Some(space), Some(run)) = (space(analysis, result), result.runs.first()) else { return Vec::new() };
+    let edge = |(name, dimension): (String, Dimension)| {
+        let scale = |value: f64| if name == "learning_rate" { value.ln() } else { value };
+        let (low, high) = dimension
+            .values()
+            .iter()
+            .fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(scale(x)), high.max(scale(x))));
+        let place = (scale(*run.finals[0].config.get(&name)?) - low) / (high - low);
+        (name != "dropout" && high > low && (place <= EDGE || place >= 1.0 - EDGE)).then_some((name, place > 0.5))
+    };
+    space.0.into_iter().filter_map(edge).collect()
+}

@@ -1,0 +1,136 @@
+//! Easy Data Augmentation (Wei and Zou 2019), with the part-of-speech consistency of Longpre et al. 2020.
+
+mod synonyms;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use super::edit::{Edit, apply, in_case_of};
+use super::words::{Kind, Scanner, Token, editable};
+use super::{Augmenter, Request, Row, english, touched};
+use crate::error::Result;
+use crate::random::Rng;
+use crate::study::{MethodSettings, Operation};
+use synonyms::Synonyms;
+
+const DEFAULT_RATE: f64 = 0.1;
+
+pub struct Eda {
+    scanner: Scanner,
+    synonyms: Synonyms,
+    operations: Vec<Operation>,
+    rate: Option<f64>,
+}
+
+impl Eda {
+    pub fn new(settings: &MethodSettings) -> Result<Self> {
+        let all = [Operation::Sr, Operation::Ri, Operation::Rs, Operation::Rd];
+        let chosen = |operation: &Operation| settings.operations.is_empty() || settings.operations.contains(operation);
+        let operations = all.into_iter().filter(chosen).collect();
+        Ok(Self {
+            scanner: Scanner::new(settings)?,
+            synonyms: Synonyms::new(settings)?,
+            operations,
+            rate: settings.rate,
+        })
+    }
+
+    fn edit(&self, text: &str, operation: Operation, rate: f64, rng: &mut Rng) -> Vec<Edit> {
+        let tokens = self.scanner.tokens(text);
+        let words = editable(&tokens);
+        let count = touched(rate, words.len());
+        match operation {
+            Operation::Sr => {
+                let replace = |(range, synonym): (Range<usize>, String)| Edit {
+                    text: in_case_of(&text[range.clone()], &synonym),
+                    range,
+                };
+                self.draw_synonyms(text, &tokens, count, rng).into_iter().map(replace).collect()
+            }
+            Operation::Ri => {
+                let mut drawn = self.draw_synonyms(text, &tokens, count, rng);
+                // A word may lend a synonym more than once.
+                while !drawn.is_empty() && drawn.len() < count {
+                    drawn.extend(self.draw_synonyms(text, &tokens, count - drawn.len(), rng));
+                }
+                let shouted = !text.contains(char::is_lowercase);
+                let insert = |(_, synonym): (Range<usize>, String)| {
+                    let at = words[rng.below(words.len())].start;
+                    Edit { range: at..at, text: if shouted { synonym.to_uppercase() } else { synonym } + " " }
+                };
+                drawn.into_iter().map(insert).collect()
+            }
+            Operation::Rs => swap(text, &words, count, rng),
+            Operation::Rd => delete(text, &words, rate, rng),
+        }
+    }
+
+    /// Up to `count` different words that are not stop words, each with one of its synonyms.
+    fn draw_synonyms(&self, text: &str, tokens: &[Token], count: usize, rng: &mut Rng) -> Vec<(Range<usize>, String)> {
+        let tags = self.synonyms.tags(text, tokens);
+        let order = rng.permutation(tokens.len()).into_iter().filter(|&index| tokens[index].kind == Kind::Word);
+        let draw = |index: usize| {
+            let word = text[tokens[index].range.clone()].to_lowercase();
+            let synonym =
+                (!english::is_stop_word(&word)).then(|| self.synonyms.draw(&word, tags.get(index).copied(), rng))??;
+            Some((tokens[index].range.clone(), synonym))
+        };
+        order.filter_map(draw).take(count).collect()
+    }
+}
+
+fn swap(text: &str, words: &[Range<usize>], count: usize, rng: &mut Rng) -> Vec<Edit> {
+    let mut order: Vec<&Range<usize>> = words.iter().collect();
+    for _ in (0..count).filter(|_| words.len() > 1) {
+        let first = rng.below(words.len());
+        order.swap(first, (first + 1 + rng.below(words.len() - 1)) % words.len());
+    }
+    let moved = words.iter().zip(order).filter(|(place, word)| place != word);
+    moved.map(|(place, word)| Edit { range: place.clone(), text: text[word.clone()].to_owned() }).collect()
+}
+
+/// Drops each word with probability `rate`, but never all of them. A run of words takes one space with it.
+fn delete(text: &str, words: &[Range<usize>], rate: f64, rng: &mut Rng) -> Vec<Edit> {
+    let mut runs: Vec<Range<usize>> = words.iter().filter(|_| rng.unit() < rate).cloned().collect();
+    if !runs.is_empty() && runs.len() == words.len() {
+        runs.remove(rng.below(runs.len()));
+    }
+    runs.dedup_by(|next, run| {
+        let joined = text[run.end..next.start].trim().is_empty();
+        run.end = if joined { next.end } else { run.end };
+        joined
+    });
+    let space = |c: Option<char>| c.filter(|c| c.is_whitespace()).map(char::len_utf8);
+    let with_space =
+        |run: Range<usize>| match (space(text[..run.start].chars().next_back()), space(text[run.end..].chars().next()))
+        {
+            (Some(before), _) => run.start - before..run.end,
+            (None, after) => run.start..run.end + after.unwrap_or(0),
+        };
+    runs.into_iter().map(|run| Edit { range: with_space(run), text: String::new() }).collect()
+}
+
+impl Augmenter for Eda {
+    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+        let rate = request.rate(self.rate, DEFAULT_RATE);
+        Ok(request.rewrite(|text, rng| {
+            let operation = self.operations[rng.below(self.operations.len())];
+            let name = match operation {
+                Operation::Sr => "sr",
+                Operation::Ri => "ri",
+                Operation::Rs => "rs",
+                Operation::Rd => "rd",
+            };
+            (apply(text, self.edit(text, operation, rate, rng)), name)
+        }))
+    }
+
+    fn digest(&self) -> String {
+        self.synonyms.digest()
+    }
+
+    fn needs_english(&self) -> bool {
+        self.synonyms.is_english()
+    }
+}

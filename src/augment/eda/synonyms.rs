@@ -1,0 +1,80 @@
+//! Where EDA's synonyms come from.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::augment::english::{self, Tag};
+use crate::augment::words::Token;
+use crate::error::{Error, Result};
+use crate::random::Rng;
+use crate::study::MethodSettings;
+use crate::{disk, encoding, hash};
+
+pub enum Synonyms {
+    /// WordNet's, of the word's part of speech in its sentence, and inflected as the word is.
+    Tagged,
+    /// WordNet's, of any part of speech and in their base form, as in the original EDA.
+    Untagged,
+    /// A user's, by the word in lower case.
+    Listed(BTreeMap<String, Vec<String>>),
+}
+
+impl Synonyms {
+    pub fn new(settings: &MethodSettings) -> Result<Self> {
+        match &settings.synonyms {
+            Some(path) => read(path).map(Self::Listed),
+            None if settings.pos == Some(false) => Ok(Self::Untagged),
+            None => Ok(Self::Tagged),
+        }
+    }
+
+    /// A tag for each token, or none at all if they are not needed.
+    pub fn tags(&self, text: &str, tokens: &[Token]) -> Vec<Tag> {
+        if matches!(self, Self::Tagged) { english::tag(text, tokens) } else { Vec::new() }
+    }
+
+    /// `word` is in lower case.
+    pub fn draw(&self, word: &str, tag: Option<Tag>, rng: &mut Rng) -> Option<String> {
+        match self {
+            Self::Tagged => english::draw_synonym(word, tag?, rng),
+            Self::Untagged => rng.choose(&english::all_synonyms(word)).map(|synonym| synonym.to_lowercase()),
+            Self::Listed(groups) => rng.choose(groups.get(word)?).cloned(),
+        }
+    }
+
+    pub fn digest(&self) -> String {
+        let Self::Listed(groups) = self else { return String::new() };
+        hash::digest(groups.iter().map(|(word, others)| format!("{word}\t{}", others.join("\t"))))
+    }
+
+    pub fn is_english(&self) -> bool {
+        !matches!(self, Self::Listed(_))
+    }
+}
+
+fn read(path: &Path) -> Result<BTreeMap<String, Vec<String>>> {
+    let (text, _) = encoding::decode(disk::read(path)?, None).map_err(|error| error.at(path.display()))?;
+    let help = "put a group of synonyms on each line, separated by commas or tabs";
+    let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
+        let words = line.split([',', '\t', ';']).map(|word| word.trim().trim_matches('"').replace('_', " "));
+        let words: Vec<String> = words.filter(|word| !word.trim().is_empty()).collect();
+        if line.starts_with('#') {
+            continue;
+        }
+        if words.len() == 1 {
+            return Err(Error::input(format!("{}, line {number}: one word is no group", path.display())).help(help));
+        }
+        for word in words.iter().map(|word| word.to_lowercase()) {
+            let others = groups.entry(word.clone()).or_default();
+            others.extend(words.iter().filter(|other| other.to_lowercase() != word).cloned());
+            others.sort();
+            others.dedup();
+        }
+    }
+    if groups.is_empty() {
+        Err(Error::input(format!("{} holds no synonyms", path.display())).help(help))
+    } else {
+        Ok(groups)
+    }
+}

@@ -1,0 +1,182 @@
+use std::collections::BTreeSet;
+
+use super::*;
+use crate::augment::Augmentation;
+use crate::data::{Example, Label};
+use crate::random::Stream;
+use crate::study::{Config, Method};
+
+const ALL: [Operation; 4] = [Operation::Sr, Operation::Ri, Operation::Rs, Operation::Rd];
+
+fn variants(text: &str, operations: &[Operation], change: impl Fn(&mut MethodSettings)) -> BTreeSet<String> {
+    let mut eda = Augmentation { dose: 600.0, ..Augmentation::new(Method::Eda) };
+    eda.settings.operations = operations.to_vec();
+    change(&mut eda.settings);
+    eda.of_text(text).unwrap().into_iter().collect()
+}
+
+#[test]
+fn synonyms_share_the_part_of_speech() {
+    for text in ["to back the government", "They decided to back the government."] {
+        let tagged = variants(text, &[Operation::Sr], |_| {});
+        assert!(tagged.contains(&text.replace("back", "endorse")) && tagged.contains(&text.replace("back", "support")));
+        assert!(!tagged.contains(&text.replace("back", "rear")));
+        assert!(
+            variants(text, &[Operation::Sr], |settings| settings.pos = Some(false))
+                .contains(&text.replace("back", "rear"))
+        );
+    }
+}
+
+#[test]
+fn synonyms_take_the_inflection_and_case() {
+    let found = variants("She bought two cars", &[Operation::Sr], |_| {});
+    for expected in ["She purchased two cars", "She bought two automobiles", "She bought two cable cars"] {
+        assert!(found.contains(expected), "{found:?}");
+    }
+    assert!(found.iter().all(|text| !text.contains('_') && text.ends_with('s')));
+    assert!(variants("Cars are not cheap.", &[Operation::Sr], |_| {}).contains("Automobiles are not cheap."));
+    assert!(
+        variants("She bought two CARS today.", &[Operation::Sr], |_| {}).contains("She bought two AUTOMOBILES today.")
+    );
+    assert!(
+        variants("she bought two cars , did n't she ?", &[Operation::Sr], |_| {})
+            .contains("she purchased two cars , did n't she ?")
+    );
+}
+
+#[test]
+fn words_keep_their_inner_marks_and_punctuation_stays_put() {
+    let text = "Don't pay $4.50 for O'Neil's café (really)!";
+    let swapped = variants(text, &[Operation::Rs], |_| {});
+    assert_eq!(swapped.len(), 21);
+    assert!(swapped.contains("Don't pay really for O'Neil's café ($4.50)!"));
+    assert!(variants(text, &[Operation::Rd], |_| {}).contains("Don't pay for O'Neil's café (really)!"));
+    assert!(
+        variants(text, &[Operation::Sr], |_| {})
+            .iter()
+            .all(|row| row.starts_with("Don't ") && row.contains(" $4.50 for O'Neil's café ("))
+    );
+}
+
+#[test]
+fn texts_with_nothing_to_edit_come_back_whole() {
+    for text in ["123", "?!", "🙂", "the", "<br />"] {
+        assert_eq!(variants(text, &ALL, |settings| settings.rate = Some(1.0)), BTreeSet::from([text.to_owned()]));
+    }
+}
+
+#[test]
+fn protected_spans_survive_any_rate() {
+    let text = "Good film<br />see https://example.org/a?b=c and ask @anna_b about New  York or NOT ticket AB-12 today";
+    for row in variants(text, &ALL, |settings| {
+        (settings.rate, settings.protect) = (Some(0.9), vec!["new york".into(), "not".into()]);
+        settings.protect_pattern = vec![r"[A-Z]+-\d+".into()];
+    }) {
+        let places = ["<br />", "https://example.org/a?b=c", "@anna_b", "New  York", "NOT", "AB-12"]
+            .map(|span| row.find(span).expect(&row));
+        assert!(places.is_sorted(), "{row}");
+        assert!(row.split([' ', '>']).any(|word| word == "https://example.org/a?b=c"), "{row}");
+    }
+}
+
+#[test]
+fn a_dose_is_spread_evenly_and_halves_round_up() {
+    let example = Example { text: "a b".into(), text_b: None, label: Label::Unknown };
+    for (dose, total) in [(0.5, 4), (1.0, 7), (1.5, 11), (2.0, 14)] {
+        let counts = Request::new(&[&example; 7], &Config::from([("dose".into(), dose)]), Stream::new(1)).counts;
+        assert_eq!(counts.iter().sum::<usize>(), total);
+        assert!(counts.iter().max().unwrap() - counts.iter().min().unwrap() <= 1);
+    }
+}
+
+#[test]
+fn the_rate_sets_how_many_words_are_touched() {
+    let text = (0..30).map(|index| format!("w{index}")).collect::<Vec<_>>().join(" ");
+    let eda = |operation, text: &str| {
+        let mut eda = Augmentation { dose: 1000.0, ..Augmentation::new(Method::Eda) };
+        eda.settings.operations = vec![operation];
+        eda.of_text(text).unwrap()
+    };
+    let kept: usize = eda(Operation::Rd, &text).iter().map(|row| row.split(' ').count()).sum();
+    assert!(kept.abs_diff(27_000) < 200);
+    let moved = |row: &String| row.split(' ').zip(text.split(' ')).filter(|(a, b)| a != b).count();
+    assert_eq!(eda(Operation::Rs, &text).iter().map(moved).max(), Some(6));
+    let sentence = "She bought a car . ".repeat(8);
+    assert!(eda(Operation::Ri, &sentence).iter().map(|row| row.split_whitespace().count()).min() == Some(43));
+}
+
+/// Words, marks, odd spaces and arbitrary code points, run together.
+pub fn arbitrary_text(rng: &mut Rng) -> String {
+    const PIECES: [&str; 24] = [
+        "good",
+        "cars",
+        "bought",
+        "The",
+        "İ",
+        "ß",
+        "n't",
+        "'s",
+        " ",
+        " ",
+        " ",
+        "  ",
+        "\n",
+        "\u{a0}",
+        "\u{301}",
+        ".",
+        "(",
+        "\"",
+        "-5",
+        "@x",
+        "<b>",
+        "http://a",
+        "👩‍👩‍👧",
+        "中文",
+    ];
+    let piece = |rng: &mut Rng| match rng.below(8) {
+        0 => char::from_u32(rng.below(0x2_0000) as u32).unwrap_or('x').to_string(),
+        _ => PIECES[rng.below(PIECES.len())].to_owned(),
+    };
+    let text: String = (0..1 + rng.below(25)).map(|_| piece(rng)).collect();
+    if text.trim().is_empty() { "x".into() } else { text }
+}
+
+#[test]
+fn arbitrary_text_changes_only_inside_its_words() {
+    let (mut rng, eda) = (Stream::new(1).rng(), Eda::new(&MethodSettings::default()).unwrap());
+    for _ in 0..5000 {
+        let (text, rate) = (arbitrary_text(&mut rng), rng.unit());
+        let words = editable(&eda.scanner.tokens(&text));
+        for operation in ALL {
+            let edits = eda.edit(&text, operation, rate, &mut rng);
+            for Edit { range, .. } in &edits {
+                let inside = |(at, c): (usize, char)| {
+                    c.is_whitespace() || words.iter().any(|word| word.contains(&(range.start + at)))
+                };
+                assert!(text[range.clone()].char_indices().all(inside), "{text:?}");
+            }
+            let row = apply(&text, edits);
+            assert!(!row.trim().is_empty(), "{text:?}");
+            let sorted = |text: &str| {
+                text.chars().fold(std::collections::BTreeMap::new(), |mut all, c| {
+                    *all.entry(c).or_insert(0) += 1;
+                    all
+                })
+            };
+            let is_within = |short: &str, long: &str| {
+                let mut long = long.chars();
+                short.chars().all(|c| long.any(|other| other == c))
+            };
+            match operation {
+                Operation::Rs => assert_eq!(sorted(&row), sorted(&text)),
+                Operation::Rd => assert!(is_within(&row, &text), "{text:?} {row:?}"),
+                Operation::Ri => assert!(is_within(&text, &row), "{text:?} {row:?}"),
+                Operation::Sr => assert_eq!(
+                    row.matches(['(', '"', '\n', '<', '@']).count(),
+                    text.matches(['(', '"', '\n', '<', '@']).count()
+                ),
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Edits to a text, which leave every other byte as it was, and the differences between two texts.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// Bytes of the source, and what takes their place.
+pub struct Edit {
+    pub range: Range<usize>,
+    pub text: String,
+}
+
+/// The edits must not overlap.
+pub fn apply(text: &str, mut edits: Vec<Edit>) -> String {
+    edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
+    let (mut out, mut done) = (String::with_capacity(text.len() + 16), 0);
+    for edit in edits {
+        out.push_str(&text[done..edit.range.start]);
+        out.push_str(&edit.text);
+        done = edit.range.end;
+    }
+    out + &text[done..]
+}
+
+/// `word` in the case of `model`: capitals, a capital first, or as it is.
+pub fn in_case_of(model: &str, word: &str) -> String {
+    if model.chars().filter(|c| c.is_uppercase()).count() > 1 && !model.contains(char::is_lowercase) {
+        return word.to_uppercase();
+    }
+    let mut letters = word.chars();
+    match letters.next() {
+        Some(first) if model.starts_with(char::is_uppercase) => first.to_uppercase().chain(letters).collect(),
+        _ => word.to_owned(),
+    }
+}
+
+/// Runs of letters and digits, and each other mark alone, in lower case.
+fn tokens(text: &str) -> Vec<String> {
+    let (mut tokens, mut open): (Vec<String>, bool) = (Vec::new(), false);
+    for c in text.to_lowercase().replace(" n't", "n't").chars() {
+        match tokens.last_mut() {
+            Some(last) if open && c.is_alphanumeric() => last.push(c),
+            _ if c.is_whitespace() => {}
+            _ => tokens.push(c.into()),
+        }
+        open = c.is_alphanumeric();
+    }
+    tokens
+}
+
+/// The edit distance in words and marks. Case and spacing do not count.
+pub fn word_distance(a: &str, b: &str) -> usize {
+    strsim::generic_levenshtein(&tokens(a), &tokens(b))
+}
+
+/// A run of words in the comparison of a source with a row made from it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "change", content = "text", rename_all = "lowercase")]
+pub enum Change {
+    Same(String),
+    Removed(String),
+    Added(String),
+}
+
+/// The changes that turn `source` into `row`, by their longest common subsequence of words.
+pub fn diff(source: &str, row: &str) -> Vec<Change> {
+    let (a, b): (Vec<&str>, Vec<&str>) = (source.split_whitespace().collect(), row.split_whitespace().collect());
+    let mut common = vec![vec![0u32; b.len() + 1]; a.len() + 1];
+    for (i, j) in (0..a.len()).rev().flat_map(|i| (0..b.len()).rev().map(move |j| (i, j))) {
+        common[i][j] = if a[i] == b[j] { common[i + 1][j + 1] + 1 } else { common[i + 1][j].max(common[i][j + 1]) };
+    }
+    let (mut changes, mut i, mut j) = (Vec::new(), 0, 0);
+    while i < a.len() || j < b.len() {
+        let (change, step) = match (a.get(i), b.get(j)) {
+            (Some(x), Some(y)) if x == y => (Change::Same((*x).into()), (1, 1)),
+            (Some(x), y) if y.is_none() || common[i + 1][j] >= common[i][j + 1] => {
+                (Change::Removed((*x).into()), (1, 0))
+            }
+            _ => (Change::Added(b[j].into()), (0, 1)),
+        };
+        (i, j) = (i + step.0, j + step.1);
+        match (changes.last_mut(), change) {
+            (Some(Change::Same(run)), Change::Same(word))
+            | (Some(Change::Removed(run)), Change::Removed(word))
+            | (Some(Change::Added(run)), Change::Added(word)) => *run = format!("{run} {word}"),
+            (_, change) => changes.push(change),
+        }
+    }
+    changes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn distance_ignores_case_and_spacing() {
+        assert_eq!(word_distance("it 's good , is n't it", "It's good, isn't it"), 0);
+        assert_eq!(word_distance("a b c d", "a x c d e"), 2);
+    }
+
+    #[test]
+    fn a_diff_names_what_went_and_what_came() {
+        let expected = [
+            Change::Same("a b".into()),
+            Change::Removed("c".into()),
+            Change::Added("x y".into()),
+            Change::Same("d".into()),
+        ];
+        assert_eq!(diff("a b c d", "a b x y d"), expected);
+    }
+}

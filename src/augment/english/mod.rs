@@ -1,0 +1,82 @@
+//! What the augmenters know of English: stop words, parts of speech, inflection and WordNet's synonyms.
+
+mod inflect;
+mod tagger;
+#[cfg(test)]
+mod tagger_recipe;
+mod wordnet;
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+pub use tagger::{Tag, tag};
+
+use crate::data::formats::gunzip;
+use crate::random::Rng;
+use inflect::Form;
+use wordnet::Part;
+
+/// Pronouns, determiners, auxiliaries, prepositions, conjunctions and the commonest adverbs.
+const STOP_WORDS: &str = "a about above after again against all also am an and any are as at be because been before \
+    being below between both but by ca can could did do does doing down during each either else ever few for from \
+    further had has have having he her here hers herself him himself his how i if in into is it its itself just may me \
+    might more most must my myself neither no nor not now of off on once only onto or other our ours ourselves out over \
+    own per same shall she should since so some such than that the their theirs them themselves then there these they \
+    this those though through to too under until up upon us very via was we were what when where whether which while \
+    who whom whose why will with within without wo would yet you your yours yourself yourselves";
+
+pub fn is_stop_word(word: &str) -> bool {
+    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
+    WORDS.contains(word)
+}
+
+/// Whether hardly any of the words are stop words or in WordNet. In English text, most are.
+pub fn is_plainly_foreign<'a>(texts: impl Iterator<Item = &'a str>) -> bool {
+    let words = texts
+        .take(500)
+        .flat_map(|text| text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 2).take(50));
+    let known: Vec<bool> =
+        words.map(str::to_lowercase).map(|word| is_stop_word(&word) || !all_synonyms(&word).is_empty()).collect();
+    known.len() >= 20 && known.iter().filter(|&&known| known).count() * 5 < known.len() * 2
+}
+
+/// A synonym with the part of speech and the inflection that `tag` gives `word`.
+pub fn draw_synonym(word: &str, tag: Tag, rng: &mut Rng) -> Option<String> {
+    let (part, form) = tag.grammar()?;
+    let base = inflect::bases(word, form).find(|base| wordnet::has(base, part))?;
+    // A name is no synonym of a common word.
+    let mut synonyms = wordnet::synonyms(&base, part);
+    synonyms.retain(|synonym| !synonym.contains(char::is_uppercase));
+    while !synonyms.is_empty() {
+        let drawn = inflect::inflect(synonyms.swap_remove(rng.below(synonyms.len())), form);
+        if drawn.as_ref().is_some_and(|drawn| drawn != word) {
+            return drawn;
+        }
+    }
+    None
+}
+
+/// The base forms of every synonym of every reading of `word`.
+pub fn all_synonyms(word: &str) -> Vec<&'static str> {
+    let readings = [
+        (Part::Noun, &[Form::Base, Form::Plural][..]),
+        (Part::Verb, &[Form::Base, Form::Third, Form::Past, Form::Participle, Form::Gerund]),
+        (Part::Adjective, &[Form::Base, Form::Comparative, Form::Superlative]),
+        (Part::Adverb, &[Form::Base]),
+    ];
+    let mut all = Vec::new();
+    for (part, forms) in readings {
+        all.extend(
+            forms.iter().flat_map(|&form| inflect::bases(word, form)).flat_map(|base| wordnet::synonyms(&base, part)),
+        );
+    }
+    all.retain(|synonym| !synonym.eq_ignore_ascii_case(word));
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+/// A bundled asset, unpacked for the life of the program.
+fn unpack(asset: &[u8]) -> &'static str {
+    String::from_utf8(gunzip(asset).expect("a bundled asset is gzip")).expect("a bundled asset is UTF-8").leak()
+}

@@ -1,0 +1,125 @@
+//! Where a text's words are, and which of them may be edited.
+
+use std::ops::Range;
+
+use regex::Regex;
+
+use crate::error::{Error, Result};
+use crate::study::MethodSettings;
+
+/// Markup, addresses, handles and character entities.
+const ALWAYS_PROTECTED: &str = r"</?[A-Za-z][^<>]*>|(?i:https?://|www\.)[^\s<>]+|[\w.+-]*@\w[\w.-]*|&#?\w+;";
+/// The pieces that a treebank tokeniser cuts from the end of a word.
+pub const CLITICS: [&str; 7] = ["n't", "'s", "'re", "'ve", "'ll", "'d", "'m"];
+const BRACKETS: [&str; 6] = ["-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Word,
+    Punctuation,
+    Protected,
+}
+
+#[derive(Debug, Clone)]
+pub struct Token {
+    pub range: Range<usize>,
+    pub kind: Kind,
+}
+
+/// Finds tokens. A word keeps its inner punctuation and its symbols, as in `O'Neil's` and `$4.50`.
+pub struct Scanner {
+    always: Regex,
+    users: Vec<Regex>,
+}
+
+fn is_punctuation(c: char) -> bool {
+    c.is_ascii_punctuation() && !"$%#&+".contains(c) || "‘’“”„«»‹›…–—¿¡。，、！？：；（）「」".contains(c)
+}
+
+impl Scanner {
+    pub fn new(settings: &MethodSettings) -> Result<Self> {
+        let compile = |pattern: &str| {
+            Regex::new(pattern).map_err(|error| {
+                Error::input(format!("a pattern to protect is not valid: {error}")).help("mend the regular expression")
+            })
+        };
+        let phrases = settings.protect.iter().filter(|phrase| !phrase.trim().is_empty()).map(|phrase| {
+            let edge = |letter: bool| if letter { r"\b" } else { "" };
+            let (phrase, wordy) = (phrase.trim(), |c: char| c.is_alphanumeric() && c < '\u{2e80}');
+            let words: Vec<String> = phrase.split_whitespace().map(regex::escape).collect();
+            format!(r"(?i){}{}{}", edge(phrase.starts_with(wordy)), words.join(r"\s+"), edge(phrase.ends_with(wordy)))
+        });
+        let users = phrases
+            .chain(settings.protect_pattern.iter().cloned())
+            .map(|pattern| compile(&pattern))
+            .collect::<Result<_>>()?;
+        Ok(Self { always: compile(ALWAYS_PROTECTED)?, users })
+    }
+
+    /// Protected spans, in order and apart. Each but a tag takes in whatever is attached to it without a space.
+    fn protected(&self, text: &str) -> Vec<Range<usize>> {
+        let could_match =
+            text.contains(['<', '@', '&']) || text.contains("://") || text.contains("w.") || text.contains("W.");
+        let patterns = self.users.iter().chain(could_match.then_some(&self.always));
+        let widen = |found: regex::Match<'_>| {
+            if found.as_str().starts_with('<') && found.as_str().ends_with('>') {
+                return found.range();
+            }
+            let attached = |c: char| !c.is_whitespace() && c != '<' && c != '>';
+            let after = &text[found.end()..];
+            text[..found.start()].trim_end_matches(attached).len()
+                ..text.len() - after.trim_start_matches(attached).len()
+        };
+        let mut spans: Vec<Range<usize>> =
+            patterns.flat_map(|pattern| pattern.find_iter(text)).filter(|found| !found.is_empty()).map(widen).collect();
+        spans.sort_by_key(|span| span.start);
+        spans.dedup_by(|next, kept| {
+            let overlaps = next.start < kept.end;
+            kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+            overlaps
+        });
+        spans
+    }
+
+    pub fn tokens(&self, text: &str) -> Vec<Token> {
+        let (mut tokens, mut done) = (Vec::with_capacity(text.len() / 4), 0);
+        for span in self.protected(text) {
+            scan(text, done..span.start, &mut tokens);
+            done = span.end;
+            tokens.push(Token { range: span, kind: Kind::Protected });
+        }
+        scan(text, done..text.len(), &mut tokens);
+        tokens
+    }
+}
+
+fn scan(text: &str, free: Range<usize>, tokens: &mut Vec<Token>) {
+    for chunk in text[free].split_whitespace() {
+        let start = chunk.as_ptr() as usize - text.as_ptr() as usize;
+        let mut push = |range: Range<usize>, kind| {
+            if !range.is_empty() {
+                tokens.push(Token { range: start + range.start..start + range.end, kind });
+            }
+        };
+        let among = |list: &[&str]| list.iter().any(|known| chunk.eq_ignore_ascii_case(known));
+        if !chunk.contains(char::is_alphanumeric) || among(&BRACKETS) {
+            push(0..chunk.len(), Kind::Punctuation);
+        } else if among(&CLITICS) {
+            push(0..chunk.len(), Kind::Word);
+        } else {
+            // A sign or a point before a digit is part of the number.
+            let lead = &chunk[..chunk.len() - chunk.trim_start_matches(is_punctuation).len()];
+            let numeric = chunk[lead.len()..].starts_with(|c: char| c.is_ascii_digit());
+            let first = lead.len() - usize::from(numeric && lead.ends_with(['-', '.']));
+            let end = chunk.trim_end_matches(is_punctuation).len();
+            push(0..first, Kind::Punctuation);
+            push(first..end, Kind::Word);
+            push(end..chunk.len(), Kind::Punctuation);
+        }
+    }
+}
+
+/// The ranges of the words that may be edited.
+pub fn editable(tokens: &[Token]) -> Vec<Range<usize>> {
+    tokens.iter().filter(|token| token.kind == Kind::Word).map(|token| token.range.clone()).collect()
+}

@@ -1,0 +1,25 @@
+use std::path::PathBuf;
+
+use augstudy::Layout;
+
+use crate::{Outcome, answer};
+
+/// Write a commented study file for some data
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  augstudy init reviews.csv")]
+pub struct Init {
+    /// Labelled texts
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// The file to write [default: the data's name, with .toml]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+impl Init {
+    pub fn execute(self) -> Outcome {
+        answer(augstudy::write_study_file(&self.files, &self.layout, self.output.as_deref())?.display())
+    }
+}

@@ -1,0 +1,150 @@
+//! Rows of text cells, held in one buffer.
+
+use crate::error::{Error, Result};
+
+/// The longest cell, in bytes.
+const CELL_LIMIT: usize = 16 << 20;
+
+#[derive(Debug, Default)]
+pub struct Grid {
+    /// The format, in words.
+    pub format: String,
+    /// Empty when the columns have no names.
+    pub header: Vec<String>,
+    /// The places of the rows above the header.
+    pub titles: Vec<String>,
+    pub notes: Vec<String>,
+    /// The file has only texts, one to a row.
+    pub bare: bool,
+    /// What a row's place is counted in, if not lines.
+    pub unit: Option<&'static str>,
+    text: String,
+    /// Where each cell ends in `text`, and each row among the cells.
+    cell_ends: Vec<usize>,
+    row_ends: Vec<usize>,
+    places: Vec<u32>,
+    /// Rows before this one are titles or the header.
+    first: usize,
+}
+
+impl Grid {
+    pub fn new(format: impl Into<String>) -> Self {
+        Self { format: format.into(), ..Self::default() }
+    }
+
+    pub fn push_cell(&mut self, cell: &str) {
+        self.text.push_str(cell);
+        self.cell_ends.push(self.text.len());
+    }
+
+    /// Ends the row that starts at line `place`. A row with nothing in it is no row.
+    pub fn end_row(&mut self, place: usize) -> Result<()> {
+        let first_cell = self.row_ends.last().copied().unwrap_or(0);
+        let start = self.cell_start(first_cell);
+        if self.text.len() - start > CELL_LIMIT {
+            return Err(Error::input(format!("{} {place} is longer than 16 MiB", self.unit.unwrap_or("line")))
+                .help("check the file for a quote that is never closed, or shorten the row"));
+        }
+        if self.text[start..].trim().is_empty() {
+            self.text.truncate(start);
+            self.cell_ends.truncate(first_cell);
+        } else {
+            self.row_ends.push(self.cell_ends.len());
+            self.places.push(place as u32);
+        }
+        Ok(())
+    }
+
+    fn cell_start(&self, cell: usize) -> usize {
+        cell.checked_sub(1).map_or(0, |before| self.cell_ends[before])
+    }
+
+    /// Takes the first `count` rows out of the data.
+    pub fn drop_first(&mut self, count: usize) {
+        self.first += count;
+    }
+
+    pub fn rows(&self) -> usize {
+        self.row_ends.len() - self.first
+    }
+
+    pub fn row(&self, row: usize) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator + Clone {
+        let row = self.first + row;
+        let cells = row.checked_sub(1).map_or(0, |before| self.row_ends[before])..self.row_ends[row];
+        cells.map(|cell| &self.text[self.cell_start(cell)..self.cell_ends[cell]])
+    }
+
+    /// Empty past the end of the row.
+    pub fn cell(&self, row: usize, column: usize) -> &str {
+        let row = self.first + row;
+        let cell = row.checked_sub(1).map_or(0, |before| self.row_ends[before]) + column;
+        if cell < self.row_ends[row] { &self.text[self.cell_start(cell)..self.cell_ends[cell]] } else { "" }
+    }
+
+    /// The number of cells up to the last that holds something.
+    pub fn filled_width(&self, row: usize) -> usize {
+        self.row(row).rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// Up to 2,000 rows from all over the file, which may be sorted.
+    pub fn sample(&self) -> impl Iterator<Item = usize> + Clone + use<> {
+        // An odd stride cannot keep step with labels that alternate.
+        (0..self.rows()).step_by((self.rows() / 2000) | 1)
+    }
+
+    /// The header's width, or else the commonest.
+    pub fn width(&self) -> usize {
+        if !self.header.is_empty() {
+            return self.header.len();
+        }
+        let mut widths: Vec<usize> = self.sample().map(|row| self.filled_width(row)).collect();
+        widths.sort_unstable();
+        widths.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
+    }
+
+    /// A column's name, or its number from 1.
+    pub fn name(&self, column: usize) -> String {
+        self.header.get(column).filter(|name| !name.is_empty()).cloned().unwrap_or_else(|| (column + 1).to_string())
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        (0..self.width()).map(|column| self.name(column)).collect()
+    }
+
+    /// The column called `name`, in any case and with a space or a hyphen for an underscore.
+    pub fn named(&self, name: &str) -> Option<usize> {
+        let exact = self.header.iter().position(|found| found == name);
+        exact.or_else(|| self.header.iter().position(|found| same_name(found, name)))
+    }
+
+    /// The column that a user means by a name or a number.
+    pub fn column(&self, wanted: &str) -> Result<usize> {
+        let numbered = || {
+            wanted.parse::<usize>().ok().filter(|number| (1..=self.width()).contains(number)).map(|number| number - 1)
+        };
+        self.named(wanted).or_else(numbered).ok_or_else(|| Error::unknown("column", wanted, &self.names()))
+    }
+
+    pub fn place(&self, row: usize) -> String {
+        format!("{} {}", self.unit.unwrap_or("line"), self.places[self.first + row])
+    }
+
+    /// Refuses a row with more fields than there are columns: some field of it is then not where it seems.
+    pub fn check_widths(&self) -> Result<()> {
+        let width = self.width();
+        match (0..self.rows()).find(|&row| self.filled_width(row) > width) {
+            Some(row) => Err(Error::input(format!(
+                "{} has {} fields, and the other rows {width}",
+                self.place(row),
+                self.filled_width(row)
+            ))
+            .help("put double quotes around a text that holds the separator, and double the quotes inside it")),
+            None => Ok(()),
+        }
+    }
+}
+
+pub fn same_name(a: &str, b: &str) -> bool {
+    let plain = |name: &str| name.trim().to_lowercase().replace([' ', '-'], "_");
+    a.len() < 200 && plain(a) == plain(b)
+}

@@ -1,0 +1,66 @@
+//! Where the data starts in a sheet: after any title rows, and after a header if there is one.
+
+use super::grid::same_name;
+use super::{Grid, Hints, number};
+
+/// How far down a header is looked for.
+const TITLE_ROWS: usize = 12;
+
+pub fn settle(mut grid: Grid, hints: Hints<'_>) -> Grid {
+    let top = 0..grid.rows().min(TITLE_ROWS);
+    let filled = |row: usize| grid.row(row).filter(|cell| !cell.trim().is_empty()).count();
+    let least = grid.width().min(2);
+    let named = top.clone().find(|&row| filled(row) >= least && names_columns(&grid, row, hints));
+    let first = named.or_else(|| top.clone().find(|&row| filled(row) >= least)).unwrap_or(0);
+    if first >= grid.rows() {
+        return grid;
+    }
+    let has_header = hints.layout.header.unwrap_or_else(|| named.is_some() || stands_apart(&grid, first));
+    grid.titles = (0..first).map(|row| grid.place(row)).collect();
+    if has_header {
+        grid.header = grid.row(first).map(|name| name.trim().to_owned()).collect();
+    }
+    grid.drop_first(first + usize::from(has_header));
+    grid
+}
+
+/// Whether a row below `row` has the same value in `column`, other than a repeat of the whole row.
+fn recurs(grid: &Grid, row: usize, column: usize) -> bool {
+    let value = grid.cell(row, column).trim();
+    (row + 1..grid.rows())
+        .any(|other| grid.cell(other, column).trim().eq_ignore_ascii_case(value) && !grid.row(other).eq(grid.row(row)))
+}
+
+/// A known name makes a header, unless it is a label that other rows have too, such as "question".
+fn names_columns(grid: &Grid, row: usize, hints: Hints<'_>) -> bool {
+    let given = [&hints.layout.text, &hints.layout.label].into_iter().flatten().filter(|name| number(name).is_none());
+    let names: Vec<&str> = hints.column_names.iter().copied().chain(given.map(String::as_str)).collect();
+    let known: Vec<usize> = (0..grid.row(row).len().min(500))
+        .filter(|&column| names.iter().any(|name| same_name(grid.cell(row, column), name)))
+        .collect();
+    known.len() > 1 || known.iter().any(|&column| !recurs(grid, row, column))
+}
+
+/// A header of unknown names is short, and holds words above numbers or a word of its own above a few labels.
+fn stands_apart(grid: &Grid, row: usize) -> bool {
+    let unlike = |column: usize| {
+        let below = grid.sample().filter(|&other| other > row).map(|other| grid.cell(other, column).trim());
+        let below: Vec<&str> = below.filter(|cell| !cell.is_empty()).collect();
+        let distinct: std::collections::HashSet<&str> = below.iter().copied().collect();
+        let patterned = below.iter().all(|cell| number(cell).is_some()) || distinct.len() * 2 <= below.len();
+        let cell = grid.cell(row, column);
+        !below.is_empty()
+            && patterned
+            && !cell.trim().is_empty()
+            && number(cell).is_none()
+            && !recurs(grid, row, column)
+    };
+    // pandas numbers the columns of a frame that has no names.
+    let counts_up = grid
+        .row(row)
+        .filter(|cell| !cell.is_empty())
+        .zip(0..)
+        .all(|(cell, index): (&str, u32)| cell == index.to_string());
+    let short = grid.row(row).all(|cell| cell.split_whitespace().count() <= 12);
+    counts_up || short && (0..grid.row(row).len().min(500)).any(unlike)
+}

@@ -1,0 +1,109 @@
+//! What `inspect` says of some files.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::split::Distinct;
+use super::{Dataset, Label, Labels};
+use crate::error::Result;
+use crate::study::{Layout, TaskKind};
+
+/// How some files are read, and what they hold. It displays as text, and serialises as `inspect --json`.
+#[derive(Debug, Serialize)]
+pub struct Inspection {
+    files: Vec<String>,
+    rows: usize,
+    task: TaskKind,
+    pairs: bool,
+    labels: serde_json::Map<String, serde_json::Value>,
+    /// Of a regression's labels.
+    range: Option<[f64; 2]>,
+    words: Lengths,
+    repeats: usize,
+    conflicts: usize,
+    #[serde(skip)]
+    conflicting: Vec<String>,
+    skipped: usize,
+    notes: Vec<String>,
+    digest: String,
+}
+
+#[derive(Debug, Serialize)]
+struct Lengths {
+    mean: f64,
+    median: u32,
+    longest: u32,
+}
+
+impl Inspection {
+    /// Reads `paths` as one dataset.
+    pub fn of(paths: &[PathBuf], layout: &Layout) -> Result<Self> {
+        let dataset = Dataset::read(paths, layout, Labels::Required)?;
+        let examples = &dataset.examples;
+        let (mut counts, mut range) = (vec![0; dataset.classes.len()], None);
+        for example in examples {
+            match example.label {
+                Label::Class(class) => counts[class as usize] += 1,
+                Label::Value(x) => {
+                    range = Some(range.map_or([x, x], |[low, high]: [f64; 2]| [low.min(x), high.max(x)]))
+                }
+                Label::Unknown => {}
+            }
+        }
+        let mut words: Vec<u32> = examples.iter().map(|example| example.words() as u32).collect();
+        words.sort_unstable();
+        let distinct = Distinct::among(&dataset, 0..examples.len());
+        Ok(Self {
+            files: dataset.readings.clone(),
+            rows: examples.len(),
+            task: dataset.task,
+            pairs: examples[0].text_b.is_some(),
+            labels: dataset.classes.iter().cloned().zip(counts.into_iter().map(Into::into)).collect(),
+            range,
+            words: Lengths {
+                mean: words.iter().map(|&count| f64::from(count)).sum::<f64>() / words.len() as f64,
+                median: words[words.len() / 2],
+                longest: words[words.len() - 1],
+            },
+            repeats: distinct.repeats,
+            conflicts: distinct.conflicts.len(),
+            conflicting: distinct
+                .conflicts
+                .iter()
+                .take(3)
+                .map(|&row| examples[row].text.chars().take(70).collect())
+                .collect(),
+            skipped: dataset.skipped.iter().map(|skipped| skipped.count).sum(),
+            notes: dataset.warnings(),
+            digest: dataset.digest(examples),
+        })
+    }
+}
+
+impl fmt::Display for Inspection {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 30;
+        self.files.iter().try_for_each(|file| writeln!(out, "{file}"))?;
+        writeln!(out, "examples   {} {}", self.rows, if self.pairs { "pairs" } else { "texts" })?;
+        match self.range {
+            Some([low, high]) => writeln!(out, "task       regression, from {low} to {high}")?,
+            None => writeln!(out, "task       classification, {} labels", self.labels.len())?,
+        }
+        for (label, count) in self.labels.iter().take(SHOWN) {
+            writeln!(out, "  {:>7}  {}", count.to_string(), label.escape_debug())?;
+        }
+        if self.labels.len() > SHOWN {
+            writeln!(out, "           and {} more", self.labels.len() - SHOWN)?;
+        }
+        let Lengths { mean, median, longest } = self.words;
+        writeln!(out, "words      mean {mean:.1}, median {median}, longest {longest}")?;
+        writeln!(out, "repeats    {} rows have the text of an earlier row", self.repeats)?;
+        writeln!(out, "conflicts  {} texts have more than one label", self.conflicts)?;
+        self.conflicting.iter().try_for_each(|text| writeln!(out, "           {text:?}"))?;
+        writeln!(out, "skipped    {} rows", self.skipped)?;
+        self.notes.iter().try_for_each(|note| writeln!(out, "note       {note}"))?;
+        write!(out, "digest     {}", self.digest)
+    }
+}

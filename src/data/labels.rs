@@ -1,0 +1,121 @@
+//! What a dataset's labels mean: classes, numbers, or the mark for no gold label.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::Label;
+use super::formats::number;
+use crate::error::{Error, Result};
+use crate::study::{Layout, TaskKind};
+
+/// The most different values, some of them fractions, that are still taken for classes: half-star ratings have ten.
+const FEW_VALUES: usize = 10;
+
+/// Each way in which a label is spelt, numbered as it is first met.
+#[derive(Default)]
+pub struct Spellings {
+    numbers: HashMap<String, u32>,
+    all: Vec<Spelling>,
+}
+
+pub struct Spelling {
+    text: String,
+    pub count: usize,
+    /// Where it is first met.
+    pub place: String,
+}
+
+pub struct Meanings {
+    pub task: TaskKind,
+    pub classes: Vec<String>,
+    /// For each spelling; `None` marks no gold label.
+    pub labels: Vec<Option<Label>>,
+    pub notes: Vec<String>,
+}
+
+impl Spellings {
+    pub fn add(&mut self, text: &str, place: impl FnOnce() -> String) -> u32 {
+        let number = self.numbers.get(text).copied().unwrap_or_else(|| {
+            self.numbers.insert(text.to_owned(), self.all.len() as u32);
+            self.all.push(Spelling { text: text.to_owned(), count: 0, place: place() });
+            self.all.len() as u32 - 1
+        });
+        self.all[number as usize].count += 1;
+        number
+    }
+
+    pub fn all(&self) -> &[Spelling] {
+        &self.all
+    }
+
+    /// `-` is never a label. `-1` is none where it stands alone, as in GLUE's test files, or beside the 0, 1 and 2 of
+    /// sentence pairs, as in NLI.
+    fn is_gold(&self, spelling: &Spelling, pairs: bool) -> bool {
+        let has = |text: &str| self.numbers.contains_key(text);
+        match spelling.text.as_str() {
+            "-" => false,
+            "-1" => !(self.all.len() == 1 || pairs && self.all.len() == 4 && has("0") && has("1") && has("2")),
+            _ => true,
+        }
+    }
+
+    pub fn interpret(&self, layout: &Layout, pairs: bool) -> Result<Meanings> {
+        let gold: Vec<&Spelling> = self.all.iter().filter(|spelling| self.is_gold(spelling, pairs)).collect();
+        let numbers: Vec<f64> = gold.iter().filter_map(|spelling| number(&spelling.text)).collect();
+        // One "n/a" among hundreds of scores is a fault to report, and no reason to make each score a class.
+        let continuous = numbers.len() > FEW_VALUES
+            && numbers.len() * 10 >= gold.len() * 9
+            && numbers.iter().any(|number| number.fract() != 0.0);
+        let numeric = layout.bins.is_some() || layout.task.map_or(continuous, |task| task == TaskKind::Regression);
+        if let Some(word) = gold.iter().find(|spelling| numeric && number(&spelling.text).is_none()) {
+            return Err(Error::input(format!("{}: the label {:?} is not a number", word.place, word.text))
+                .help("mend or empty that label, or set --task classification"));
+        }
+        let meaning = |label: &dyn Fn(&str) -> Option<Label>| -> Vec<Option<Label>> {
+            self.all.iter().map(|spelling| label(&spelling.text).filter(|_| self.is_gold(spelling, pairs))).collect()
+        };
+        if let Some(bins) = layout.bins {
+            if !(2..=1000).contains(&bins) || layout.task == Some(TaskKind::Regression) {
+                return Err(Error::input("`bins` makes classes, from 2 to 1000 of them")
+                    .help("set it in that range, and leave `task` out"));
+            }
+            let (low, high) = numbers.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
+            let edge = |bin: u32| ((low + (high - low) * f64::from(bin) / f64::from(bins)) * 1e9).round() / 1e9;
+            let bin = |value: f64| (1..bins).take_while(|&bin| edge(bin) <= value).count() as u32;
+            let classes = (0..bins).map(|bin| format!("{} to {}", edge(bin), edge(bin + 1))).collect();
+            let labels = meaning(&|text| number(text).map(|value| Label::Class(bin(value))));
+            return Ok(Meanings { task: TaskKind::Classification, classes, labels, notes: Vec::new() });
+        }
+        if numeric {
+            let labels = meaning(&|text| number(text).map(Label::Value));
+            return Ok(Meanings { task: TaskKind::Regression, classes: Vec::new(), labels, notes: Vec::new() });
+        }
+
+        let mut by_class: BTreeMap<String, Vec<&Spelling>> = BTreeMap::new();
+        for spelling in gold {
+            by_class.entry(plain(&spelling.text).to_lowercase()).or_default().push(spelling);
+        }
+        let (mut classes, mut notes) = (Vec::new(), Vec::new());
+        for spellings in by_class.values_mut() {
+            spellings.sort_by_key(|spelling| (std::cmp::Reverse(spelling.count), &spelling.text));
+            classes.push(plain(&spellings[0].text).to_owned());
+            if spellings.len() > 1 {
+                let all: Vec<String> = spellings.iter().map(|spelling| format!("{:?}", spelling.text)).collect();
+                notes.push(format!("{} are read as one label", all.join(" and ")));
+            }
+        }
+        let keys: Vec<&String> = by_class.keys().collect();
+        let labels = meaning(&|text| {
+            keys.binary_search(&&plain(text).to_lowercase()).ok().map(|class| Label::Class(class as u32))
+        });
+        Ok(Meanings { task: TaskKind::Classification, classes, labels, notes })
+    }
+}
+
+/// Without outer spaces, and without the `.0` that a column of floats gives a whole number.
+fn plain(label: &str) -> &str {
+    let label = label.trim();
+    match label.split_once(['.', ',']) {
+        Some((whole, zeros)) if whole.parse::<i64>().is_ok() && ["0", "00"].contains(&zeros) => whole,
+        _ => label,
+    }
+}

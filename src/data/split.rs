@@ -1,0 +1,207 @@
+//! The paper's sampling: a pool of distinct examples, fixed validation and test sets, and nested training samples.
+//!
+//! An example's side depends on the study's seed and its text alone: not on its label, its row or its file's format.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{Dataset, Example};
+use crate::error::{Error, Result};
+use crate::hash;
+use crate::random::Stream;
+use crate::study::{DatasetSpec, SplitSpec, TaskKind, TrainSize};
+
+const POOL: usize = 10_000;
+const HELD_OUT: usize = 1000;
+/// Below this many examples, validation and test each take a quarter.
+const FULL_SIZE: usize = 4 * HELD_OUT;
+const FEWEST: usize = 20;
+
+/// Some of a dataset's examples.
+#[derive(Debug, Clone, Default)]
+pub struct Part {
+    pub examples: Vec<Example>,
+    /// Each one's index in the dataset.
+    pub rows: Vec<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Split {
+    pub train: Part,
+    pub validation: Part,
+    pub test: Part,
+    pub domains: Vec<(String, Part)>,
+    pub notes: Vec<String>,
+}
+
+/// One example for each distinct text among some rows.
+pub struct Distinct {
+    /// The identity of each text, and the row that stands for it.
+    pub rows: Vec<(String, usize)>,
+    pub repeats: usize,
+    /// A row for each text that has more than one label.
+    pub conflicts: Vec<usize>,
+}
+
+impl Distinct {
+    /// A text with several labels takes its commonest, and is left out if there is no such one.
+    pub fn among(dataset: &Dataset, rows: std::ops::Range<usize>) -> Self {
+        let examples = &dataset.examples;
+        let mut by_text: BTreeMap<[u8; 32], Vec<usize>> = BTreeMap::new();
+        rows.clone().for_each(|row| by_text.entry(hash::raw_digest([examples[row].identity()])).or_default().push(row));
+        let mut distinct = Self { rows: Vec::new(), repeats: rows.len() - by_text.len(), conflicts: Vec::new() };
+        for mut same in by_text.into_values() {
+            let order = |row: usize| {
+                (examples[row].text.trim(), examples[row].text_b.as_deref().map(str::trim), dataset.groups.get(row))
+            };
+            same.sort_by(|&a, &b| {
+                examples[a].label.number().total_cmp(&examples[b].label.number()).then(order(a).cmp(&order(b)))
+            });
+            let mut votes: Vec<&[usize]> = same.chunk_by(|&a, &b| examples[a].label == examples[b].label).collect();
+            votes.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
+            if votes.len() > 1 {
+                distinct.conflicts.push(same[0]);
+            }
+            if votes.get(1).is_none_or(|second| second.len() < votes[0].len()) {
+                distinct.rows.push((examples[votes[0][0]].identity(), votes[0][0]));
+            }
+        }
+        distinct.conflicts.sort_unstable();
+        distinct
+    }
+}
+
+impl Split {
+    pub fn new(dataset: &Dataset, spec: &DatasetSpec, sizes: SplitSpec, seed: u64) -> Result<Self> {
+        let (stream, mut notes) = (Stream::new(seed).child("split"), Vec::new());
+        let (mut taken, mut repeats, mut conflicts) = (HashSet::new(), 0, 0);
+        // The rows of one set of files in the split's order, less the texts that an earlier set has.
+        let mut shuffled = |set: usize| -> Vec<usize> {
+            let distinct = Distinct::among(dataset, dataset.set(set));
+            let count = distinct.rows.len();
+            let mut rows: Vec<(Option<Stream>, Stream, usize)> = Vec::new();
+            for (identity, row) in distinct.rows.into_iter().filter(|(identity, _)| taken.insert(identity.clone())) {
+                let own = stream.child(identity);
+                let group =
+                    dataset.groups.get(row).map(|group| if group.is_empty() { own } else { stream.child(group) });
+                rows.push((group, own, row));
+            }
+            repeats += distinct.repeats + count - rows.len();
+            conflicts += distinct.conflicts.len();
+            rows.sort_unstable();
+            rows.into_iter().map(|(_, _, row)| row).collect()
+        };
+        let (mut test, mut validation) = (shuffled(2), shuffled(1));
+        let domains: Vec<(String, Vec<usize>)> =
+            spec.domains.keys().zip(3..).map(|(name, set)| (name.clone(), shuffled(set))).collect();
+        let mut pool = shuffled(0);
+        if repeats > 0 {
+            notes.push(format!("{repeats} rows repeat another row's text; each text is used once"));
+        }
+        if conflicts > 0 {
+            notes.push(format!(
+                "{conflicts} texts have more than one label; each takes its commonest, or is left out on a tie"
+            ));
+        }
+
+        let limit = sizes.pool.unwrap_or(POOL);
+        if pool.len() > limit {
+            notes.push(format!(
+                "{limit} of the {} distinct examples are used; `pool` under [split] sets that",
+                pool.len()
+            ));
+            pool.truncate(limit);
+        }
+        let (total, default) = (pool.len(), HELD_OUT.min(pool.len() / 4));
+        let mut shrunk = false;
+        for (part, paths, size) in
+            [(&mut test, &spec.test, sizes.test), (&mut validation, &spec.validation, sizes.validation)]
+        {
+            if !paths.is_empty() {
+                part.truncate(size.unwrap_or(usize::MAX));
+                continue;
+            }
+            shrunk |= size.is_none() && total < FULL_SIZE;
+            let mut end = size.unwrap_or(default).min(pool.len());
+            let group = |row: usize| dataset.groups.get(row).filter(|group| !group.is_empty());
+            while end > 0 && end < pool.len() && group(pool[end]).is_some() && group(pool[end]) == group(pool[end - 1])
+            {
+                end += 1;
+            }
+            *part = pool.drain(..end).collect();
+        }
+        let counts =
+            format!("{} for training, {} for validation and {} for test", pool.len(), validation.len(), test.len());
+        if pool.len().min(validation.len()).min(test.len()) < 2 || shrunk && total < FEWEST {
+            return Err(Error::input(format!("{} has too few distinct examples for its splits", spec.name))
+                .found(counts)
+                .help(format!("give at least {FEWEST} examples, or lower `validation` and `test` under [split]")));
+        }
+        if let Some((name, _)) = domains.iter().find(|(_, rows)| rows.len() < 2) {
+            return Err(Error::input(format!("the domain {name} has fewer than two texts of its own"))
+                .help("give it a file that the other test sets do not repeat"));
+        }
+        if shrunk {
+            notes.push(format!(
+                "with {total} examples, fewer than {FULL_SIZE}, the splits are smaller than the paper's: {counts}"
+            ));
+        }
+
+        let part = |rows: Vec<usize>| Part {
+            examples: rows.iter().map(|&row| dataset.examples[row].tidied()).collect(),
+            rows,
+        };
+        let domains = domains.into_iter().map(|(name, rows)| (name, part(rows))).collect();
+        let mut split = Self { train: part(pool), validation: part(validation), test: part(test), domains, notes };
+        split.check_labels(dataset, &spec.name).map(|()| split)
+    }
+
+    fn check_labels(&mut self, dataset: &Dataset, name: &str) -> Result<()> {
+        let labels =
+            |part: &Part| part.examples.iter().map(|example| example.label.number().to_bits()).collect::<HashSet<_>>();
+        let trained = labels(&self.train);
+        if trained.len() < 2 {
+            return Err(Error::input(format!("{name} has only one class to train on"))
+                .found(format!("every label is {:?}", dataset.spell(self.train.examples[0].label)))
+                .help("give examples of at least two classes; --label chooses another column"));
+        }
+        if dataset.task == TaskKind::Regression {
+            return Ok(());
+        }
+        if dataset.classes.len() > 20 && dataset.classes.len() * 2 > dataset.examples.len() {
+            return Err(Error::input(format!(
+                "{name} has {} classes for {} examples",
+                dataset.classes.len(),
+                dataset.examples.len()
+            ))
+            .help("--label chooses another column, and --task regression reads the labels as numbers"));
+        }
+        let unseen: Vec<&str> = (0..dataset.classes.len())
+            .filter(|&class| !trained.contains(&(class as f64).to_bits()))
+            .map(|class| &dataset.classes[class][..])
+            .collect();
+        if !unseen.is_empty() {
+            self.notes.push(format!("no training example has the label {}", unseen.join(" or ")));
+        }
+        Ok(())
+    }
+
+    /// The test set, the validation set, and each further domain.
+    pub fn held_out(&self) -> impl Iterator<Item = &Part> {
+        [&self.test, &self.validation].into_iter().chain(self.domains.iter().map(|(_, part)| part))
+    }
+
+    /// The stream below which a study draws for this dataset. It is named by the texts, so that the same examples
+    /// give the same study under any name, and two datasets do not share the luck of one search.
+    pub fn stream(&self, seed: u64) -> Stream {
+        Stream::new(seed).child(hash::digest(self.train.examples.iter().map(Example::identity)))
+    }
+
+    /// Places in `train`. Within a repeat, each sample is the start of every larger one.
+    pub fn sample(&self, stream: &Stream, repeat: u32, size: TrainSize) -> Vec<usize> {
+        let mut order = stream.child("sample").child(repeat).rng().permutation(self.train.examples.len());
+        if let TrainSize::Rows(rows) = size {
+            order.truncate(rows);
+        }
+        order
+    }
+}

@@ -1,0 +1,109 @@
+//! The commented study file that `init` writes for some data.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use toml::Value;
+
+use super::{Dataset, Split};
+use crate::error::{Error, Result};
+use crate::study::{Layout, Study, TrainSize};
+
+/// Writes a study of the examples in `paths`, to `output` or to a file named after them. Never overwrites a file.
+pub fn write_study_file(paths: &[PathBuf], layout: &Layout, output: Option<&Path>) -> Result<PathBuf> {
+    let study = Study::of_files(paths, layout);
+    let (spec, model) = (&study.datasets[0], &study.models[0]);
+    let split = Split::new(&Dataset::of(spec)?, spec, study.split, study.seed)?;
+    let output = output.map_or_else(|| PathBuf::from(format!("{}.toml", study.name)), Path::to_owned);
+
+    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    crate::disk::create_folder(folder)?;
+    let places: Vec<Value> =
+        paths.iter().map(|path| relative(path, folder).to_string_lossy().as_ref().into()).collect();
+    let path = if let [only] = &places[..] { only.clone() } else { places.into() };
+    let size = |size| if let TrainSize::Rows(rows) = size { Value::from(rows as i64) } else { "full".into() };
+    let sizes = Value::from(study.sizes.among(split.train.rows.len()).into_iter().map(size).collect::<Vec<_>>());
+    let (name, id, available) =
+        (Value::from(format!("{}-study", study.name)), Value::from(model.id.as_str()), split.train.rows.len());
+    let reading: String =
+        given(layout).into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))).collect();
+    let text = format!(
+        r#"# `augstudy plan FILE` estimates this study's time, and `augstudy run FILE` runs it.
+name = {name}
+seed = 1
+# Labelled examples to train on. "full" is all {available}.
+sizes = {sizes}
+# "duplicate" adds unchanged copies: it shows what the extra training steps alone are worth.
+augmentations = ["none", "duplicate", "eda"]
+
+[[dataset]]
+path = {path}
+{reading}
+[[model]]
+# A hub id such as "google-bert/bert-base-uncased", a folder, "lstm" or "cnn".
+id = {id}
+batch_size = 16
+max_length = 100
+
+# Every arm gets this budget. The paper's is 30, 3, 20 and 10; raising it later reuses the trials so far.
+[protocol]
+configs = 10
+search_seeds = 2
+final_seeds = 10
+keep = 5
+# Above 1, the verdict also covers the choice of training sample.
+repeats = 1
+# The smallest difference worth having, in points.
+margin = 1.0
+
+# A pair is a range, and one number is fixed. What is left out suits the model.
+[search]
+epochs = [3, 15]
+dose = [0.5, 1, 1.5, 2]
+"#
+    );
+    match std::fs::File::create_new(&output).and_then(|mut file| file.write_all(text.as_bytes())) {
+        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+            Err(Error::input(format!("{} exists already", output.display())).help("choose another name with -o"))
+        }
+        outcome => outcome.map(|()| output.clone()).map_err(|error| Error::writing(&output, error)),
+    }
+}
+
+fn given(layout: &Layout) -> [(&'static str, Option<Value>); 12] {
+    fn name(choice: impl ValueEnum) -> Option<Value> {
+        choice.to_possible_value().map(|value| value.get_name().into())
+    }
+    let Layout { text, text_b, label, group, task, bins, format, separator, header, quotes, encoding, sheet } =
+        layout.clone();
+    [
+        ("text", text.map(Value::from)),
+        ("text_b", text_b.map(Value::from)),
+        ("label", label.map(Value::from)),
+        ("group", group.map(Value::from)),
+        ("task", task.and_then(name)),
+        ("bins", bins.map(Value::from)),
+        ("format", format.and_then(name)),
+        ("separator", separator.map(Value::from)),
+        ("header", header.map(Value::from)),
+        ("quotes", quotes.map(Value::from)),
+        ("encoding", encoding.map(Value::from)),
+        ("sheet", sheet.map(Value::from)),
+    ]
+}
+
+/// The way from `folder` to `path`, so that the two can move together. A path given from the root stays so.
+fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let (Ok(target), Ok(folder)) = (path.canonicalize(), folder.canonicalize()) else { return path.into() };
+    let shared = target.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    if path.is_absolute() && shared < folder.components().count() {
+        return path.into();
+    }
+    folder
+        .components()
+        .skip(shared)
+        .map(|_| std::path::Component::ParentDir)
+        .chain(target.components().skip(shared))
+        .collect()
+}

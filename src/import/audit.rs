@@ -1,0 +1,72 @@
+//! What is uneven or missing in imported trials.
+
+use crate::analysis::{Selected, distinct, grouped};
+use crate::results::{Status, Trial};
+use crate::study::BASELINE;
+
+/// The first few of `cases`, and how many more there are.
+fn some_of(cases: &[String]) -> String {
+    let more = if cases.len() > 3 { format!("; and {} more", cases.len() - 3) } else { String::new() };
+    format!("{}{more}", cases[..cases.len().min(3)].join("; "))
+}
+
+/// `trials` are in the order of their keys.
+pub fn notes(trials: &[Trial], keep: usize) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (status, what) in
+        [(Status::Pruned, "were pruned"), (Status::Failed, "failed, are unfinished or have no validation score")]
+    {
+        let count = trials.iter().filter(|trial| trial.status == status).count();
+        notes.extend(
+            (count > 0).then(|| format!("{count} trials {what}. They count as no result, whatever value they carry.")),
+        );
+    }
+    if !trials.iter().any(|trial| trial.key.cell.augmentation == BASELINE) {
+        let arms = distinct(trials.iter().map(|trial| trial.key.cell.augmentation.as_str()));
+        notes.push(format!("No arm is the baseline. Import again with --baseline and one of: {}.", arms.join(", ")));
+    }
+
+    let (mut unequal, mut gaps, mut untested, mut few) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let runs = trials.chunk_by(|a, b| (&a.key.cell, a.key.repeat) == (&b.key.cell, b.key.repeat));
+    for (setting, runs) in grouped(runs, |run| run[0].key.cell.with_arm("")) {
+        let mut budgets = Vec::new();
+        for run in &runs {
+            let (cell, all): (_, Vec<&Trial>) = (&run[0].key.cell, run.iter().collect());
+            let selected = Selected::imported(&all, keep);
+            let (configs, finals) =
+                selected.as_ref().map_or((0, 0), |selected| (selected.configs, selected.finals.len()));
+            budgets.push((&cell.augmentation, (configs, finals, run.iter().filter(|trial| trial.is_result()).count())));
+            let Some(selected) = selected else {
+                untested.push(cell.to_string());
+                continue;
+            };
+            let seeds = selected.search.iter().map(|(_, seeds)| seeds.len());
+            let short = seeds.clone().filter(|&count| Some(count) < seeds.clone().max()).count();
+            gaps.extend((short > 0).then(|| format!("{short} in {cell}")));
+            let finished =
+                run.iter().filter(|trial| trial.is_result() && trial.key.slot.config == selected.config).count();
+            untested.extend((finals < finished).then(|| cell.to_string()));
+            few.extend((finals < keep).then(|| format!("{finals} in {cell}")));
+        }
+        let repeats = distinct(grouped(&budgets, |(arm, _)| *arm).into_iter().map(|(_, runs)| runs.len()));
+        if distinct(budgets.iter().map(|(_, budget)| budget)).len() > 1 || repeats.len() > 1 {
+            let each: Vec<String> = budgets
+                .iter()
+                .map(|(arm, (configs, finals, all))| {
+                    format!("{arm} {all} trials of {configs} configs with {finals} final seeds")
+                })
+                .collect();
+            unequal.push(format!("{}, {}, size {}: {}", setting.model, setting.dataset, setting.size, each.join(", ")));
+        }
+    }
+    let found = [
+        (unequal, "The budgets are unequal, which favours the arm with more"),
+        (gaps, "Some configs are missing seeds that the others have"),
+        (untested, "Some seeds of the best config have no test score, and are left out"),
+        (few, "The best config has fewer seeds than `keep`, so all are kept"),
+    ];
+    notes.extend(
+        found.iter().filter(|(cases, _)| !cases.is_empty()).map(|(cases, what)| format!("{what}: {}.", some_of(cases))),
+    );
+    notes
+}

@@ -1,0 +1,140 @@
+//! A results folder from trials that were run elsewhere.
+
+mod audit;
+mod columns;
+mod predictions;
+mod rows;
+
+use std::path::{Path, PathBuf};
+
+use crate::analysis::distinct;
+use crate::data::formats::{self, Grid, Hints};
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::results::extras::Extras;
+use crate::results::{Folder, Manifest, Origin, Results};
+use crate::study::{Design, Layout, Protocol, check_folder_name};
+use rows::Rows;
+
+/// How to read tables of trials, and where to put them.
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "importing")]
+#[non_exhaustive]
+pub struct Import {
+    /// The study's name
+    #[arg(long)]
+    pub name: String,
+    /// The folder that holds a folder for each study
+    #[arg(long, value_name = "DIR", default_value = "results")]
+    pub results: PathBuf,
+    /// Read a field from this column. The fields are model, dataset, size, augmentation, repeat, config, seed,
+    /// validation, test, status, metric, seconds, learning_rate, dropout, epochs and dose
+    #[arg(long, value_name = "FIELD=COLUMN")]
+    pub map: Vec<String>,
+    /// Give a field this value in every row
+    #[arg(long, value_name = "FIELD=VALUE")]
+    pub set: Vec<String>,
+    /// The arm that has no augmentation, if it is not called "none"
+    #[arg(long, value_name = "ARM")]
+    pub baseline: Option<String>,
+    /// What a score is multiplied by to give points [default: 100 if every score is within ±1, else 1]
+    #[arg(long, value_name = "FACTOR")]
+    pub scale: Option<f64>,
+    /// How many of the chosen config's seeds to keep
+    #[arg(long, default_value_t = Protocol::default().keep)]
+    pub keep: u32,
+    /// The smallest difference worth having, in points
+    #[arg(long, default_value_t = Protocol::default().margin)]
+    pub margin: f64,
+    /// Test predictions: a row for each trial and example, with the trial's fields, example, gold and prediction
+    #[arg(long, value_name = "FILE")]
+    pub predictions: Option<PathBuf>,
+    /// Replace an earlier import of the same name
+    #[arg(long)]
+    pub replace: bool,
+}
+
+fn read_table(path: &Path) -> Result<Grid> {
+    let name = path.display().to_string();
+    let hints =
+        Hints { name: &name, layout: &Layout::default(), column_names: &columns::HEADER_WORDS, bare_texts: false };
+    formats::read(disk::read(path)?, hints)
+        .and_then(|grid| grid.check_widths().map(|()| grid))
+        .map_err(|error| error.at(&name))
+}
+
+impl Import {
+    /// An import under `name`, with every default.
+    pub fn new(name: &str) -> Self {
+        let Protocol { keep, margin, .. } = Protocol::default();
+        let (name, results) = (name.to_owned(), "results".into());
+        Self {
+            name,
+            results,
+            map: Vec::new(),
+            set: Vec::new(),
+            baseline: None,
+            scale: None,
+            keep,
+            margin,
+            predictions: None,
+            replace: false,
+        }
+    }
+
+    /// Reads `paths`, and writes the results folder.
+    pub fn of_files(&self, paths: &[PathBuf]) -> Result<Results> {
+        check_folder_name(&self.name)?;
+        let protocol =
+            Protocol { keep: self.keep, final_seeds: self.keep.max(3), margin: self.margin, ..Protocol::default() };
+        protocol.check()?;
+        let mut rows = Rows::new(self)?;
+        for path in paths {
+            rows.add(path, &read_table(path)?).map_err(|error| error.at(path.display()))?;
+        }
+        let (mut trials, naming, mut notes) = rows.finish()?;
+        let mut cells: Vec<_> = crate::analysis::grouped(&trials, |trial| &trial.key.cell)
+            .into_iter()
+            .map(|(cell, _)| cell.clone())
+            .collect();
+        let (models, datasets) = (
+            distinct(cells.iter().map(|cell| cell.model.clone())),
+            distinct(cells.iter().map(|cell| cell.dataset.clone())),
+        );
+        let place = |names: &[String], name: &String| names.iter().position(|known| known == name);
+        cells.sort_by_cached_key(|cell| {
+            (
+                place(&models, &cell.model),
+                place(&datasets, &cell.dataset),
+                cell.size,
+                cell.augmentation != crate::study::BASELINE,
+            )
+        });
+        trials.sort_by(|a, b| a.key.cmp(&b.key));
+        notes.extend(audit::notes(&trials, self.keep as usize));
+        let facts = match &self.predictions {
+            Some(path) => predictions::attach(&read_table(path)?, &naming, &mut trials, &mut notes)
+                .map_err(|error| error.at(path.display()))?,
+            None => Default::default(),
+        };
+
+        let design = Design {
+            name: self.name.clone(),
+            note: None,
+            scratch: false,
+            protocol,
+            cells,
+            compare: Vec::new(),
+            setup: None,
+        };
+        let folder = Folder::at(&self.results.join(&self.name));
+        if let Some(stored) = folder.manifest()?.filter(|stored| stored.origin != Origin::Imported || !self.replace) {
+            let or_replace = if stored.origin == Origin::Imported { ", or add --replace" } else { "" };
+            return Err(Error::input(format!("{} holds results already", folder.path().display()))
+                .help(format!("choose another --name{or_replace}")));
+        }
+        let manifest = Manifest { notes, ..Manifest::new(Origin::Imported, design) };
+        folder.replace(&manifest, &trials, facts)?;
+        Ok(Results { manifest, trials, published: Vec::new(), extras: Extras::read(folder.path())? })
+    }
+}

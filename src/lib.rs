@@ -1,0 +1,56 @@
+//! Does data augmentation help my model on my data?
+//!
+//! A [`Study`] fine-tunes a model with and without each kind of augmentation, under one tuning budget. Its [`Results`]
+//! give a [`Summary`] with a verdict for each arm, and a [`Report`] of tables and figures.
+//!
+//! ```no_run
+//! # #[cfg(feature = "train")] {
+//! use augstudy::{ReportOptions, RunOptions, Study};
+//!
+//! let results = Study::quickstart().run(&RunOptions::default())?;
+//! println!("{}", results.summary()?);
+//! results.report(&ReportOptions::default())?.write()?;
+//! # }
+//! # Ok::<(), augstudy::Error>(())
+//! ```
+//!
+//! Without the default feature `train`, the crate reads, analyses and reports results, and builds without candle.
+
+#![warn(missing_docs)]
+// The light build keeps the study's and the results' modules whole, though only training uses parts of them.
+#![cfg_attr(not(feature = "train"), allow(dead_code, unused_imports))]
+
+mod analysis;
+mod augment;
+mod data;
+mod disk;
+mod encoding;
+mod error;
+mod hash;
+#[cfg(feature = "train")]
+mod hub;
+mod import;
+#[cfg(feature = "train")]
+mod models;
+#[cfg(feature = "train")]
+mod nn;
+mod random;
+mod report;
+mod results;
+#[cfg(feature = "train")]
+mod runner;
+mod stats;
+mod study;
+#[cfg(feature = "train")]
+mod train;
+
+pub use analysis::Summary;
+pub use augment::{Augmentation, Augmented};
+pub use data::{Inspection, write_study_file};
+pub use error::{Error, Result};
+pub use import::Import;
+pub use report::{Report, ReportOptions};
+pub use results::Results;
+#[cfg(feature = "train")]
+pub use runner::{Checkup, Plan, Prediction, RunOptions, Shard};
+pub use study::{Format, Layout, Method, MethodSettings, Operation, Study, TaskKind};

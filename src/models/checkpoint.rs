@@ -1,0 +1,141 @@
+//! Weights on disk, and the loader that turns them into a model's parameters.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use candle_core::{DType, Tensor};
+
+use crate::error::{Error, Result};
+use crate::hub::Repository;
+use crate::nn::{Init, Linear, Norm, Param, Parameters, Role};
+use crate::{disk, hash};
+
+/// A shape and its values.
+type Stored = (Vec<usize>, Arc<Vec<f32>>);
+
+pub struct Checkpoint {
+    name: String,
+    tensors: HashMap<String, Stored>,
+    pub digest: String,
+}
+
+impl Checkpoint {
+    pub fn load(repository: &Repository) -> Result<Self> {
+        let (mut tensors, mut digests) = (HashMap::new(), Vec::new());
+        for (file, path) in weight_files(repository)? {
+            digests.push(hash::file_digest(&path).map_err(|error| Error::reading(&path, &error))?);
+            read_tensors(&file, &path, &mut tensors).map_err(|error| {
+                Error::input(format!("{} is not a readable checkpoint: {error}", path.display())).help(
+                    "delete it and download it again; a pytorch_model.bin from before PyTorch 1.6 must be saved anew",
+                )
+            })?;
+        }
+        Ok(Self { name: repository.name().to_owned(), tensors, digest: digests.join(" ") })
+    }
+}
+
+fn weight_files(repository: &Repository) -> Result<Vec<(String, PathBuf)>> {
+    let layouts =
+        ["model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"];
+    let (file, path) = repository.require(&layouts)?;
+    if !file.ends_with(".json") {
+        return Ok(vec![(file.to_owned(), path)]);
+    }
+    let index: serde_json::Value = disk::read_json(&path)?;
+    let shards = index["weight_map"].as_object().into_iter().flatten().filter_map(|(_, shard)| shard.as_str());
+    let open = |shard: &str| {
+        if shard.contains(['/', '\\']) {
+            return Err(Error::input(format!("{} names a file outside the model: {shard}", path.display()))
+                .help("save the model again with `save_pretrained`"));
+        }
+        Ok((shard.to_owned(), repository.require(&[shard])?.1))
+    };
+    shards.collect::<BTreeSet<_>>().into_iter().map(open).collect()
+}
+
+fn read_tensors(file: &str, path: &Path, tensors: &mut HashMap<String, Stored>) -> candle_core::Result<()> {
+    let mut keep = |name: &str, tensor: Tensor| {
+        if tensor.dtype().is_float() {
+            // TensorFlow's names, which the oldest checkpoints keep.
+            let name = name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias");
+            let values = tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?;
+            tensors.insert(name, (tensor.dims().to_vec(), Arc::new(values)));
+        }
+        Ok(())
+    };
+    if file.ends_with(".bin") {
+        return candle_core::pickle::read_all(path)?.into_iter().try_for_each(|(name, tensor)| keep(&name, tensor));
+    }
+    // SAFETY: the map is only read, and is dropped when this function returns. Nothing here writes to a model's file
+    // in place: downloads and exports rename a finished file over the old one.
+    let mapped = unsafe { candle_core::safetensors::MmapedSafetensors::new(path)? };
+    mapped.tensors().iter().try_for_each(|(name, _)| keep(name, mapped.load(name, &candle_core::Device::Cpu)?))
+}
+
+/// Collects a model's parameters under their `transformers` names, and everything that is wrong with the checkpoint.
+pub struct Loader<'a> {
+    /// Without one, every weight starts at random.
+    checkpoint: Option<&'a Checkpoint>,
+    /// A checkpoint of the bare encoder leaves this out of its names.
+    prefix: &'static str,
+    pub parameters: Parameters,
+    faults: Vec<String>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(checkpoint: Option<&'a Checkpoint>, prefix: &'static str) -> Self {
+        Self { checkpoint, prefix, parameters: Parameters::default(), faults: Vec::new() }
+    }
+
+    fn find(&self, name: &str) -> Option<&'a Stored> {
+        let tensors = &self.checkpoint?.tensors;
+        tensors.get(name).or_else(|| tensors.get(name.strip_prefix(self.prefix)?))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    pub fn tensor(&mut self, name: &str, shape: &[usize], role: Role) -> Param {
+        let init = match self.find(name) {
+            Some((found, values)) if found == shape => Init::Given(Arc::clone(values)),
+            None if self.checkpoint.is_none() => Init::Normal(0.3),
+            other => {
+                self.faults.push(match other {
+                    Some((found, _)) => format!("{name} has the shape {found:?}, not {shape:?}"),
+                    None => format!("{name} is missing"),
+                });
+                Init::Zeros
+            }
+        };
+        self.parameters.add(name, shape, role, init)
+    }
+
+    pub fn linear(&mut self, name: &str, inputs: usize, outputs: usize) -> Linear {
+        let weight = self.tensor(&format!("{name}.weight"), &[outputs, inputs], Role::Matrix);
+        Linear {
+            weight,
+            bias: Some(self.tensor(&format!("{name}.bias"), &[outputs], Role::Vector)),
+            inputs_first: false,
+        }
+    }
+
+    pub fn norm(&mut self, name: &str, width: usize, epsilon: f32, after_dropout: bool) -> Norm {
+        let [gain, bias] =
+            ["weight", "bias"].map(|part| self.tensor(&format!("{name}.{part}"), &[width], Role::Vector));
+        Norm { gain, bias, epsilon, after_dropout }
+    }
+
+    pub fn finish(self) -> Result<Parameters> {
+        const SHOWN: usize = 6;
+        let Some(checkpoint) = self.checkpoint.filter(|_| !self.faults.is_empty()) else { return Ok(self.parameters) };
+        let mut found = self.faults[..self.faults.len().min(SHOWN)].join("; ");
+        if self.faults.len() > SHOWN {
+            found += &format!("; and {} more", self.faults.len() - SHOWN);
+        }
+        Err(Error::input(format!("the model {} lacks weights that are needed", checkpoint.name))
+            .found(found)
+            .help("check that the weights belong to this config.json; to predict, a model must be fine-tuned"))
+    }
+}

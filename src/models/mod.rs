@@ -1,0 +1,216 @@
+//! The architectures, each written once against [`Engine`], with their checkpoints and tokenizers. Knows no dataset.
+
+mod bert;
+mod checkpoint;
+mod cnn;
+mod config;
+mod export;
+mod head;
+mod lstm;
+#[cfg(test)]
+mod parity;
+mod tokenizer;
+mod words;
+mod xlnet;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::hub::Repository;
+use crate::nn::{Engine, Packing, Parameters};
+use checkpoint::{Checkpoint, Loader};
+use config::Config;
+pub use config::Family;
+use head::Head;
+use tokenizer::Subwords;
+use words::Words;
+
+/// One example as a model reads it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tokens {
+    pub ids: Vec<u32>,
+    pub segments: Vec<u32>,
+    /// Whether the text was cut to fit.
+    pub truncated: bool,
+}
+
+/// Examples end to end.
+pub struct Batch {
+    ids: Vec<u32>,
+    segments: Vec<u32>,
+    packing: Packing,
+}
+
+impl Batch {
+    pub fn new<'a>(examples: impl Iterator<Item = &'a Tokens> + Clone) -> Self {
+        Self {
+            ids: examples.clone().flat_map(|tokens| &tokens.ids).copied().collect(),
+            segments: examples.clone().flat_map(|tokens| &tokens.segments).copied().collect(),
+            packing: Packing::new(examples.map(|tokens| tokens.ids.len())),
+        }
+    }
+}
+
+/// How text is turned into tokens. What is left out comes from the model.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Reading {
+    pub max_length: Option<usize>,
+    pub lowercase: Option<bool>,
+}
+
+/// A model as it was loaded, before it has a task. Its weights are shared by everything built from it.
+pub enum Model {
+    Pretrained(Box<Pretrained>),
+    Lstm(Arc<Words>),
+    Cnn(Arc<Words>),
+}
+
+pub struct Pretrained {
+    config: Config,
+    checkpoint: Checkpoint,
+    tokenizer: Subwords,
+}
+
+impl Pretrained {
+    pub fn load(id: &str, reading: Reading) -> Result<Self> {
+        let repository = Repository::open(id)?;
+        let config = Config::read(&repository)?;
+        let tokenizer = Subwords::load(&repository, &config, reading)?;
+        Ok(Self { checkpoint: Checkpoint::load(&repository)?, config, tokenizer })
+    }
+}
+
+impl Model {
+    /// `id` is a hub id, a folder, `lstm` or `cnn`. The last two may take word `vectors`.
+    pub fn load(id: &str, vectors: Option<&Path>, reading: Reading) -> Result<Self> {
+        Ok(match id {
+            "lstm" => Self::Lstm(Arc::new(Words::load(vectors, reading)?)),
+            "cnn" => Self::Cnn(Arc::new(Words::load(vectors, reading)?)),
+            _ => Self::Pretrained(Box::new(Pretrained::load(id, reading)?)),
+        })
+    }
+
+    /// `None` for the LSTM and the CNN.
+    pub fn family(&self) -> Option<(Family, usize)> {
+        self.pretrained().map(|model| (model.config.family, model.config.width))
+    }
+
+    fn pretrained(&self) -> Option<&Pretrained> {
+        if let Self::Pretrained(model) = self { Some(model) } else { None }
+    }
+
+    /// Identifies the weights, the settings and the vocabulary.
+    pub fn digest(&self) -> String {
+        match self {
+            Self::Pretrained(model) => {
+                crate::hash::digest([&model.checkpoint.digest, &model.config.digest(), &model.tokenizer.digest])
+            }
+            Self::Lstm(words) => format!("lstm, {}", words.digest),
+            Self::Cnn(words) => format!("cnn, {}", words.digest),
+        }
+    }
+
+    /// The longest input in tokens, and whether text is lower-cased.
+    pub fn reading(&self) -> (usize, bool) {
+        match self {
+            Self::Pretrained(model) => (model.tokenizer.max_length, model.tokenizer.lowercase),
+            Self::Lstm(words) | Self::Cnn(words) => (words.max_length, words.lowercase),
+        }
+    }
+
+    pub fn vocabulary(&self) -> usize {
+        match self {
+            Self::Pretrained(model) => model.config.vocabulary,
+            Self::Lstm(words) | Self::Cnn(words) => words.vocabulary(),
+        }
+    }
+
+    pub fn tokenize(&self, text: &str, text_b: Option<&str>) -> Result<Tokens> {
+        match self {
+            Self::Pretrained(model) => model.tokenizer.encode(text, text_b),
+            Self::Lstm(words) | Self::Cnn(words) => Ok(words.encode(text, text_b)),
+        }
+    }
+
+    /// This model under a new last layer with `outputs` units.
+    pub fn classifier(&self, outputs: usize) -> Result<Classifier> {
+        let mut parameters = Parameters::default();
+        let (body, head) = match self {
+            Self::Pretrained(model) => return model.classifier(outputs, false),
+            Self::Lstm(words) => (
+                Body::Lstm(lstm::Lstm::new(&mut parameters, words)),
+                Head::small(&mut parameters, lstm::FEATURES, outputs),
+            ),
+            Self::Cnn(words) => {
+                (Body::Cnn(cnn::Cnn::new(&mut parameters, words)), Head::small(&mut parameters, cnn::FILTERS, outputs))
+            }
+        };
+        Ok(Classifier { parameters, body, head })
+    }
+
+    /// The classifier that a fine-tuned checkpoint holds, and the name of each output.
+    pub fn fine_tuned(&self) -> Result<(Classifier, Vec<String>)> {
+        let model = self.pretrained().ok_or_else(|| {
+            Error::input("the LSTM and the CNN have no trained weights").help("give a folder that `save_best` wrote")
+        })?;
+        let labels = model.config.labels();
+        Ok((model.classifier(labels.len(), true)?, labels))
+    }
+}
+
+impl Pretrained {
+    fn classifier(&self, outputs: usize, trained: bool) -> Result<Classifier> {
+        Classifier::load(
+            Loader::new(Some(&self.checkpoint), self.config.family.prefix()),
+            &self.config,
+            outputs,
+            trained,
+        )
+    }
+}
+
+enum Body {
+    Bert(bert::Bert),
+    Xlnet(xlnet::Xlnet),
+    Lstm(lstm::Lstm),
+    Cnn(cnn::Cnn),
+}
+
+/// A model for one task: a row of scores, or one value, for each example.
+pub struct Classifier {
+    pub parameters: Parameters,
+    body: Body,
+    head: Head,
+}
+
+impl Classifier {
+    pub const RANDOM_VOCABULARY: usize = 50;
+
+    fn load(mut loader: Loader<'_>, config: &Config, outputs: usize, trained: bool) -> Result<Self> {
+        let body = match config.family {
+            Family::Xlnet => Body::Xlnet(xlnet::Xlnet::load(&mut loader, config)),
+            _ => Body::Bert(bert::Bert::load(&mut loader, config)),
+        };
+        let head = Head::load(&mut loader, config, outputs, trained);
+        Ok(Self { parameters: loader.finish()?, body, head })
+    }
+
+    /// A small model of two classes, all of whose weights start at random.
+    pub fn random(family: Family) -> Result<Self> {
+        let sizes = serde_json::json!({"vocab_size": Self::RANDOM_VOCABULARY, "hidden_size": 32, "num_attention_heads": 2,
+            "num_hidden_layers": 2, "intermediate_size": 64, "max_position_embeddings": 32});
+        Self::load(Loader::new(None, family.prefix()), &Config { family, ..Config::parse(sizes)? }, 2, true)
+    }
+
+    /// `[examples, outputs]`.
+    pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
+        let features = match &self.body {
+            Body::Bert(bert) => bert.forward(engine, batch, &batch.packing.first_rows())?,
+            Body::Xlnet(xlnet) => xlnet.forward(engine, batch)?,
+            Body::Lstm(lstm) => lstm.forward(engine, batch)?,
+            Body::Cnn(cnn) => cnn.forward(engine, batch)?,
+        };
+        self.head.forward(engine, features)
+    }
+}

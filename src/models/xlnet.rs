@@ -1,0 +1,168 @@
+//! XLNet (Yang et al. 2019) as it is fine-tuned: the content stream alone, with no memory. Its attention sees the
+//! distance between two tokens and whether they share a segment, and its summary token comes last.
+
+use super::{Batch, Config, Loader};
+use crate::error::Result;
+use crate::nn::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Relative, Role};
+
+pub struct Xlnet {
+    words: Param,
+    layers: Vec<Layer>,
+    width: usize,
+    clamp: Option<usize>,
+}
+
+struct Layer {
+    query: Linear,
+    key: Linear,
+    value: Linear,
+    distance: Linear,
+    mix: Linear,
+    content_bias: Param,
+    distance_bias: Param,
+    segment_bias: Param,
+    /// Two rows: the same segment, and another.
+    segments: Param,
+    attention_norm: Norm,
+    expand: Linear,
+    contract: Linear,
+    output_norm: Norm,
+    heads: usize,
+    activation: Activation,
+}
+
+/// The rows that ask, and how each stands to each key of its sequence.
+struct Relations {
+    queries: Packing,
+    distances: Vec<u32>,
+    segments: Vec<u32>,
+}
+
+impl Relations {
+    /// With `only_last`, just the last token of each sequence asks.
+    fn new(batch: &Batch, only_last: bool) -> Self {
+        let zero = batch.packing.longest() - 1;
+        let asking = |span: std::ops::Range<usize>| if only_last { span.end - 1..span.end } else { span };
+        let (mut distances, mut segments) = (Vec::new(), Vec::new());
+        for span in batch.packing.spans() {
+            for i in asking(span.clone()) {
+                distances.extend(span.clone().map(|j| (zero + i - j) as u32));
+                segments.extend(span.clone().map(|j| u32::from(batch.segments[i] != batch.segments[j])));
+            }
+        }
+        Self { queries: Packing::new(batch.packing.spans().map(|span| asking(span).len())), distances, segments }
+    }
+}
+
+impl Xlnet {
+    pub fn load(loader: &mut Loader<'_>, config: &Config) -> Self {
+        // Only pretraining reads it. It is carried along so that a saved model is whole.
+        if loader.has("transformer.mask_emb") {
+            loader.tensor("transformer.mask_emb", &[1, 1, config.width], Role::Vector);
+        }
+        Self {
+            words: loader.tensor("transformer.word_embedding.weight", &[config.vocabulary, config.width], Role::Table),
+            layers: (0..config.layers).map(|index| Layer::load(loader, config, index)).collect(),
+            width: config.width,
+            clamp: config.clamp,
+        }
+    }
+
+    /// Sines, then cosines, of each distance from `1 - longest` to `longest - 1`.
+    fn sinusoids(&self, longest: usize) -> Vec<f32> {
+        let (limit, half) = (self.clamp.unwrap_or(longest) as f64, self.width / 2);
+        let cell = |row: usize, col: usize| {
+            let distance = (row as f64 - (longest - 1) as f64).clamp(-limit, limit);
+            let angle = distance / 10_000f64.powf((col % half) as f64 / half as f64);
+            (if col < half { angle.sin() } else { angle.cos() }) as f32
+        };
+        (0..2 * longest - 1).flat_map(|row| (0..self.width).map(move |col| cell(row, col))).collect()
+    }
+
+    /// The last token's output: `[sequences, width]`.
+    pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
+        let embedded = engine.embed(&[(self.words, &batch.ids)])?;
+        let mut x = engine.dropout(&embedded)?; // [tokens, width]
+        // One dropout mask serves the whole batch here; the original draws one for each sequence.
+        let sinusoids = engine.constant(&self.sinusoids(batch.packing.longest()), self.width)?;
+        let sinusoids = engine.dropout(&sinusoids)?;
+
+        let (inner, last) = self.layers.split_at(self.layers.len() - 1);
+        let relations = Relations::new(batch, false);
+        for layer in inner {
+            x = layer.forward(engine, (&x, &relations), (&x, &batch.packing), &sinusoids)?;
+        }
+        let asking = engine.gather(&x, &batch.packing.last_rows(), 1)?;
+        let summary =
+            last[0].forward(engine, (&asking, &Relations::new(batch, true)), (&x, &batch.packing), &sinusoids)?;
+        engine.dropout(&summary)
+    }
+}
+
+impl Layer {
+    fn load(loader: &mut Loader<'_>, config: &Config, index: usize) -> Self {
+        let &Config { width, inner, epsilon, heads, activation, .. } = config;
+        let (name, size) = (|part: &str| format!("transformer.layer.{index}.{part}"), width / heads);
+        let [query, key, value, distance, mix] = ["q", "k", "v", "r", "o"].map(|part| Linear {
+            weight: loader.tensor(&name(&format!("rel_attn.{part}")), &[width, heads, size], Role::Matrix),
+            bias: None,
+            inputs_first: part != "o",
+        });
+        let [content_bias, distance_bias, segment_bias] = ["w", "r", "s"]
+            .map(|part| loader.tensor(&name(&format!("rel_attn.r_{part}_bias")), &[heads, size], Role::Vector));
+        Self {
+            query,
+            key,
+            value,
+            distance,
+            mix,
+            content_bias,
+            distance_bias,
+            segment_bias,
+            segments: loader.tensor(&name("rel_attn.seg_embed"), &[2, heads, size], Role::Table),
+            attention_norm: loader.norm(&name("rel_attn.layer_norm"), width, epsilon, true),
+            expand: loader.linear(&name("ff.layer_1"), width, inner),
+            contract: loader.linear(&name("ff.layer_2"), inner, width),
+            output_norm: loader.norm(&name("ff.layer_norm"), width, epsilon, true),
+            heads,
+            activation,
+        }
+    }
+
+    fn forward<E: Engine>(
+        &self,
+        engine: &mut E,
+        (asking, relations): (&E::Value, &Relations),
+        (x, keys): (&E::Value, &Packing),
+        sinusoids: &E::Value,
+    ) -> Result<E::Value> {
+        let query = engine.linear(asking, &self.query, Activation::Identity)?;
+        let by_distance = Relative {
+            query: &engine.shift(&query, self.distance_bias)?,
+            table: &engine.linear(sinusoids, &self.distance, Activation::Identity)?,
+            index: &relations.distances,
+        };
+        let by_segment = Relative {
+            query: &engine.shift(&query, self.segment_bias)?,
+            table: &engine.embed(&[(self.segments, &[0, 1])])?,
+            index: &relations.segments,
+        };
+        let attention = Attention {
+            query: &engine.shift(&query, self.content_bias)?,
+            key: &engine.linear(x, &self.key, Activation::Identity)?,
+            value: &engine.linear(x, &self.value, Activation::Identity)?,
+            queries: &relations.queries,
+            keys,
+            heads: self.heads,
+            relative: &[by_distance, by_segment],
+        };
+        let attended = engine.attend(&attention)?;
+        let mixed = engine.linear(&attended, &self.mix, Activation::Identity)?;
+        let x = engine.norm(&mixed, Some(asking), &self.attention_norm)?;
+
+        let expanded = engine.linear(&x, &self.expand, self.activation)?; // [queries, inner]
+        let expanded = engine.dropout(&expanded)?;
+        let contracted = engine.linear(&expanded, &self.contract, Activation::Identity)?;
+        engine.norm(&contracted, Some(&x), &self.output_norm)
+    }
+}

@@ -1,0 +1,67 @@
+//! Bias and activation in one pass, which also leaves the slopes that the backward pass needs.
+
+use super::simd::{exp, polynomial, sigmoid, tanh, vectorised};
+use crate::nn::Activation;
+
+/// Replaces each row of `data` with `activation(row + bias)`. `slopes` is empty, or receives the derivatives.
+pub fn activate(activation: Activation, data: &mut [f32], bias: &[f32], slopes: &mut [f32]) {
+    macro_rules! apply {
+        ($function:expr) => {
+            vectorised!(if slopes.is_empty() {
+                for row in data.chunks_exact_mut(bias.len()) {
+                    for (x, bias) in row.iter_mut().zip(bias) {
+                        *x = $function(*x + bias).0;
+                    }
+                }
+            } else {
+                for (row, slopes) in data.chunks_exact_mut(bias.len()).zip(slopes.chunks_exact_mut(bias.len())) {
+                    for ((x, slope), bias) in row.iter_mut().zip(slopes).zip(bias) {
+                        (*x, *slope) = $function(*x + bias);
+                    }
+                }
+            })
+        };
+    }
+    match activation {
+        Activation::Identity => apply!(identity),
+        Activation::Gelu => apply!(gelu),
+        Activation::GeluTanh => apply!(gelu_tanh),
+        Activation::Relu => apply!(relu),
+        Activation::Tanh => apply!(tanh_with_slope),
+    }
+}
+
+#[inline(always)]
+fn identity(x: f32) -> (f32, f32) {
+    (x, 1.0)
+}
+
+#[inline(always)]
+fn relu(x: f32) -> (f32, f32) {
+    if x <= 0.0 { (0.0, 0.0) } else { (x, 1.0) }
+}
+
+#[inline(always)]
+fn tanh_with_slope(x: f32) -> (f32, f32) {
+    let y = tanh(x);
+    (y, y.mul_add(-y, 1.0))
+}
+
+/// The normal tail is Abramowitz and Stegun's 26.2.17 (error under 7.5e-8), which shares its density with the slope.
+#[inline(always)]
+fn gelu(x: f32) -> (f32, f32) {
+    let density = 0.398_942_3 * exp(-0.5 * x * x);
+    let t = 1.0 / x.abs().mul_add(0.231_641_9, 1.0);
+    let tail = density * t * polynomial(t, [1.330_274_5, -1.821_255_9, 1.781_477_9, -0.356_563_78, 0.319_381_53]);
+    let below = if x < 0.0 { tail } else { 1.0 - tail };
+    (x * below, x.mul_add(density, below))
+}
+
+#[inline(always)]
+fn gelu_tanh(x: f32) -> (f32, f32) {
+    // (1 + tanh u) / 2 is sigmoid(2u); the scale is 2 sqrt(2 / pi).
+    const SCALE: f32 = 1.595_769_2;
+    const CUBIC: f32 = 0.044_715;
+    let gate = sigmoid(SCALE * x * (x * x).mul_add(CUBIC, 1.0));
+    (x * gate, (x * gate * (1.0 - gate)).mul_add(SCALE * (x * x).mul_add(3.0 * CUBIC, 1.0), gate))
+}

@@ -1,0 +1,147 @@
+//! The CPU engine: fused, vectorised operations, each with its own backward pass on a tape.
+//!
+//! candle's automatic differentiation allocates and adds for every edge, and makes an embedding's gradient dense.
+//! Here an operation keeps only what its gradient needs, buffers are reused, and the optimiser works in place.
+//! An engine uses one thread: trials run side by side instead, so no score depends on the number of cores.
+
+mod activation;
+mod attention;
+mod buffer;
+mod linear;
+mod loss;
+mod lstm;
+mod matmul;
+mod norm;
+mod rows;
+mod simd;
+mod store;
+mod value;
+
+use super::mask::Masks;
+use super::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Parameters, Pass, Targets, Update};
+use crate::error::Result;
+use crate::random::Stream;
+use buffer::Buffer;
+use store::Store;
+use value::{Gradient, Value};
+
+type Backward = Box<dyn FnOnce(&mut Store)>;
+
+pub struct Fused {
+    store: Store,
+    /// The backward passes of the operations so far; `None` when evaluating.
+    tape: Option<Vec<Backward>>,
+    masks: Masks,
+    loss: f64,
+}
+
+impl Fused {
+    /// `stream` decides the parameters that start at random.
+    pub fn new(parameters: &Parameters, stream: &Stream) -> Self {
+        Self { store: Store::new(parameters, stream), tape: None, masks: Masks::default(), loss: 0.0 }
+    }
+
+    fn training(&self) -> bool {
+        self.tape.is_some()
+    }
+
+    /// Makes `data` an operation's result. When training, `backward` is later given that result's gradient.
+    fn record(&mut self, data: Buffer, cols: usize, backward: impl FnOnce(Buffer, &mut Store) + 'static) -> Value {
+        let value = Value::new(data, cols);
+        if let Some(tape) = &mut self.tape {
+            let gradient: Gradient = value.gradient.clone();
+            tape.push(Box::new(move |store| {
+                if let Some(gradient) = gradient.take() {
+                    backward(gradient, store);
+                }
+            }));
+        }
+        value
+    }
+}
+
+impl Engine for Fused {
+    type Value = Value;
+
+    fn begin(&mut self, pass: Pass) -> Result<()> {
+        self.tape = matches!(pass, Pass::Train { .. }).then(Vec::new);
+        self.masks = Masks::new(pass);
+        Ok(())
+    }
+
+    fn constant(&mut self, data: &[f32], cols: usize) -> Result<Value> {
+        Ok(Value::new(Buffer::copy_of(data), cols))
+    }
+
+    fn embed(&mut self, lookups: &[(Param, &[u32])]) -> Result<Value> {
+        Ok(rows::embed(self, lookups))
+    }
+
+    fn linear(&mut self, x: &Value, layer: &Linear, activation: Activation) -> Result<Value> {
+        Ok(linear::linear(self, x, *layer, activation))
+    }
+
+    fn shift(&mut self, x: &Value, bias: Param) -> Result<Value> {
+        Ok(linear::shift(self, x, bias))
+    }
+
+    fn norm(&mut self, x: &Value, residual: Option<&Value>, norm: &Norm) -> Result<Value> {
+        Ok(norm::norm(self, x, residual, *norm))
+    }
+
+    fn dropout(&mut self, x: &Value) -> Result<Value> {
+        Ok(norm::dropout(self, x))
+    }
+
+    fn attend(&mut self, attention: &Attention<'_, Value>) -> Result<Value> {
+        Ok(attention::attend(self, attention))
+    }
+
+    fn gather(&mut self, x: &Value, rows: &[u32], span: usize) -> Result<Value> {
+        Ok(rows::gather(self, x, rows, span))
+    }
+
+    fn join(&mut self, left: &Value, right: &Value) -> Result<Value> {
+        Ok(rows::join(self, left, right))
+    }
+
+    fn max_pool(&mut self, x: &Value, packing: &Packing) -> Result<Value> {
+        Ok(rows::max_pool(self, x, packing))
+    }
+
+    fn lstm(&mut self, gates: &Value, recurrent: Param, packing: &Packing, reverse: bool) -> Result<Value> {
+        Ok(lstm::lstm(self, gates, recurrent, packing, reverse))
+    }
+
+    fn read(&self, x: &Value) -> Result<Vec<f32>> {
+        Ok(x.data.to_vec())
+    }
+
+    fn backward(&mut self, output: &Value, targets: &Targets, weight: f32) -> Result<()> {
+        let (loss, gradient) = loss::loss(output, targets, weight);
+        self.loss += loss;
+        output.gradient.add(gradient);
+        for backward in self.tape.take().into_iter().flatten().rev() {
+            backward(&mut self.store);
+        }
+        Ok(())
+    }
+
+    fn take_loss(&mut self) -> Result<f64> {
+        Ok(std::mem::take(&mut self.loss))
+    }
+
+    fn step(&mut self, update: &Update) -> Result<()> {
+        self.store.step(update);
+        Ok(())
+    }
+
+    fn weight(&self, param: Param) -> Result<Vec<f32>> {
+        Ok(self.store[param].dense_values())
+    }
+
+    #[cfg(test)]
+    fn gradient(&self, param: Param) -> Result<Vec<f32>> {
+        Ok(self.store[param].dense_gradient())
+    }
+}

@@ -1,0 +1,154 @@
+//! One trial's weights, gradients and moments, and the in-place optimiser step.
+//!
+//! A table holds only the rows that have had a gradient. That is exact: until its first gradient a row's moments are
+//! zero, so Adam does not move it, and weight decay scales all such rows by one number.
+
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use super::matmul::View;
+use super::simd::{dot, vectorised};
+use crate::nn::optimiser::{BETA_1, BETA_2, CLIP_EPSILON, EPSILON};
+use crate::nn::{NO_ROW, Param, Parameters, Role, Update};
+use crate::random::Stream;
+
+pub struct Store(Vec<Slot>);
+
+pub struct Slot {
+    role: Role,
+    cols: usize,
+    /// The starting values, shared with other trials.
+    start: Arc<Vec<f32>>,
+    /// This trial's values: empty until the first gradient, and for a table only the rows in `places`.
+    own: Vec<f32>,
+    gradient: Vec<f32>,
+    moments: [Vec<f32>; 2],
+    /// For each row of a table, its place in `own`, or `NO_ROW`.
+    places: Vec<u32>,
+    /// What weight decay has so far made of the rows still in `start`.
+    decayed: f32,
+}
+
+impl Store {
+    pub fn new(parameters: &Parameters, stream: &Stream) -> Self {
+        let slots = parameters.iter().map(|(_, spec)| Slot {
+            role: spec.role,
+            cols: spec.cols(),
+            start: spec.start(stream),
+            own: Vec::new(),
+            gradient: Vec::new(),
+            moments: [Vec::new(), Vec::new()],
+            places: if spec.role == Role::Table { vec![NO_ROW; spec.shape[0]] } else { Vec::new() },
+            decayed: 1.0,
+        });
+        Self(slots.collect())
+    }
+
+    pub fn step(&mut self, update: &Update) {
+        let scale = update.clip.map_or(1.0, |limit| {
+            let blocks = self.0.iter().flat_map(|slot| slot.gradient.chunks(4096));
+            let squares: f64 = blocks.map(|block| f64::from(vectorised!(dot(block, block)))).sum();
+            (limit / (squares.sqrt() + CLIP_EPSILON)).min(1.0)
+        });
+        for slot in &mut self.0 {
+            slot.step(update, scale as f32);
+        }
+    }
+}
+
+impl Slot {
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
+    /// The values of a parameter that is not a table.
+    pub fn values(&self) -> &[f32] {
+        if self.own.is_empty() { &self.start } else { &self.own }
+    }
+
+    pub fn matrix(&self) -> View<'_> {
+        View::new(self.values(), self.cols)
+    }
+
+    /// The gradient of a parameter that is not a table.
+    pub fn gradient(&mut self) -> &mut [f32] {
+        if self.own.is_empty() {
+            self.own = self.start.to_vec();
+            self.gradient = vec![0.0; self.own.len()];
+        }
+        &mut self.gradient
+    }
+
+    /// A table's row, and the factor to apply to it.
+    #[inline(always)]
+    pub fn row(&self, row: u32) -> (&[f32], f32) {
+        match self.places[row as usize] {
+            NO_ROW => (&self.start[row as usize * self.cols..][..self.cols], self.decayed),
+            place => (&self.own[place as usize * self.cols..][..self.cols], 1.0),
+        }
+    }
+
+    pub fn row_gradient(&mut self, row: u32) -> &mut [f32] {
+        let place = &mut self.places[row as usize];
+        if *place == NO_ROW {
+            *place = (self.own.len() / self.cols) as u32;
+            self.own.extend(self.start[row as usize * self.cols..][..self.cols].iter().map(|x| x * self.decayed));
+            self.gradient.resize(self.own.len(), 0.0);
+        }
+        &mut self.gradient[*place as usize * self.cols..][..self.cols]
+    }
+
+    pub fn dense_values(&self) -> Vec<f32> {
+        if self.role != Role::Table {
+            return self.values().to_vec();
+        }
+        let rows = (0..self.places.len() as u32).map(|row| self.row(row));
+        rows.flat_map(|(values, scale)| values.iter().map(move |value| value * scale)).collect()
+    }
+
+    #[cfg(test)]
+    pub fn dense_gradient(&self) -> Vec<f32> {
+        let mut dense = vec![0.0; self.start.len()];
+        if self.role != Role::Table {
+            dense[..self.gradient.len()].copy_from_slice(&self.gradient);
+        }
+        for (row, &place) in dense.chunks_exact_mut(self.cols).zip(&self.places).filter(|(_, place)| **place != NO_ROW)
+        {
+            row.copy_from_slice(&self.gradient[place as usize * self.cols..][..self.cols]);
+        }
+        dense
+    }
+
+    fn step(&mut self, update: &Update, gradient_scale: f32) {
+        // A row that is seldom used would otherwise decay into subnormal numbers, which are slow.
+        const NEGLIGIBLE: f32 = 1e-30;
+        let (shrink, step_size) = (update.shrink(self.role) as f32, update.step_size() as f32);
+        let correction = update.root_correction() as f32;
+        self.decayed *= shrink;
+        self.moments.iter_mut().for_each(|moment| moment.resize(self.own.len(), 0.0));
+        let [first, second] = &mut self.moments;
+        let cells = self.own.iter_mut().zip(&mut self.gradient).zip(first.iter_mut().zip(second));
+        vectorised!(for ((value, gradient), (first, second)) in cells {
+            let g = std::mem::take(gradient) * gradient_scale;
+            let m = (g - *first).mul_add((1.0 - BETA_1) as f32, *first);
+            let v = (g * g).mul_add((1.0 - BETA_2) as f32, *second * BETA_2 as f32);
+            *value = (m / v.sqrt().mul_add(correction, EPSILON as f32)).mul_add(-step_size, *value * shrink);
+            *first = if m.abs() < NEGLIGIBLE { 0.0 } else { m };
+            *second = if v < NEGLIGIBLE { 0.0 } else { v };
+        });
+    }
+}
+
+impl Index<Param> for Store {
+    type Output = Slot;
+
+    fn index(&self, param: Param) -> &Slot {
+        &self.0[param.0]
+    }
+}
+
+impl IndexMut<Param> for Store {
+    fn index_mut(&mut self, param: Param) -> &mut Slot {
+        &mut self.0[param.0]
+    }
+}

@@ -1,0 +1,66 @@
+//! A matrix in a forward pass, and the place where its gradient gathers.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::buffer::Buffer;
+use super::simd::{add_to, vectorised};
+
+/// The data and the gradient are counted apart, so that the tape keeps alive only the data that it will read.
+#[derive(Clone)]
+pub struct Value {
+    pub(super) data: Rc<Buffer>,
+    pub(super) cols: usize,
+    pub(super) gradient: Gradient,
+}
+
+impl Value {
+    pub(super) fn new(data: Buffer, cols: usize) -> Self {
+        let gradient = Gradient { sum: Rc::default(), len: data.len() };
+        Self { data: Rc::new(data), cols, gradient }
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.data.len() / self.cols
+    }
+
+    #[inline(always)]
+    pub(super) fn row(&self, row: usize) -> &[f32] {
+        &self.data[row * self.cols..][..self.cols]
+    }
+}
+
+#[derive(Clone)]
+pub struct Gradient {
+    sum: Rc<Cell<Option<Buffer>>>,
+    len: usize,
+}
+
+impl Gradient {
+    pub fn take(&self) -> Option<Buffer> {
+        self.sum.take()
+    }
+
+    pub fn add(&self, mut part: Buffer) {
+        if let Some(sum) = self.sum.take() {
+            vectorised!(add_to(&mut part, &sum));
+        }
+        self.sum.set(Some(part));
+    }
+
+    /// Lets `add` add to the sum in place.
+    pub fn add_with(&self, add: impl FnOnce(&mut [f32])) {
+        let mut sum = self.sum.take().unwrap_or_else(|| Buffer::zeros(self.len));
+        add(&mut sum);
+        self.sum.set(Some(sum));
+    }
+
+    /// Lets `write` add to the sum, or, when it is told that there is none yet, overwrite every element.
+    pub fn write_with(&self, write: impl FnOnce(&mut [f32], bool)) {
+        let sum = self.sum.take();
+        let exists = sum.is_some();
+        let mut sum = sum.unwrap_or_else(|| Buffer::stale(self.len));
+        write(&mut sum, exists);
+        self.sum.set(Some(sum));
+    }
+}

@@ -1,0 +1,121 @@
+//! A model's parameters, in a fixed order, and how each starts.
+
+use std::sync::Arc;
+
+use crate::random::Stream;
+
+/// A parameter's place in its [`Parameters`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Param(pub(super) usize);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Matrix,
+    /// Read a row at a time, so most rows may never be trained.
+    Table,
+    /// A bias or a gain, which weight decay leaves alone.
+    Vector,
+}
+
+#[derive(Debug, Clone)]
+pub enum Init {
+    /// Loaded once, and shared by every trial.
+    Given(Arc<Vec<f32>>),
+    Zeros,
+    /// Centred, with this deviation.
+    Normal(f64),
+    /// Between minus this bound and it.
+    Uniform(f64),
+}
+
+#[derive(Debug, Clone)]
+pub struct Spec {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub role: Role,
+    pub init: Init,
+}
+
+impl Spec {
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The width as a matrix whose rows are the first dimension. A vector is one row.
+    pub fn cols(&self) -> usize {
+        if self.role == Role::Vector { self.len() } else { self.len() / self.shape[0] }
+    }
+
+    /// The starting values. They depend on the parameter's name, and not on its place.
+    pub fn start(&self, stream: &Stream) -> Arc<Vec<f32>> {
+        let mut rng = stream.child(&self.name).rng();
+        let slots = 0..self.len();
+        Arc::new(match self.init {
+            Init::Given(ref values) => return Arc::clone(values),
+            Init::Zeros => vec![0.0; self.len()],
+            Init::Normal(deviation) => slots.map(|_| (rng.normal() * deviation) as f32).collect(),
+            Init::Uniform(bound) => slots.map(|_| ((2.0 * rng.unit() - 1.0) * bound) as f32).collect(),
+        })
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Parameters(Vec<Spec>);
+
+impl Parameters {
+    pub fn add(&mut self, name: impl Into<String>, shape: &[usize], role: Role, init: Init) -> Param {
+        self.0.push(Spec { name: name.into(), shape: shape.to_vec(), role, init });
+        Param(self.0.len() - 1)
+    }
+
+    /// A freshly initialised `{name}.weight` and a zero `{name}.bias`.
+    pub fn new_linear(&mut self, name: &str, inputs: usize, outputs: usize, init: Init) -> Linear {
+        let weight = self.add(format!("{name}.weight"), &[outputs, inputs], Role::Matrix, init);
+        let bias = self.add(format!("{name}.bias"), &[outputs], Role::Vector, Init::Zeros);
+        Linear { weight, bias: Some(bias), inputs_first: false }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Param, &Spec)> {
+        self.0.iter().enumerate().map(|(index, spec)| (Param(index), spec))
+    }
+
+    /// Starts each parameter that would start afresh from what `values` gives for its name.
+    #[cfg(test)]
+    pub fn start_from(&mut self, values: impl Fn(&str) -> Option<Vec<f32>>) {
+        for spec in &mut self.0 {
+            match values(&spec.name) {
+                Some(values) => spec.init = Init::Given(Arc::new(values)),
+                None => assert!(matches!(spec.init, Init::Given(_)), "{} was not loaded", spec.name),
+            }
+        }
+    }
+
+    /// The number of scalars.
+    pub fn count(&self) -> usize {
+        self.0.iter().map(Spec::len).sum()
+    }
+
+    /// The number of scalars outside tables: those that every token is multiplied by.
+    pub fn dense_count(&self) -> usize {
+        self.0.iter().filter(|spec| spec.role != Role::Table).map(Spec::len).sum()
+    }
+}
+
+/// `x W' + b`.
+#[derive(Debug, Clone, Copy)]
+pub struct Linear {
+    pub weight: Param,
+    pub bias: Option<Param>,
+    /// The weight is stored inputs by outputs, and not the usual outputs by inputs.
+    pub inputs_first: bool,
+}
+
+/// Layer normalisation.
+#[derive(Debug, Clone, Copy)]
+pub struct Norm {
+    pub gain: Param,
+    pub bias: Param,
+    pub epsilon: f32,
+    /// Whether dropout applies to the input, before any residual is added.
+    pub after_dropout: bool,
+}

@@ -1,0 +1,108 @@
+//! One panel of a figure: points, intervals and lines, one column of an ACL paper wide.
+
+mod axis;
+mod draw;
+
+use std::sync::{Arc, LazyLock};
+
+use serde::Serialize;
+use svg2pdf::usvg;
+
+pub use axis::Axis;
+
+use crate::error::{Error, Result};
+
+#[derive(Serialize)]
+pub struct Chart {
+    pub name: String,
+    pub title: String,
+    #[serde(skip)]
+    pub x: Axis,
+    #[serde(skip)]
+    pub y: Axis,
+    #[serde(skip)]
+    pub series: Vec<Series>,
+    /// Half the width of a shaded band about zero, on the axis of values.
+    #[serde(skip)]
+    pub margin: Option<f64>,
+    /// Filled in once it is drawn.
+    pub svg: String,
+}
+
+pub struct Series {
+    pub name: String,
+    /// Decides the colour and the marker, so that an arm looks the same in every figure.
+    pub style: usize,
+    pub look: Look,
+    pub points: Vec<Point>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Look {
+    Points,
+    Joined,
+    Line,
+}
+
+/// On an axis of categories, a coordinate is a place in their list.
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub x: f64,
+    pub y: f64,
+    /// Along the axis of values: y, or x if y is of categories.
+    pub interval: Option<[f64; 2]>,
+    pub filled: bool,
+}
+
+impl Point {
+    pub fn at(x: f64, y: f64) -> Self {
+        Self { x, y, interval: None, filled: true }
+    }
+}
+
+impl Chart {
+    /// `title` also names its files.
+    pub fn new(title: impl Into<String>, x: Axis, y: Axis, mut series: Vec<Series>) -> Self {
+        series.retain(|series| !series.points.is_empty());
+        let title = title.into();
+        Self { name: title.clone(), title, x, y, series, margin: None, svg: String::new() }
+    }
+
+    pub fn draw(&self) -> Result<String> {
+        draw::svg(self).map_err(|error| Error::failure(format!("cannot draw {}: {error}", self.name)))
+    }
+}
+
+/// The font has the metrics of Arial and Helvetica, so a browser lays the SVG out as the PDF is.
+pub fn pdf(svg: &str) -> Result<Vec<u8>> {
+    static FONTS: LazyLock<Arc<usvg::fontdb::Database>> = LazyLock::new(|| {
+        let mut fonts = usvg::fontdb::Database::new();
+        fonts.load_font_data(include_bytes!("../../../assets/fonts/LiberationSans-Regular.ttf").to_vec());
+        fonts.set_sans_serif_family("Liberation Sans");
+        Arc::new(fonts)
+    });
+    let failed = |error: &dyn std::fmt::Display| Error::failure(format!("cannot make a PDF of a figure: {error}"));
+    let options = usvg::Options { fontdb: Arc::clone(&FONTS), ..Default::default() };
+    let tree = usvg::Tree::from_str(svg, &options).map_err(|error| failed(&error))?;
+    let page = svg2pdf::PageOptions { dpi: 72.0 * draw::UNITS_PER_POINT as f32 };
+    svg2pdf::to_pdf(&tree, svg2pdf::ConversionOptions::default(), page).map_err(|error| failed(&error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_values_and_odd_names_make_a_readable_figure() {
+        let series = Series {
+            name: "<script>&\u{1}".into(),
+            style: 0,
+            look: Look::Joined,
+            points: vec![Point::at(1e-3, 50.0); 2],
+        };
+        let svg = Chart::new("t", Axis::Log("x".into()), Axis::Linear("y".into()), vec![series]).draw().unwrap();
+        assert!(svg.contains("&lt;script&gt;&amp;") && !svg.contains("NaN"));
+        assert!(["49.5", "50.0", "50.5", "1e-3"].iter().all(|tick| svg.lines().any(|line| line == *tick)), "{svg}");
+        assert_eq!(pdf(&svg).unwrap(), pdf(&svg).unwrap());
+    }
+}

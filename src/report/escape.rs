@@ -1,0 +1,105 @@
+//! Keeps a user's text as text in each format. HTML is escaped by the template engine.
+
+use std::collections::HashSet;
+
+/// Letters that pdfLaTeX sets in every font encoding.
+const LATIN: &str =
+    "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßœšžčćłńśźżřěőűğşıÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝŒŠŽČĆŁŃŚŹŻŘĚŐŰĞŞİ‘’“”–—…¡¿§£";
+
+/// With a space for each control character, which could end a line or drive a terminal.
+pub fn line(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || "\u{2028}\u{2029}\u{fffe}\u{ffff}".contains(c), " ")
+}
+
+pub fn tex(text: &str) -> String {
+    let (mut out, mut previous) = (String::new(), ' ');
+    for c in line(text).chars() {
+        match c {
+            '&' | '%' | '$' | '#' | '_' | '{' | '}' => out.extend(['\\', c]),
+            '\\' => out.push_str(r"\textbackslash{}"),
+            '~' => out.push_str(r"\textasciitilde{}"),
+            '^' => out.push_str(r"\textasciicircum{}"),
+            '`' => out.push_str(r"\textasciigrave{}"),
+            '<' => out.push_str(r"\textless{}"),
+            '>' => out.push_str(r"\textgreater{}"),
+            '|' => out.push_str(r"\textbar{}"),
+            '"' => out.push_str(r"\texttt{\char34}"),
+            '±' => out.push_str(r"$\pm$"),
+            // After a line's `\\`, these would be read as its arguments.
+            '[' | ']' | '*' => out.extend(['{', c, '}']),
+            '-' | '\'' | ',' if c == previous => out.extend(['{', '}', c]),
+            _ if c.is_ascii() || LATIN.contains(c) => out.push(c),
+            // pdfLaTeX stops at a character that it has no font for, so there it is named instead.
+            _ => out.push_str(&format!(r"\ifdefined\Umathcode {c}\else{{[U+{:04X}]}}\fi{{}}", c as u32)),
+        }
+        previous = c;
+    }
+    out
+}
+
+/// A number, with a real minus sign.
+pub fn tex_number(text: &str) -> String {
+    text.strip_prefix('-').map_or_else(|| tex(text), |rest| format!("$-${}", tex(rest)))
+}
+
+pub fn markdown(text: &str) -> String {
+    line(text).chars().flat_map(|c| "\\`*_[]<>|&~$".contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
+/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+pub fn spreadsheet(text: &str) -> String {
+    let text = line(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+}
+
+/// One part of a relative link.
+pub fn url(name: &str) -> String {
+    name.bytes()
+        .map(|byte| {
+            if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
+                (byte as char).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        })
+        .collect()
+}
+
+/// Names that are safe for a file and for `\input`, and distinct.
+#[derive(Default)]
+pub struct FileNames(HashSet<(&'static str, String)>);
+
+impl FileNames {
+    pub fn claim(&mut self, kind: &'static str, wanted: &str) -> String {
+        let words: Vec<&str> =
+            wanted.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let stem: String = words.join("-").to_lowercase().chars().take(120).collect();
+        let mut names = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
+        names.find(|name| self.0.insert((kind, name.clone()))).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn special_characters_stay_text() {
+        assert_eq!(
+            tex(r"a_b & 50% #1 {x} ~^\"),
+            r"a\_b \& 50\% \#1 \{x\} \textasciitilde{}\textasciicircum{}\textbackslash{}"
+        );
+        assert_eq!(markdown("<b>|*x*\n"), r"\<b\>\|\*x\* ");
+        assert_eq!(["=1+1", " @x", "-a", "+a", "a-b"].map(spreadsheet), ["'=1+1", "' @x", "'-a", "'+a", "a-b"]);
+        assert_eq!(url("javascript:a b#é"), "javascript%3Aa%20b%23%C3%A9");
+    }
+
+    #[test]
+    fn names_that_differ_only_in_marks_get_different_files() {
+        let mut names = FileNames::default();
+        assert_eq!(
+            ["cells a/b", "cells A_b", "cells 中"].map(|name| names.claim("table", name)),
+            ["cells-a-b", "cells-a-b-2", "cells"]
+        );
+    }
+}

@@ -1,0 +1,72 @@
+//! Numbers as a reader should see them.
+
+/// Never `-0.00`.
+pub fn fixed(value: f64, decimals: usize) -> String {
+    let text = format!("{value:.decimals$}");
+    if is_zero(&text) { text.replace('-', "") } else { text }
+}
+
+fn is_zero(text: &str) -> bool {
+    text.chars().all(|c| "-0.".contains(c))
+}
+
+pub fn points(value: f64) -> String {
+    fixed(value, 2)
+}
+
+/// With its sign, unless it rounds to zero.
+pub fn signed_to(value: f64, decimals: usize) -> String {
+    let text = fixed(value, decimals);
+    if value > 0.0 && !is_zero(&text) { format!("+{text}") } else { text }
+}
+
+pub fn signed(value: f64) -> String {
+    signed_to(value, 2)
+}
+
+/// A share as a percentage, without the sign.
+pub fn percent(share: f64) -> String {
+    fixed(100.0 * share, 0)
+}
+
+pub fn p_value(p: f64) -> String {
+    if p < 0.0005 { format!("{p:.0e}") } else { fixed(p, 3) }
+}
+
+/// A setting's value, to three digits.
+pub fn setting(value: f64) -> String {
+    match value.abs() {
+        size if size > 0.0 && size < 0.01 => format!("{value:.1e}"),
+        _ => fixed(value, 3).trim_end_matches('0').trim_end_matches('.').to_owned(),
+    }
+}
+
+/// A count in prose, with commas.
+pub fn count(count: usize) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", self::count(count / 1000), count % 1000),
+    }
+}
+
+/// `1 seed`, `2 seeds`.
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn zero_has_no_sign() {
+        assert_eq!([points(-0.001), signed(-0.001), signed(0.004), signed(-0.0)], ["0.00"; 4]);
+        assert_eq!([signed(0.006), signed(-0.006), percent(-0.0001)], ["+0.01", "-0.01", "0"]);
+    }
+
+    #[test]
+    fn settings_and_counts_read_well() {
+        assert_eq!([setting(0.0), setting(20.0), setting(0.1234), setting(3e-5)], ["0", "20", "0.123", "3.0e-5"]);
+        assert_eq!([count(999), count(28_890), count(1_000_005)], ["999", "28,890", "1,000,005"]);
+    }
+}

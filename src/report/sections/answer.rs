@@ -1,0 +1,143 @@
+//! Our verdicts: first in words, and later with their figures.
+
+use super::{KEYS, Panels, figure, keys};
+use crate::analysis::{Analysis, Comparison, Pooled, grouped};
+use crate::report::Block;
+use crate::report::chart::{Axis, Chart, Look, Point, Series};
+use crate::report::number::{fixed, p_value, percent, points, signed};
+use crate::report::table::{Entry, Table};
+use crate::report::wording::{self, size_name, verdict_name};
+use crate::results::Origin;
+
+/// Beyond this many, verdicts are left to their table.
+const MOST_STATEMENTS: usize = 16;
+
+pub fn in_words(analysis: &Analysis<'_>) -> Vec<Block> {
+    let mut blocks = vec![Block::Paragraph(wording::headline(analysis))];
+    blocks.extend(
+        analysis.results.manifest.study.note.clone().into_iter().chain(wording::warnings(analysis)).map(Block::Warning),
+    );
+    blocks.extend(
+        Some(wording::statements(analysis))
+            .filter(|all| (1..=MOST_STATEMENTS).contains(&all.len()))
+            .map(Block::Verdicts),
+    );
+    let notes: Vec<String> = wording::coverage(analysis).into_iter().chain(wording::small_budget(analysis)).collect();
+    blocks.extend((!notes.is_empty()).then(|| Block::Paragraph(notes.join(" "))));
+    blocks
+}
+
+pub fn in_detail(analysis: &Analysis<'_>) -> Vec<Block> {
+    if analysis.origin() == Origin::Published {
+        return vec![Block::Missing("Verdicts", "they need the trials behind each cell.")];
+    }
+    let (panels, margin) = (Panels::new(analysis), analysis.protocol().margin);
+    let groups = grouped(&analysis.comparisons, |comparison| (&comparison.cell.model, &comparison.cell.dataset));
+    let caption = "Each arm's difference from a baseline, with the verdict's 95% interval. The band is the margin.";
+    vec![
+        figure("effects", caption, groups.iter().map(|(_, comparisons)| forest(&panels, comparisons, margin))),
+        Block::Table(verdicts(analysis)),
+        Block::Table(beside(analysis)),
+        Block::Table(pooled(&analysis.pooled, margin)),
+    ]
+}
+
+fn forest(panels: &Panels<'_>, comparisons: &[&Comparison], margin: f64) -> Chart {
+    let label = |c: &&Comparison| format!("{}: {} vs {}", size_name(c.cell.size), c.cell.augmentation, c.baseline);
+    let series = |(row, comparison): (usize, &&Comparison)| Series {
+        name: String::new(),
+        style: panels.style(&comparison.cell.augmentation),
+        look: Look::Points,
+        points: vec![Point {
+            interval: comparison.effect.interval(),
+            ..Point::at(comparison.effect.difference, row as f64)
+        }],
+    };
+    let (x, y) = (
+        Axis::Linear("Difference (points)".into()),
+        Axis::Categories(String::new(), comparisons.iter().map(label).collect()),
+    );
+    Chart {
+        margin: Some(margin),
+        ..Chart::new(panels.title(&comparisons[0].cell), x, y, comparisons.iter().enumerate().map(series).collect())
+    }
+}
+
+fn table(
+    analysis: &Analysis<'_>,
+    name: &str,
+    caption: &str,
+    titles: &[&str],
+    entries: impl Fn(&Comparison) -> Vec<Entry>,
+) -> Table {
+    let row = |comparison: &Comparison| {
+        [keys(&comparison.cell), vec![Entry::text(&comparison.baseline)], entries(comparison)].concat()
+    };
+    Table::new(
+        name,
+        caption,
+        [&KEYS[..], &["Against"], titles].concat(),
+        analysis.comparisons.iter().map(row).collect(),
+    )
+    .trimmed(2)
+}
+
+fn verdicts(analysis: &Analysis<'_>) -> Table {
+    let mut caption =
+        "Differences in test score, in points, and their verdicts. Holm's p is adjusted for all the rows. \
+        Detectable is the smallest true difference that four studies of five would find."
+            .to_owned();
+    if analysis.comparisons.iter().any(|comparison| comparison.effect.interval().is_none()) {
+        caption += " A row has no interval if it has one trial, or scores that do not vary.";
+    }
+    table(
+        analysis,
+        "verdicts",
+        &caption,
+        &["Difference", "95% interval", "Verdict", "Holm's p", "Detectable"],
+        |comparison| {
+            let Comparison { effect, verdict, p_holm, .. } = comparison;
+            vec![
+                Entry::number(effect.difference, signed),
+                Entry::interval(effect.interval()),
+                Entry::text(verdict_name(*verdict)),
+                Entry::number(*p_holm, p_value),
+                Entry::number(effect.detectable(), points),
+            ]
+        },
+    )
+}
+
+fn beside(analysis: &Analysis<'_>) -> Table {
+    let caption = "The same comparisons over all final seeds, kept or not. Wins is the chance that one run of the arm beats one of \
+        the baseline. A run has failed if it diverged or did no better than a constant. Worth is the number of further labelled \
+        examples that would give the baseline the arm's score, read between two sizes.";
+    table(
+        analysis,
+        "all-seeds",
+        caption,
+        &["Difference", "Wins (%)", "Failed (%)", "Baseline failed (%)", "Worth"],
+        |comparison| {
+            let ((difference, wins), (failed, baseline)) = (comparison.all_seeds.unzip(), comparison.failed.unzip());
+            let shares = [wins, failed, baseline].map(|share| Entry::number(share, percent));
+            [
+                &[Entry::number(difference, signed)],
+                &shares[..],
+                &[Entry::number(comparison.worth_examples, |count| fixed(count, 0))],
+            ]
+            .concat()
+        },
+    )
+}
+
+fn pooled(pooled: &[Pooled], margin: f64) -> Table {
+    let row = |Pooled { model, size, arm, baseline, datasets, effect }: &Pooled| {
+        let names = [model.clone(), size_name(*size), arm.clone(), baseline.clone()].map(Entry::Text);
+        let figures =
+            [Entry::count(*datasets), Entry::number(effect.difference, signed), Entry::interval(effect.interval())];
+        [&names[..], &figures, &[Entry::text(verdict_name(effect.verdict(margin)))]].concat()
+    };
+    let caption = "Effects averaged over datasets. The intervals speak of these datasets, and not of others like them.";
+    let header = ["Model", "Size", "Arm", "Against", "Datasets", "Difference", "95% interval", "Verdict"];
+    Table::new("pooled", caption, header, pooled.iter().map(row).collect()).trimmed(1)
+}

@@ -1,0 +1,233 @@
+//! The analysis of Longpre et al., as written: Table 2, the arms head to head, the t-tests, and Table 6.
+
+use super::{KEYS, keys};
+use crate::analysis::paper::{self, Choice, is_augmenting, is_mnli};
+use crate::analysis::{Analysis, Comparison};
+use crate::report::Block;
+use crate::report::number::{p_value, percent, points, signed, signed_to};
+use crate::report::table::{Entry, Table};
+use crate::report::wording::size_name;
+use crate::results::Origin;
+use crate::results::extras::Printed;
+use crate::study::BASELINE;
+
+pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
+    let introduction = "This is the paper's own analysis. Its t-tests treat the search, the training sample and the test set as fixed, \
+        so they find effects more often than they should.";
+    let tables = [
+        ("gains", gains(analysis)),
+        ("head-to-head", head_to_head(analysis)),
+        ("rejections", rejections(analysis)),
+        ("t-tests", t_tests(analysis)),
+        ("sufficiency", sufficiency(analysis)),
+    ];
+    let mut blocks = Vec::new();
+    for (name, table) in tables {
+        blocks.push(table);
+        // What a paper printed stands beside what its cells give.
+        blocks.extend(analysis.results.extras.printed.iter().filter(|table| table.name == name).map(printed));
+    }
+    if analysis.comparisons.iter().any(|comparison| comparison.welch.is_some()) {
+        blocks.insert(0, Block::Paragraph(introduction.into()));
+    }
+    blocks
+}
+
+pub fn printed(table: &Printed) -> Block {
+    let entry = |text: &str| match text.parse::<f64>() {
+        _ if text.is_empty() => Entry::Empty,
+        Ok(number) if number.is_finite() => Entry::Number(text.into()),
+        _ => Entry::text(text),
+    };
+    let row = |row: &Vec<String>| {
+        (0..table.header.len()).map(|column| entry(row.get(column).map_or("", String::as_str))).collect()
+    };
+    Block::Table(Table::new(
+        format!("{} printed", table.name),
+        &table.caption,
+        &table.header,
+        table.rows.iter().map(row).collect(),
+    ))
+}
+
+fn table_or(table: Table, name: &'static str, reason: &'static str) -> Block {
+    if table.is_empty() { Block::Missing(name, reason) } else { Block::Table(table) }
+}
+
+fn gains(analysis: &Analysis<'_>) -> Block {
+    let (arms, datasets) = (analysis.axis(|cell| cell.augmentation.as_str()), analysis.axis(|cell| &cell.dataset));
+    let mut choices: Vec<(&str, Choice<'_>)> =
+        arms.iter().filter(|arm| **arm != BASELINE).map(|&arm| (arm, Choice::Arm(arm))).collect();
+    let mut caption =
+        "Gain in test score over no augmentation, averaged over datasets (the paper's Table 2).".to_owned();
+    if arms.iter().filter(|arm| is_augmenting(arm)).count() > 1 {
+        choices.extend([("better by test", Choice::ByTest), ("better by validation", Choice::ByValidation)]);
+        caption += " Taking the better arm by its test score, as the paper does, is optimistic.";
+    }
+    let scopes = if datasets.len() > 1 && datasets.iter().any(|name| is_mnli(name)) {
+        &["all", "without MNLI"][..]
+    } else {
+        &["all"]
+    };
+    // Means of numbers printed to two decimals are exact enough for a third.
+    let decimals = if analysis.origin() == Origin::Published { 3 } else { 2 };
+    let mut rows = Vec::new();
+    for (scope, model) in
+        scopes.iter().flat_map(|scope| analysis.axis(|cell| &cell.model).into_iter().map(move |model| (scope, model)))
+    {
+        for &(name, choice) in &choices {
+            let gain =
+                |&size| paper::mean_gain(analysis, model, size, choice, |dataset| *scope == "all" || !is_mnli(dataset));
+            let gains: Vec<Entry> = analysis
+                .sizes()
+                .iter()
+                .map(gain)
+                .map(|gain| Entry::number(gain, |gain| signed_to(gain, decimals)))
+                .collect();
+            if gains.iter().any(|gain| *gain != Entry::Empty) {
+                rows.push([vec![Entry::text(scope), Entry::text(model), Entry::text(name)], gains].concat());
+            }
+        }
+    }
+    let header = ["Datasets", "Model", "Arm"]
+        .map(String::from)
+        .into_iter()
+        .chain(analysis.sizes().iter().map(|&size| size_name(size)));
+    table_or(
+        Table::new("gains", caption, header, rows).trimmed(2),
+        "Mean gains (Table 2)",
+        "they need finished cells with and without augmentation.",
+    )
+}
+
+fn head_to_head(analysis: &Analysis<'_>) -> Block {
+    let mut arms = analysis.axis(|cell| cell.augmentation.as_str());
+    arms.retain(|arm| is_augmenting(arm));
+    arms.sort_by_key(|arm| *arm != "bt");
+    let mut rows = Vec::new();
+    for model in analysis.axis(|cell| &cell.model) {
+        for (first, second) in arms
+            .iter()
+            .enumerate()
+            .flat_map(|(index, first)| arms[index + 1..].iter().map(move |second| (first, second)))
+        {
+            rows.extend(paper::head_to_head(analysis, model, first, second).map(|record| {
+                let counts = [record.settings, record.wins, record.ties].map(Entry::count);
+                let figures = [
+                    Entry::number(record.wins as f64 / record.settings as f64, percent),
+                    Entry::number(record.mean_difference, signed),
+                ];
+                [&[Entry::text(model), Entry::text(first), Entry::text(second)], &counts[..], &figures].concat()
+            }));
+        }
+    }
+    let header = ["Model", "Arm", "Against", "Settings", "Wins", "Ties", "Wins (%)", "Mean difference"];
+    let table = Table::new(
+        "head-to-head",
+        "How often one augmentation scores above another, over datasets and sizes.",
+        header,
+        rows,
+    );
+    table_or(table.trimmed(1), "Back-translation against EDA", "it needs two augmenting arms.")
+}
+
+fn rejections(analysis: &Analysis<'_>) -> Block {
+    let row = |model: &String| {
+        let tests = paper::tests(analysis, model);
+        let share =
+            |count: usize| Entry::number((tests.tested > 0).then(|| count as f64 / tests.tested as f64), percent);
+        let row = vec![
+            Entry::text(model),
+            Entry::count(tests.comparisons),
+            Entry::count(tests.below),
+            share(tests.better),
+            share(tests.tested - tests.better),
+            share(tests.worse),
+        ];
+        (tests.comparisons > 0).then_some(row)
+    };
+    let caption = "Augmenting arms against no augmentation: how many means lie below their baseline, and, where there are trials, the share of \
+        one-sided t-tests at 0.05 that find augmentation better, do not, and find it worse. The paper's rejection rates may mean either of the last two.";
+    let header = ["Model", "Comparisons", "Below baseline", "Better (%)", "Not better (%)", "Worse (%)"];
+    Block::Table(
+        Table::new(
+            "rejections",
+            caption,
+            header,
+            analysis.axis(|cell| &cell.model).into_iter().filter_map(row).collect(),
+        )
+        .trimmed(0),
+    )
+}
+
+fn t_tests(analysis: &Analysis<'_>) -> Block {
+    let row = |Comparison { cell, baseline, effect, welch, .. }: &Comparison| {
+        let test = (*welch)?;
+        let figures = [
+            Entry::number(effect.difference, signed),
+            Entry::number(test.t, points),
+            Entry::number(test.freedom, points),
+        ];
+        Some(
+            [
+                &keys(cell),
+                &[Entry::text(baseline)][..],
+                &figures,
+                &[test.p_greater(), test.p_less()].map(|p| Entry::number(p, p_value)),
+            ]
+            .concat(),
+        )
+    };
+    let header = [&KEYS[..], &["Against", "Difference", "t", "df", "p (greater)", "p (less)"]].concat();
+    let caption = "Welch's one-sided t-tests on the kept trials. A comparison with one trial, or with no variance in either arm, has none.";
+    let table = Table::new("t-tests", caption, header, analysis.comparisons.iter().filter_map(row).collect());
+    table_or(table.trimmed(2), "The t-tests", "they need at least two kept trials in each arm, with scores that vary.")
+}
+
+fn sufficiency(analysis: &Analysis<'_>) -> Block {
+    let (configs, mut rows) = (analysis.protocol().configs, Vec::new());
+    for (_, cells) in crate::analysis::grouped(&analysis.cells, |result| result.cell.with_arm("")) {
+        // Only where every arm has both: showing just those whose winner stayed would understate the change.
+        let Some(halves) =
+            cells.iter().map(|result| paper::at_half_budget(analysis, result)).collect::<Option<Vec<f64>>>()
+        else {
+            continue;
+        };
+        let baseline = cells
+            .iter()
+            .zip(&halves)
+            .find(|(result, _)| result.cell.augmentation == BASELINE)
+            .map(|(result, half)| result.score.mean - half);
+        for (result, &half) in cells.iter().zip(&halves) {
+            let change = result.score.mean - half;
+            let beyond = baseline.filter(|_| result.cell.augmentation != BASELINE).map(|baseline| change - baseline);
+            let figures = vec![
+                Entry::number(half, points),
+                Entry::number(result.score.mean, points),
+                Entry::number(change, signed),
+                Entry::number(beyond, signed),
+            ];
+            rows.push([keys(result.cell), figures].concat());
+        }
+    }
+    if rows.len() < analysis.cells.len() {
+        rows.clear();
+    }
+    let header = KEYS.map(String::from).into_iter().chain([
+        format!("K = {}", configs / 2),
+        format!("K = {configs}"),
+        "Change".into(),
+        "Change in gain".into(),
+    ]);
+    let table = Table::new(
+        "sufficiency",
+        "Test score after the first half of the search and after all of it (the paper's Table 6).",
+        header,
+        rows,
+    );
+    table_or(
+        table.trimmed(2),
+        "Tuning sufficiency (Table 6)",
+        "it needs a study that was run, and then run again with twice the configs.",
+    )
+}

@@ -1,0 +1,150 @@
+//! The seeds behind each cell, and how its search went.
+
+use super::{KEYS, Panels, figure, keys, size_axis};
+use crate::analysis::{Analysis, CellResult, distinct, grouped, test_of, tuning};
+use crate::report::Block;
+use crate::report::chart::{Axis, Chart, Look, Point, Series};
+use crate::report::number::{points, setting};
+use crate::report::table::{Entry, Table};
+use crate::report::wording::{metric_name, size_name};
+use crate::study::BASELINE;
+
+pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
+    if analysis.cells.iter().all(|result| result.runs.is_empty()) {
+        return vec![Block::Missing("Seeds and tuning", "they need the trials behind each cell.")];
+    }
+    let panels = Panels::new(analysis);
+    let groups = panels.each(analysis);
+    let against = |name: &'static str, x: Axis| {
+        let points = move |result: &CellResult<'_>| -> Vec<Point> {
+            let configs =
+                tuning::configs(result).into_iter().filter(|_| name != "dose" || result.cell.augmentation != BASELINE);
+            configs
+                .filter_map(|(config, score, chosen)| {
+                    Some(Point { filled: chosen, ..Point::at(*config.get(name)?, score) })
+                })
+                .collect()
+        };
+        groups.iter().map(|cells| search_chart(&panels, cells, x.clone(), Look::Points, points)).collect::<Vec<_>>()
+    };
+    let budget = |result: &CellResult<'_>| {
+        tuning::expected_by_budget(result)
+            .into_iter()
+            .zip(1..)
+            .map(|(score, draws)| Point::at(f64::from(draws), score))
+            .collect()
+    };
+    let mut blocks = vec![
+        figure(
+            "seeds",
+            "The test score of every final seed. Filled marks were kept, by their validation scores.",
+            groups.iter().map(|cells| seeds(&panels, cells)),
+        ),
+        figure(
+            "learning-rate",
+            "Each config's mean validation score against its learning rate. Filled marks were chosen.",
+            against("learning_rate", Axis::Log("Learning rate".into())),
+        ),
+        figure(
+            "dose",
+            "Each config's mean validation score against its dose. Filled marks were chosen.",
+            against("dose", Axis::Linear("Dose".into())),
+        ),
+        figure(
+            "budget",
+            "The expected best validation score after a number of configs (Dodge et al., 2019).",
+            groups
+                .iter()
+                .map(|cells| search_chart(&panels, cells, Axis::Counts("Configs tried".into()), Look::Line, budget)),
+        ),
+    ];
+    let edges = grouped(analysis.cells.iter().flat_map(|result| tuning::edges(analysis, result)), Clone::clone);
+    let edges: Vec<String> =
+        edges.iter().map(|((name, upper), cells)| format!("{} in {}", edge(name, *upper), cells.len())).collect();
+    blocks.extend((!edges.is_empty()).then(|| {
+        Block::Warning(format!(
+            "Some chosen configs sit at the edge of a range, so a wider range might score higher. Of {} cells: {}.",
+            analysis.cells.len(),
+            edges.join(", ")
+        ))
+    }));
+    blocks.push(Block::Table(chosen(analysis)));
+    blocks
+}
+
+fn edge(name: &str, upper: bool) -> String {
+    format!("{} {}", if upper { "high" } else { "low" }, name.replace('_', " "))
+}
+
+fn seeds(panels: &Panels<'_>, cells: &[&CellResult<'_>]) -> Chart {
+    let (x, place) = size_axis(cells.iter().map(|result| result.cell));
+    let series = |(arm, cells): (&String, Vec<&&CellResult<'_>>)| {
+        let runs = cells.iter().flat_map(|result| result.runs.iter().map(|run| (place(result.cell), run)));
+        let points = runs.flat_map(|(x, run)| {
+            test_of(&run.finals)
+                .into_iter()
+                .enumerate()
+                .map(move |(rank, score)| Point { filled: rank < run.keep, ..Point::at(x, score) })
+        });
+        Series { name: arm.clone(), style: panels.style(arm), look: Look::Points, points: points.collect() }
+    };
+    let y = Axis::Linear(format!("Test {}", metric_name(cells[0].metric_name())));
+    Chart::new(
+        panels.title(cells[0].cell),
+        x,
+        y,
+        grouped(cells, |result| &result.cell.augmentation).into_iter().map(series).collect(),
+    )
+}
+
+/// At the smallest size, where augmentation should matter most.
+fn search_chart(
+    panels: &Panels<'_>,
+    cells: &[&CellResult<'_>],
+    x: Axis,
+    look: Look,
+    points: impl Fn(&CellResult<'_>) -> Vec<Point>,
+) -> Chart {
+    let size = cells.iter().fold(cells[0].cell.size, |least, result| least.min(result.cell.size));
+    let series = |result: &&CellResult<'_>| Series {
+        name: result.cell.augmentation.clone(),
+        style: panels.style(&result.cell.augmentation),
+        look,
+        points: points(result),
+    };
+    let (title, y) =
+        (panels.title(cells[0].cell), Axis::Linear(format!("Validation {}", metric_name(cells[0].metric_name()))));
+    let chart = Chart::new(&title, x, y, cells.iter().filter(|result| result.cell.size == size).map(series).collect());
+    Chart { title: format!("{title}, N = {}", size_name(size)), ..chart }
+}
+
+fn chosen(analysis: &Analysis<'_>) -> Table {
+    let firsts = || analysis.cells.iter().filter_map(|result| Some((result, result.runs.first()?)));
+    let names = distinct(firsts().flat_map(|(_, run)| run.finals[0].config.keys()));
+    let rows = firsts().map(|(result, run)| {
+        let values =
+            names.iter().map(|name| Entry::number(run.finals[0].config.get(*name).copied(), setting)).collect();
+        let edges: Vec<String> =
+            tuning::edges(analysis, result).iter().map(|(name, upper)| edge(name, *upper)).collect();
+        let last = vec![
+            Entry::number(result.validation(), points),
+            if edges.is_empty() { Entry::Empty } else { Entry::Text(edges.join(", ")) },
+        ];
+        [keys(result.cell), vec![Entry::count(run.config as usize)], values, last].concat()
+    });
+    let titles = names.iter().map(|name| super::method::title(name));
+    let header = KEYS
+        .into_iter()
+        .chain(["Config"])
+        .map(String::from)
+        .chain(titles)
+        .chain(["Validation".into(), "At an edge".into()]);
+    let repeat = if firsts().any(|(result, _)| result.runs.len() > 1) { " in the first repeat" } else { "" };
+    Table::new(
+        "configs",
+        format!("The config that each search chose{repeat}, and the kept trials' mean validation score."),
+        header,
+        rows.collect(),
+    )
+    .trimmed(2)
+}

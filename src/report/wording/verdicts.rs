@@ -1,0 +1,209 @@
+//! Verdicts as sentences.
+
+use serde::Serialize;
+
+use super::{list, metric_name};
+use crate::analysis::{Analysis, Comparison, Remedy, grouped};
+use crate::report::number::{count, counted, percent, points, signed};
+use crate::results::Origin;
+use crate::stats::verdict::{Source, Verdict};
+use crate::study::{BASELINE, CONTROL, Cell, TrainSize};
+
+/// One verdict.
+#[derive(Serialize)]
+pub struct Statement {
+    pub verdict: Verdict,
+    pub label: &'static str,
+    pub claim: String,
+    pub evidence: String,
+    pub detail: String,
+}
+
+pub fn verdict_name(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Helps => "helps",
+        Verdict::Hurts => "hurts",
+        Verdict::NoUsefulEffect => "no useful effect",
+        Verdict::CannotTell => "cannot tell",
+    }
+}
+
+/// The answer in a sentence or two.
+pub fn headline(analysis: &Analysis<'_>) -> String {
+    if analysis.origin() == Origin::Published {
+        return "A verdict needs trials, and a paper prints only its cells. The tables below are computed from those."
+            .into();
+    }
+    let plain: Vec<&Comparison> =
+        analysis.comparisons.iter().filter(|comparison| comparison.baseline == BASELINE).collect();
+    if plain.is_empty() {
+        return format!(
+            "There is no verdict against {BASELINE}: that needs a finished cell of it, and one of another arm."
+        );
+    }
+    let arm = |(arm, comparisons): (&str, Vec<&&Comparison>)| {
+        let phrases = [
+            (Verdict::Helps, "helps"),
+            (Verdict::Hurts, "hurts"),
+            (Verdict::NoUsefulEffect, "has no useful effect"),
+            (Verdict::CannotTell, "has an effect that this study cannot tell"),
+        ];
+        let phrase = |(verdict, phrase): &(Verdict, &str)| match (
+            comparisons.iter().filter(|c| c.verdict == *verdict).count(),
+            comparisons.len(),
+        ) {
+            (0, _) => None,
+            (1, 1) => Some((*phrase).to_owned()),
+            (2, 2) => Some(format!("{phrase} in both settings")),
+            (some, all) if some == all => Some(format!("{phrase} in all {all} settings")),
+            (some, all) => Some(format!("{phrase} in {some} of {all} settings")),
+        };
+        let helping = comparisons.iter().filter(|comparison| comparison.verdict == Verdict::Helps);
+        let controlled: Vec<Verdict> =
+            helping.filter_map(|comparison| Some(against_control(analysis, comparison)?.verdict)).collect();
+        let control = match controlled.iter().filter(|&&verdict| verdict == Verdict::Helps).count() {
+            _ if controlled.is_empty() => String::new(),
+            0 => format!(", but is not shown to beat {CONTROL}"),
+            beaten if beaten == controlled.len() => format!(", and where it helps it also beats {CONTROL}"),
+            beaten => format!(", and beats {CONTROL} in {beaten} of those where it helps"),
+        };
+        format!("{arm} {}{control}", list(&phrases.iter().filter_map(phrase).collect::<Vec<_>>(), "and"))
+    };
+    let mut arms = grouped(&plain, |comparison| comparison.cell.augmentation.as_str());
+    arms.sort_by_key(|(arm, _)| *arm == CONTROL);
+    let sampled = plain.iter().all(|comparison| comparison.covers().contains(&Source::TrainingSample));
+    let scope = if sampled { "Over repeated training samples" } else { "On this training sample" };
+    format!("{scope}, against no augmentation: {}.", arms.into_iter().map(arm).collect::<Vec<_>>().join("; "))
+}
+
+fn against_control<'a>(analysis: &'a Analysis<'_>, comparison: &Comparison) -> Option<&'a Comparison> {
+    analysis.comparisons.iter().find(|other| other.baseline == CONTROL && other.cell == comparison.cell)
+}
+
+fn with_interval(comparison: &Comparison) -> String {
+    match comparison.effect.interval() {
+        Some([low, high]) => format!("95% interval {} to {}", signed(low), signed(high)),
+        None => "no interval, because there is one trial or the scores do not vary".into(),
+    }
+}
+
+/// One for each comparison. An arm's comparison with the control is told with its comparison with the baseline.
+pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
+    let (models, datasets) = (analysis.axis(|cell| &cell.model).len(), analysis.axis(|cell| &cell.dataset).len());
+    let setting = |cell: &Cell| {
+        let size =
+            if let TrainSize::Rows(rows) = cell.size { counted(rows, "example") } else { "all the examples".into() };
+        let (model, dataset) = (
+            (models > 1).then(|| format!(" for {}", cell.model)),
+            (datasets > 1).then(|| format!(" of {}", cell.dataset)),
+        );
+        format!("With {size}{}{}", dataset.unwrap_or_default(), model.unwrap_or_default())
+    };
+    let statement = |comparison: &Comparison| {
+        let Comparison { cell, baseline, effect, verdict, .. } = comparison;
+        let (arm, plain) = (&cell.augmentation, baseline == BASELINE);
+        let against = if plain { String::new() } else { format!(" against {baseline}") };
+        let claim = match verdict {
+            Verdict::Helps | Verdict::Hurts => format!("{arm} {}{against}", verdict_name(*verdict)),
+            Verdict::NoUsefulEffect => format!("{arm} has no useful effect{against}"),
+            Verdict::CannotTell => format!("this study cannot tell whether {arm} helps{against}"),
+        };
+        let metric = metric_name(analysis.cell(cell).and_then(|result| result.metric_name()));
+        let mut evidence = format!("{} points of {metric} ({}).", signed(effect.difference), with_interval(comparison));
+        if let Some(control) = against_control(analysis, comparison).filter(|_| plain) {
+            let figures = format!("{}, {}", signed(control.effect.difference), with_interval(control));
+            evidence += &match (verdict, control.verdict) {
+                (Verdict::Helps, Verdict::Helps) => format!(" It also beats {CONTROL} ({figures})."),
+                (Verdict::Helps, Verdict::CannotTell) => format!(
+                    " It is not shown to beat {CONTROL} ({figures}), so the gain may come from the extra steps alone."
+                ),
+                (Verdict::Helps, _) => {
+                    format!(" It does not beat {CONTROL} ({figures}): the extra steps alone do as well.")
+                }
+                (_, verdict) => format!(" Against {CONTROL}: {} ({figures}).", verdict_name(verdict)),
+            };
+        }
+        Statement {
+            verdict: *verdict,
+            label: verdict_name(*verdict),
+            claim: format!("{}, {claim}:", setting(cell)),
+            evidence,
+            detail: detail(comparison),
+        }
+    };
+    let told_apart = |comparison: &&Comparison| {
+        comparison.baseline != CONTROL || analysis.cell(&comparison.cell.with_arm(BASELINE)).is_none()
+    };
+    let mut comparisons: Vec<&Comparison> =
+        analysis.comparisons.iter().filter(|_| analysis.origin() != Origin::Published).filter(told_apart).collect();
+    comparisons.sort_by_key(|comparison| comparison.cell.augmentation == CONTROL);
+    comparisons.into_iter().map(statement).collect()
+}
+
+fn detail(comparison: &Comparison) -> String {
+    let mut sentences = Vec::new();
+    if let (Some((difference, _)), Some((arm, baseline))) = (comparison.all_seeds, comparison.failed) {
+        let failed = if arm + baseline > 0.0 {
+            format!("{}% of its runs failed, and {}% of the baseline's", percent(arm), percent(baseline))
+        } else {
+            "no run failed".into()
+        };
+        sentences.push(format!("Over all seeds the difference is {}; {failed}.", signed(difference)));
+    }
+    if matches!(comparison.verdict, Verdict::Helps | Verdict::Hurts) && comparison.p_holm.is_some_and(|p| p >= 0.05) {
+        sentences.push("It does not survive Holm's correction for the study's other comparisons.".into());
+    }
+    if let Some(examples) = comparison.worth_examples.filter(|_| comparison.verdict == Verdict::Helps) {
+        sentences.push(format!("That is worth about {}.", counted(examples.round() as usize, "more labelled example")));
+    }
+    if let Some(detectable) = comparison.effect.detectable().filter(|_| comparison.verdict == Verdict::CannotTell) {
+        let remedy = |remedy: &Remedy| match *remedy {
+            Remedy::Seeds(seeds) => format!("{} final seeds", count(seeds)),
+            Remedy::Repeats(repeats) => format!("{repeats} repeats"),
+            Remedy::TestExamples(examples) => format!("{} test examples", count(examples)),
+            Remedy::Both(repeats, examples) => {
+                format!("{repeats} repeats together with {} test examples", count(examples))
+            }
+        };
+        sentences.push(format!("The study could have detected a difference of {} points.", points(detectable)));
+        sentences.push(match &comparison.remedies.iter().map(remedy).collect::<Vec<_>>()[..] {
+            [] => "A hundred times the budget would not settle one of this size.".into(),
+            remedies => format!("If the difference stayed as it is, about {} would settle it.", list(remedies, "or")),
+        });
+    }
+    sentences.join(" ")
+}
+
+/// What the intervals allow for, and what they do not.
+pub fn coverage(analysis: &Analysis<'_>) -> Option<String> {
+    let sources = [
+        (Source::Seeds, "the seeds"),
+        (Source::Search, "the luck of the search"),
+        (Source::TestExamples, "the choice of test examples"),
+        (Source::TrainingSample, "the choice of training sample"),
+    ];
+    // Repeats that are drawn afresh vary in their seeds and searches too.
+    let covers = |comparison: &Comparison, source| {
+        let covered = comparison.covers();
+        covered.contains(&source) || source != Source::TestExamples && covered.contains(&Source::TrainingSample)
+    };
+    let known: Vec<&Comparison> =
+        analysis.comparisons.iter().filter(|comparison| comparison.effect.interval().is_some()).collect();
+    let names = |wanted: bool| -> Vec<&str> {
+        sources
+            .iter()
+            .filter(|(source, _)| known.iter().all(|comparison| covers(comparison, *source)) == wanted)
+            .map(|(_, name)| *name)
+            .collect()
+    };
+    let left_out = Some(names(false))
+        .filter(|names| !names.is_empty())
+        .map_or(String::new(), |names| format!(", but not {}", list(&names, "or")));
+    let margin = analysis.protocol().margin;
+    (!known.is_empty()).then(|| {
+        format!(
+            "The intervals cover {}{left_out}. An effect is not useful if its interval lies within ±{margin}.",
+            list(&names(true), "and")
+        )
+    })
+}

@@ -1,0 +1,126 @@
+//! `extras/`: what a report needs from the data, so that it never has to read the data.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::augment::Change;
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::study::TrainSize;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DatasetFacts {
+    /// Empty for a regression. A prediction is a place in this list.
+    pub classes: Vec<String>,
+    pub pairs: bool,
+    /// Of one text.
+    pub mean_words: f64,
+    /// Each held-out example's index among the dataset's, from 0, in the order of the predictions.
+    pub validation_rows: Vec<usize>,
+    pub test_rows: Vec<usize>,
+    pub validation_gold: Vec<f64>,
+    pub test_gold: Vec<f64>,
+    /// For each test example, a number for each of its words that no training or validation example has.
+    pub rare_words: Vec<Vec<u32>>,
+    /// Empty with `store_text = false`.
+    pub test_texts: Vec<String>,
+}
+
+/// What an arm does to one draw of rows from a training sample.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Edits {
+    pub rows: usize,
+    pub unchanged: usize,
+    /// In words.
+    pub mean_distance: f64,
+    /// The share of the rows' words that the training sample does not have.
+    pub new_words: f64,
+    /// Empty with `store_text = false`.
+    pub examples: Vec<Excerpt>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub operation: String,
+    pub label: String,
+    pub changes: Vec<Change>,
+}
+
+/// How often the best model without augmentation gives an arm's rows their source's label.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Agreement {
+    /// The trial whose model was asked.
+    pub trial: String,
+    pub size: TrainSize,
+    /// By arm, as a share.
+    pub shares: BTreeMap<String, f64>,
+}
+
+/// A number that a paper prints, outside its cells.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Printed {
+    pub name: String,
+    pub caption: String,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Extras {
+    pub datasets: BTreeMap<String, DatasetFacts>,
+    /// By dataset, then by arm.
+    pub edits: BTreeMap<String, BTreeMap<String, Edits>>,
+    /// By dataset, then by model.
+    pub agreement: BTreeMap<String, BTreeMap<String, Agreement>>,
+    /// Tables as a paper printed them.
+    pub printed: Vec<Printed>,
+}
+
+fn read<T: DeserializeOwned + Default>(folder: &Path, name: &str) -> Result<T> {
+    let path = folder.join("extras").join(name);
+    if path.exists() { disk::read_json(&path) } else { Ok(T::default()) }
+}
+
+fn write<T: Serialize>(folder: &Path, name: &str, map: &BTreeMap<String, T>) -> Result<()> {
+    let path = folder.join("extras").join(name);
+    if map.is_empty() && !path.exists() {
+        return Ok(());
+    }
+    disk::write(&path, serde_json::to_string(map).map_err(|error| Error::writing(&path, error))? + "\n")
+}
+
+impl Extras {
+    pub fn read(folder: &Path) -> Result<Self> {
+        Ok(Self {
+            datasets: read(folder, "datasets.json")?,
+            edits: read(folder, "edits.json")?,
+            agreement: read(folder, "agreement.json")?,
+            printed: read(folder, "printed.json")?,
+        })
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        write(folder, "datasets.json", &self.datasets)?;
+        write(folder, "edits.json", &self.edits)?;
+        write(folder, "agreement.json", &self.agreement)
+    }
+
+    /// Takes `other`'s entries in place of its own.
+    pub fn absorb(&mut self, other: Self) {
+        self.datasets.extend(other.datasets);
+        other.edits.into_iter().for_each(|(dataset, arms)| self.edits.entry(dataset).or_default().extend(arms));
+        other
+            .agreement
+            .into_iter()
+            .for_each(|(dataset, models)| self.agreement.entry(dataset).or_default().extend(models));
+    }
+
+    pub fn forget_text(&mut self) {
+        self.datasets.values_mut().for_each(|facts| facts.test_texts.clear());
+        self.edits.values_mut().flat_map(BTreeMap::values_mut).for_each(|edits| edits.examples.clear());
+    }
+}

@@ -1,0 +1,125 @@
+//! `manifest.json`: what a folder's numbers are, where they come from, and what they depend on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Status, Trial};
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::study::{Cell, Design};
+
+/// The version of the folder's layout.
+const FORMAT: u64 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Measured,
+    Imported,
+    Published,
+}
+
+/// Something that trials depend on, and that must not change under them.
+pub enum Basis<'a> {
+    Seed,
+    Dataset(&'a str),
+    Model(&'a str),
+    Arm(&'a str),
+    Search { model: &'a str, arm: &'a str },
+}
+
+impl Basis<'_> {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Seed => "the seed".into(),
+            Self::Dataset(name) => format!("the dataset {name}"),
+            Self::Model(name) => format!("the model {name}"),
+            Self::Arm(name) => format!("the arm {name}"),
+            Self::Search { model, arm } => format!("the search of {arm} for {model}"),
+        }
+    }
+
+    fn behind(cell: &Cell) -> [Basis<'_>; 5] {
+        let (model, arm) = (cell.model.as_str(), cell.augmentation.as_str());
+        [Basis::Seed, Basis::Dataset(&cell.dataset), Basis::Model(model), Basis::Arm(arm), Basis::Search { model, arm }]
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u64,
+    pub origin: Origin,
+    pub study: Design,
+    /// By [`Basis::name`]: hashes of data and weights, and settings.
+    #[serde(default)]
+    pub bases: BTreeMap<String, Value>,
+    #[serde(default)]
+    pub versions: BTreeMap<String, String>,
+    pub hardware: Option<String>,
+    /// What a reader of the report should know about the data or the import.
+    #[serde(default)]
+    pub notes: Vec<String>,
+}
+
+impl Manifest {
+    pub fn new(origin: Origin, study: Design) -> Self {
+        let versions = BTreeMap::from([("augstudy".into(), env!("CARGO_PKG_VERSION").into())]);
+        Self { format: FORMAT, origin, study, bases: BTreeMap::new(), versions, hardware: None, notes: Vec::new() }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let value: Value = disk::read_json(path)?;
+        if let Some(format) = value["format"].as_u64().filter(|&format| format > FORMAT) {
+            return Err(Error::input(format!(
+                "{} has format {format}, and this augstudy reads up to format {FORMAT}",
+                path.display()
+            ))
+            .help("install a newer augstudy"));
+        }
+        let manifest: Self = disk::read_json(path)?;
+        let checked =
+            manifest.study.protocol.check().and_then(|()| crate::study::check_folder_name(&manifest.study.name));
+        checked.map(|()| manifest).map_err(|error| error.at(path.display()))
+    }
+
+    /// Refuses to go on from `trials` if anything behind them differs. A study that is `running` counts as having
+    /// trials in every cell.
+    pub(super) fn check_continues(&self, stored: &Self, trials: &[Trial], running: bool) -> Result<()> {
+        let help =
+            "undo the change, or keep both studies: give this one another name, or another folder with --results";
+        if stored.origin != self.origin {
+            return Err(Error::input("this folder holds results of another origin").help(help));
+        }
+        let cells = trials.iter().filter(|trial| trial.status != Status::Failed).map(|trial| &trial.key.cell);
+        let cells: BTreeSet<&Cell> = cells.chain(stored.study.cells.iter().filter(|_| running)).collect();
+        let names: BTreeSet<String> = cells.into_iter().flat_map(Basis::behind).map(|basis| basis.name()).collect();
+        let mut changes = Vec::new();
+        for name in &names {
+            if let (Some(was), Some(is)) = (stored.bases.get(name), self.bases.get(name)) {
+                describe_change(name, was, is, &mut changes);
+            }
+        }
+        if changes.is_empty() {
+            return Ok(());
+        }
+        Err(Error::input("the stored trials were made from something that has since changed")
+            .found(changes.join("; "))
+            .help(help))
+    }
+}
+
+fn describe_change(name: &str, was: &Value, is: &Value, changes: &mut Vec<String>) {
+    match (was.as_object(), is.as_object()) {
+        _ if was == is => {}
+        (Some(old), Some(new)) => {
+            for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+                describe_change(&format!("{key} of {name}"), &was[key], &is[key], changes);
+            }
+        }
+        _ if was.as_str().is_some_and(|hash| hash.len() >= 64) => changes.push(format!("a change in the {name}")),
+        _ => changes.push(format!("{name} was {was} and is now {is}")),
+    }
+}

@@ -1,0 +1,100 @@
+//! The record of one trial.
+
+use serde::{Deserialize, Serialize};
+
+use crate::study::{Config, TrialKey};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    /// Its loss stopped being a number. It scores as the constant predictor.
+    Diverged,
+    /// It was stopped early on purpose, and is no result.
+    Pruned,
+    /// It did not run to its end.
+    Failed,
+}
+
+impl Status {
+    pub const ALL: [Self; 4] = [Self::Ok, Self::Diverged, Self::Pruned, Self::Failed];
+
+    pub fn name(self) -> &'static str {
+        ["ok", "diverged", "pruned", "failed"][self as usize]
+    }
+}
+
+/// A score besides the trial's own two.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub split: String,
+    /// A further test set's name.
+    pub domain: Option<String>,
+    pub metric: String,
+    pub value: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub key: TrialKey,
+    /// `short`, `search` or `final`.
+    pub stage: Option<String>,
+    pub config: Config,
+    /// The labelled examples, and those together with the added rows.
+    pub examples: Option<u32>,
+    pub train_rows: Option<u32>,
+    /// Added rows that were left out for equalling a held-out text.
+    pub dropped_rows: Option<u32>,
+    pub metric: String,
+    pub validation: Option<f64>,
+    pub test: Option<f64>,
+    pub status: Status,
+    pub error: Option<String>,
+    pub steps: Option<u32>,
+    pub seconds: Option<f64>,
+    pub device: Option<String>,
+    pub scores: Vec<Score>,
+    /// The training loss of each epoch.
+    pub curve: Vec<f32>,
+    /// For each split or domain, each example's class or value.
+    pub predictions: Vec<(String, Vec<f32>)>,
+}
+
+impl Trial {
+    /// A trial of which nothing is known yet.
+    pub fn new(key: TrialKey, config: Config, metric: String) -> Self {
+        Self {
+            key,
+            stage: None,
+            config,
+            examples: None,
+            train_rows: None,
+            dropped_rows: None,
+            metric,
+            validation: None,
+            test: None,
+            status: Status::Failed,
+            error: None,
+            steps: None,
+            seconds: None,
+            device: None,
+            scores: Vec::new(),
+            curve: Vec::new(),
+            predictions: Vec::new(),
+        }
+    }
+
+    pub fn is_result(&self) -> bool {
+        matches!(self.status, Status::Ok | Status::Diverged) && self.validation.is_some()
+    }
+
+    /// The validation score, if the protocol may use it.
+    pub fn usable_validation(&self) -> Option<f64> {
+        self.validation.filter(|_| self.is_result() || self.key.slot.short && self.status == Status::Pruned)
+    }
+
+    pub fn test_predictions(&self) -> Option<Vec<f64>> {
+        let (_, predictions) = self.predictions.iter().find(|(split, _)| split == "test")?;
+        Some(predictions.iter().map(|&value| f64::from(value)).collect())
+    }
+}

@@ -1,0 +1,126 @@
+//! What the report needs from the data, worked out before training. This also tries every augmenter once.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::prepare::{Data, Prepared};
+use crate::augment::{Row, diff, word_distance};
+use crate::data::{Example, Part};
+use crate::error::Result;
+use crate::results::Folder;
+use crate::results::extras::{DatasetFacts, Edits, Excerpt, Extras};
+use crate::study::{Cell, Method};
+
+const EXCERPTS: usize = 6;
+/// The most words in an excerpt's source, and the most characters kept of a test text.
+const EXCERPT_WORDS: usize = 120;
+const TEXT_CHARACTERS: usize = 300;
+
+/// One draw of rows from a dataset's smallest sample, by dataset and arm.
+pub type Draws = BTreeMap<(String, String), Vec<Row>>;
+
+pub fn record(prepared: &Prepared<'_>, folder: &Folder, cells: &[&Cell]) -> Result<Draws> {
+    let (mut extras, mut draws) = (Extras::default(), Draws::new());
+    for data in prepared.datasets.iter().filter(|data| cells.iter().any(|cell| cell.dataset == data.setup.name)) {
+        extras.datasets.insert(data.setup.name.clone(), facts(data));
+        for (arm, augmenter) in
+            prepared.study.arms.iter().zip(&prepared.augmenters).filter(|(arm, _)| arm.method != Method::None)
+        {
+            let space = arm.space(&prepared.models[0].setup.search);
+            let mut config = space.draw(&data.stream.child("search").child(0), 0);
+            // The largest dose shows at once whether a user's method has rows enough.
+            config.insert("dose".into(), space.0["dose"].values().iter().fold(0.0, |most, &dose| dose.max(most)));
+            let rows = data.rows((arm, augmenter.as_ref()), data.setup.sizes[0], (0, 0), &config)?;
+            let sources: Vec<&Example> = rows.sample.iter().map(|&place| &data.split.train.examples[place]).collect();
+            extras
+                .edits
+                .entry(data.setup.name.clone())
+                .or_default()
+                .insert(arm.name.clone(), edits(data, &sources, &rows.added));
+            draws.insert((data.setup.name.clone(), arm.name.clone()), rows.added);
+        }
+    }
+    folder.update_extras(|stored| {
+        stored.absorb(extras);
+        if !prepared.study.store_text {
+            stored.forget_text();
+        }
+    })?;
+    Ok(draws)
+}
+
+fn joined(example: &Example) -> String {
+    example.text_b.as_ref().map_or_else(|| example.text.clone(), |text_b| format!("{} | {text_b}", example.text))
+}
+
+fn words(example: &Example) -> Vec<String> {
+    joined(example)
+        .to_lowercase()
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+fn facts(data: &Data) -> DatasetFacts {
+    let split = &data.split;
+    let gold = |part: &Part| part.examples.iter().map(|example| example.label.number()).collect();
+    let all = || [&split.train, &split.validation, &split.test].into_iter().flat_map(|part| &part.examples);
+    let pairs = split.train.examples[0].text_b.is_some();
+    let seen: HashSet<String> = split.train.examples.iter().chain(&split.validation.examples).flat_map(words).collect();
+    let mut numbers: HashMap<String, u32> = HashMap::new();
+    let rare_words = |example: &Example| {
+        let number = |word: String| {
+            let next = numbers.len() as u32;
+            *numbers.entry(word).or_insert(next)
+        };
+        words(example).into_iter().filter(|word| !seen.contains(word)).map(number).collect()
+    };
+    DatasetFacts {
+        classes: data.dataset.classes.clone(),
+        pairs,
+        mean_words: all().map(Example::words).sum::<usize>() as f64 / (all().count() * (1 + usize::from(pairs))) as f64,
+        validation_rows: split.validation.rows.clone(),
+        test_rows: split.test.rows.clone(),
+        validation_gold: gold(&split.validation),
+        test_gold: gold(&split.test),
+        rare_words: split.test.examples.iter().map(rare_words).collect(),
+        test_texts: split
+            .test
+            .examples
+            .iter()
+            .map(|example| joined(example).chars().take(TEXT_CHARACTERS).collect())
+            .collect(),
+    }
+}
+
+fn edits(data: &Data, sources: &[&Example], rows: &[Row]) -> Edits {
+    let known: HashSet<String> = sources.iter().flat_map(|source| words(source)).collect();
+    let all_words: Vec<String> = rows.iter().flat_map(|row| words(&row.example)).collect();
+    let distance: usize =
+        rows.iter().map(|row| word_distance(&joined(sources[row.source]), &joined(&row.example))).sum();
+    let changed: Vec<&Row> = rows.iter().filter(|row| row.example != *sources[row.source]).collect();
+
+    // The first changed rows, each of another source, with the operations taking turns.
+    let (mut shown, mut turns) = (HashSet::new(), HashMap::new());
+    let mut candidates: Vec<(usize, &Row)> = Vec::new();
+    for &row in changed
+        .iter()
+        .filter(|row| row.example.words().max(sources[row.source].words()) <= EXCERPT_WORDS && shown.insert(row.source))
+    {
+        candidates.push((*turns.entry(row.operation).and_modify(|turn| *turn += 1).or_insert(0), row));
+    }
+    candidates.sort_by_key(|(turn, _)| *turn);
+    let excerpt = |(_, row): &(usize, &Row)| Excerpt {
+        operation: row.operation.into(),
+        label: data.dataset.spell(row.example.label),
+        changes: diff(&joined(sources[row.source]), &joined(&row.example)),
+    };
+    Edits {
+        rows: rows.len(),
+        unchanged: rows.len() - changed.len(),
+        mean_distance: distance as f64 / rows.len().max(1) as f64,
+        new_words: all_words.iter().filter(|word| !known.contains(*word)).count() as f64
+            / all_words.len().max(1) as f64,
+        examples: candidates.iter().take(EXCERPTS).map(excerpt).collect(),
+    }
+}

@@ -1,0 +1,70 @@
+//! What needs a cell's best model. No weights are kept during a study, so that one trial is trained again.
+
+use super::extras::Draws;
+use super::prepare::{Prepared, tokenize};
+use crate::disk;
+use crate::error::Result;
+use crate::nn::Device;
+use crate::results::Folder;
+use crate::results::extras::{Agreement, Extras};
+use crate::study::{BASELINE, TaskKind, TrialKey};
+
+/// Saves each of the `best` trials' models if the study asks for it, and has the baseline judge each arm's rows.
+pub fn finish(
+    prepared: &Prepared<'_>,
+    folder: &Folder,
+    best: &[TrialKey],
+    draws: &Draws,
+    device: Device,
+) -> Result<()> {
+    let stored = Extras::read(folder.path())?;
+    for key in best {
+        let (cell, name, setting) = (&key.cell, key.to_string(), prepared.setting(&key.cell));
+        let dataset = &setting.data.dataset;
+        let checkpoint = folder.path().join("checkpoints").join(cell.to_string());
+        let marker = checkpoint.join("trial.txt");
+        let save = prepared.study.save_best && disk::read(&marker).ok().is_none_or(|saved| saved != name.as_bytes());
+
+        let draws: Vec<_> = draws.iter().filter(|((of, _), rows)| *of == cell.dataset && !rows.is_empty()).collect();
+        let judged = stored.agreement.get(&cell.dataset).and_then(|models| models.get(&cell.model));
+        let judged = judged.is_some_and(|judged| {
+            judged.trial == name && draws.iter().all(|((_, arm), _)| judged.shares.contains_key(arm))
+        });
+        let is_judge = cell.augmentation == BASELINE
+            && cell.size == setting.data.setup.sizes[0]
+            && dataset.task == TaskKind::Classification;
+        let judge = is_judge && !judged && !draws.is_empty();
+        if !save && !judge {
+            continue;
+        }
+
+        let (mut learner, fit) = setting.fit(key, &setting.rows(key)?, device)?;
+        if fit.diverged {
+            eprintln!("warning: the best trial of {cell} diverged, so it has no model to use");
+            continue;
+        }
+        if save {
+            let labels = if dataset.classes.is_empty() { &["value".to_owned()][..] } else { &dataset.classes };
+            learner.export(&setting.loaded.model, labels, &checkpoint)?;
+            disk::write(&marker, &name)?;
+            eprintln!("saved {}", checkpoint.display());
+        }
+        if judge {
+            let mut agreement = Agreement { trial: name, size: cell.size, shares: Default::default() };
+            for ((_, arm), rows) in draws {
+                let predictions =
+                    learner.predict(&tokenize(&setting.loaded.model, rows.iter().map(|row| &row.example))?)?;
+                let agreed = predictions
+                    .iter()
+                    .flatten()
+                    .zip(rows)
+                    .filter(|(class, row)| f64::from(**class) == row.example.label.number());
+                agreement.shares.insert(arm.clone(), agreed.count() as f64 / rows.len() as f64);
+            }
+            folder.update_extras(|extras| {
+                _ = extras.agreement.entry(cell.dataset.clone()).or_default().insert(cell.model.clone(), agreement)
+            })?;
+        }
+    }
+    Ok(())
+}

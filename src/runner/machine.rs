@@ -1,0 +1,75 @@
+//! This machine's processors and memory, and how many workers they hold.
+
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+use super::prepare::{Loaded, Prepared, Task};
+use crate::nn::Device;
+
+const FLOAT: u64 = size_of::<f32>() as u64;
+/// The program, its data and its tokenizers, roughly.
+const OVERHEAD: u64 = 100 << 20;
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// How many trials `devices` can run at full speed.
+pub fn lanes(devices: &[Device]) -> usize {
+    if devices == [Device::Cpu] { cores() } else { devices.len() }
+}
+
+pub fn describe(devices: &[Device]) -> String {
+    let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
+    let processor = format!("{} cores of {} ({})", cores(), brand.unwrap_or("a CPU"), std::env::consts::ARCH);
+    if devices == [Device::Cpu] { processor } else { format!("{} CUDA GPU(s) and {processor}", devices.len()) }
+}
+
+/// Within a container's or a job's limit, if there is one.
+fn available_memory() -> u64 {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
+    let limited = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    system.available_memory().min(limited.unwrap_or(u64::MAX))
+}
+
+pub fn shared_memory(prepared: &Prepared<'_>) -> u64 {
+    OVERHEAD + prepared.models.iter().map(|loaded| loaded.setup.parameters as u64 * FLOAT).sum::<u64>()
+}
+
+/// The most that one CPU worker needs: four numbers for each weight that it trains, and one batch's activations.
+pub fn worker_memory(prepared: &Prepared<'_>) -> u64 {
+    let needs = |Loaded { setup, model, .. }: &Loaded, task: &Task| {
+        let (width, dense) = (model.family().map_or(128, |(_, width)| width), task.classifier.parameters.dense_count());
+        let searched = setup
+            .search
+            .0
+            .get("batch_size")
+            .map(|sizes| sizes.values().iter().fold(0, |most, &size| most.max(size as usize)));
+        let batch = searched.unwrap_or(setup.training.batch_size).min(setup.training.micro_batch.unwrap_or(usize::MAX));
+        let mean_length = task.train.iter().map(|tokens| tokens.ids.len()).sum::<usize>() / task.train.len() + 1;
+        let words = task.train.iter().flat_map(|tokens| &tokens.ids).collect::<std::collections::HashSet<_>>().len();
+        // A layer has 12 width^2 weights, and keeps about 16 widths for each token; a long batch may have half more.
+        let activations = batch.min(task.train.len() * 3) * mean_length * 2 * dense / width;
+        (4 * (dense + words * width) + activations) as u64 * FLOAT
+    };
+    prepared
+        .models
+        .iter()
+        .flat_map(|loaded| loaded.tasks.iter().map(move |task| needs(loaded, task)))
+        .max()
+        .unwrap_or(0)
+}
+
+/// A device for each worker.
+pub fn workers(prepared: &Prepared<'_>, devices: &[Device], jobs: Option<u16>) -> Vec<Device> {
+    let fitting = || {
+        if devices == [Device::Cpu] {
+            (available_memory() / 10 * 9 / worker_memory(prepared).max(1)) as usize
+        } else {
+            usize::MAX
+        }
+    };
+    let count = jobs.map_or_else(|| lanes(devices).min(fitting()), usize::from);
+    devices.iter().copied().cycle().take(count.max(1)).collect()
+}

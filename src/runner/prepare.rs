@@ -1,0 +1,241 @@
+//! Everything that a study's trials share, loaded and checked before any of them starts.
+
+use std::collections::HashSet;
+
+use serde_json::json;
+
+use super::machine;
+use crate::augment::{self, Augmenter};
+use crate::data::{Dataset, Example, Part, Split};
+use crate::error::{Error, Result};
+use crate::models::{Classifier, Family, Model, Reading, Tokens};
+use crate::nn::Device;
+use crate::random::Stream;
+use crate::results::{Basis, Manifest, Origin};
+use crate::study::{
+    Arm, Cell, DatasetSetup, DatasetSpec, Design, ModelSetup, ModelSpec, Scale, Setup, Study, TrainSize,
+};
+
+pub struct Prepared<'a> {
+    pub study: &'a Study,
+    pub design: Design,
+    pub datasets: Vec<Data>,
+    pub models: Vec<Loaded>,
+    pub augmenters: Vec<Box<dyn Augmenter>>,
+    pub notes: Vec<String>,
+}
+
+pub struct Data {
+    pub setup: DatasetSetup,
+    /// Without its examples, which are in `split`.
+    pub dataset: Dataset,
+    pub split: Split,
+    pub stream: Stream,
+    /// The identities of every validation and test example.
+    pub held_out: HashSet<String>,
+}
+
+pub struct Loaded {
+    pub setup: ModelSetup,
+    pub model: Model,
+    /// For each dataset.
+    pub tasks: Vec<Task>,
+}
+
+/// A model with a head for one dataset, and that dataset's texts as its tokens.
+pub struct Task {
+    pub classifier: Classifier,
+    pub train: Vec<Tokens>,
+    /// In the order of [`Split::held_out`].
+    pub held_out: Vec<Vec<Tokens>>,
+}
+
+/// What the trials of one cell use.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub data: &'a Data,
+    pub loaded: &'a Loaded,
+    pub task: &'a Task,
+    pub arm: &'a Arm,
+    pub augmenter: &'a dyn Augmenter,
+}
+
+impl<'a> Prepared<'a> {
+    /// The data comes first, so that a fault in it is found before a model is downloaded.
+    pub fn new(study: &'a Study) -> Result<Self> {
+        let mut notes = Vec::new();
+        let datasets: Vec<Data> =
+            study.datasets.iter().map(|spec| Data::new(study, spec, &mut notes)).collect::<Result<_>>()?;
+        let build = |arm: &Arm| {
+            augment::build(arm.method, &arm.settings).map_err(|error| error.at(format_args!("the arm {}", arm.name)))
+        };
+        let augmenters: Vec<Box<dyn Augmenter>> = study.arms.iter().map(build).collect::<Result<_>>()?;
+        for data in &datasets {
+            let warning = augmenters
+                .iter()
+                .find_map(|augmenter| augment::foreign_text_warning(augmenter.as_ref(), &data.split.train.examples));
+            notes.extend(warning.map(|warning| format!("{}: {warning}", data.setup.name)));
+        }
+        let models: Vec<Loaded> =
+            study.models.iter().map(|spec| Loaded::new(study, spec, &datasets, &mut notes)).collect::<Result<_>>()?;
+
+        let setup = Setup {
+            seed: study.seed,
+            models: models.iter().map(|loaded| loaded.setup.clone()).collect(),
+            datasets: datasets.iter().map(|data| data.setup.clone()).collect(),
+            arms: study.arms.iter().map(Arm::portable).collect(),
+        };
+        let Study { name, note, scratch, protocol, compare, .. } = study.clone();
+        let design = Design { name, note, scratch, protocol, compare, cells: setup.cells(), setup: Some(setup) };
+        Ok(Self { study, design, datasets, models, augmenters, notes })
+    }
+
+    /// `cell` is one of the design's.
+    pub fn setting(&self, cell: &Cell) -> Setting<'_> {
+        let known = "the design's cells are made from these lists";
+        let dataset = self.datasets.iter().position(|data| data.setup.name == cell.dataset).expect(known);
+        let loaded = self.models.iter().find(|loaded| loaded.setup.name == cell.model).expect(known);
+        let arm = self.study.arms.iter().position(|arm| arm.name == cell.augmentation).expect(known);
+        let (data, task) = (&self.datasets[dataset], &loaded.tasks[dataset]);
+        Setting { data, loaded, task, arm: &self.study.arms[arm], augmenter: self.augmenters[arm].as_ref() }
+    }
+
+    pub fn manifest(&self, devices: &[Device]) -> Manifest {
+        let mut manifest = Manifest::new(Origin::Measured, self.design.clone());
+        (manifest.hardware, manifest.notes) = (Some(machine::describe(devices)), self.notes.clone());
+        let mut depend = |basis: Basis<'_>, value| manifest.bases.insert(basis.name(), value);
+        depend(Basis::Seed, json!(self.study.seed));
+        for Data { setup, dataset, split, .. } in &self.datasets {
+            let digest = |part: &Part| dataset.digest(&part.examples);
+            let domains: serde_json::Value = split.domains.iter().map(|(name, part)| (name, digest(part))).collect();
+            let parts = json!({"training examples": digest(&split.train), "validation examples": digest(&split.validation),
+                "test examples": digest(&split.test), "further test sets": domains, "classes": dataset.classes.len(), "metric": setup.metric});
+            depend(Basis::Dataset(&setup.name), parts);
+        }
+        for (arm, augmenter) in self.study.arms.iter().zip(&self.augmenters) {
+            let settings = arm.portable().settings.given();
+            depend(
+                Basis::Arm(&arm.name),
+                json!({"method": arm.method, "settings": settings, "files": augmenter.digest()}),
+            );
+            for Loaded { setup, .. } in &self.models {
+                depend(Basis::Search { model: &setup.name, arm: &arm.name }, json!(arm.space(&setup.search)));
+            }
+        }
+        for Loaded { setup, .. } in &self.models {
+            depend(Basis::Model(&setup.name), json!({"weights": setup.digest, "training": setup.training}));
+        }
+        manifest
+    }
+}
+
+impl Data {
+    fn new(study: &Study, spec: &DatasetSpec, notes: &mut Vec<String>) -> Result<Self> {
+        let mut dataset = Dataset::of(spec)?;
+        let split = Split::new(&dataset, spec, study.split, study.seed)?;
+        let (name, available) = (spec.name.clone(), split.train.examples.len());
+        let sizes = study.sizes.among(available);
+        if let Some(size) = sizes.iter().find(|size| matches!(size, TrainSize::Rows(rows) if *rows > available)) {
+            return Err(Error::input(format!("the size {size} is more than {name} has for training"))
+                .found(format!(
+                    "{available} examples, after {} for validation and {} for test",
+                    split.validation.rows.len(),
+                    split.test.rows.len()
+                ))
+                .help(format!("use sizes up to {available} or \"full\", or change [split]")));
+        }
+        let metrics = dataset.task.metrics();
+        let metric = spec.metric.unwrap_or(metrics[0]);
+        if !metrics.contains(&metric) {
+            return Err(Error::input(format!("{metric} does not suit the labels of {name}")).help(format!(
+                "use {}, or set `task`",
+                metrics.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ")
+            )));
+        }
+        dataset.readings.iter().filter(|_| !spec.paths.is_empty()).for_each(|reading| eprintln!("{reading}"));
+        // Notes go into the manifest, which should not say where on a machine the files were.
+        let folders: Vec<String> = spec
+            .files()
+            .filter_map(|path| {
+                Some(format!("{}/", path.parent().filter(|folder| folder.file_name().is_some())?.display()))
+            })
+            .collect();
+        notes.extend(
+            dataset
+                .warnings()
+                .into_iter()
+                .map(|note| folders.iter().fold(note, |note, folder| note.replace(folder, ""))),
+        );
+        notes.extend(split.notes.iter().map(|note| format!("{name}: {note}")));
+        if !sizes.contains(&TrainSize::Full) && study.sizes == crate::study::Sizes::Quick {
+            notes.push(format!(
+                "{name}: to be quick, this trains on at most {} of {available} examples; a study file sets other sizes",
+                sizes[1]
+            ));
+        }
+
+        let (validation, test) = (split.validation.rows.len(), split.test.rows.len());
+        let setup = DatasetSetup {
+            name,
+            digest: dataset.digest(&dataset.examples),
+            metric,
+            sizes,
+            train: available,
+            validation,
+            test,
+        };
+        let held_out = split.held_out().flat_map(|part| &part.examples).map(Example::identity).collect();
+        (dataset.examples, dataset.groups) = (Vec::new(), Vec::new());
+        Ok(Self { setup, stream: split.stream(study.seed), dataset, split, held_out })
+    }
+}
+
+pub fn tokenize<'a>(model: &Model, examples: impl IntoIterator<Item = &'a Example>) -> Result<Vec<Tokens>> {
+    examples.into_iter().map(|example| model.tokenize(&example.text, example.text_b.as_deref())).collect()
+}
+
+impl Loaded {
+    fn new(study: &Study, spec: &ModelSpec, datasets: &[Data], notes: &mut Vec<String>) -> Result<Self> {
+        let model = Model::load(
+            &spec.id,
+            spec.vectors.as_deref(),
+            Reading { max_length: spec.max_length, lowercase: spec.lowercase },
+        )?;
+        let (max_length, lowercase) = model.reading();
+        let mut tasks = Vec::new();
+        for Data { setup, dataset, split, .. } in datasets {
+            let task = Task {
+                classifier: model.classifier(dataset.classes.len().max(1))?,
+                train: tokenize(&model, &split.train.examples)?,
+                held_out: split.held_out().map(|part| tokenize(&model, &part.examples)).collect::<Result<_>>()?,
+            };
+            let cut = task.train.iter().filter(|tokens| tokens.truncated).count();
+            if cut * 20 > task.train.len() {
+                let share = cut * 100 / task.train.len();
+                notes.push(format!(
+                    "{}: {share}% of the texts are cut to {}'s max_length of {max_length} tokens",
+                    setup.name, spec.name
+                ));
+            }
+            tasks.push(task);
+        }
+        let scale = match model.family() {
+            None => Scale::Untrained,
+            Some((_, ..=256)) => Scale::Tiny,
+            Some((_, ..768)) => Scale::Small,
+            Some((Family::Bert, _)) => Scale::Bert,
+            Some((Family::Xlnet, _)) => Scale::Xlnet,
+            Some(_) => Scale::Roberta,
+        };
+        let setup = ModelSetup {
+            name: spec.name.clone(),
+            id: crate::study::portable_id(&spec.id),
+            digest: model.digest(),
+            parameters: tasks[0].classifier.parameters.count(),
+            vocabulary: model.vocabulary(),
+            training: spec.training(scale, max_length, lowercase),
+            search: scale.search().under(&study.search).under(&spec.search),
+        };
+        Ok(Self { setup, model, tasks })
+    }
+}

@@ -1,0 +1,60 @@
+//! Progress and time left on standard error: a bar on a terminal, and now and then a line in a log.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::results::Trial;
+
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Progress {
+    bar: ProgressBar,
+    workers: usize,
+    /// Of the trials that this process has finished.
+    cost: f64,
+    seconds: f64,
+    logged: Option<Instant>,
+}
+
+/// A length of time to about two digits.
+pub fn roughly(seconds: f64) -> String {
+    match seconds {
+        ..90.0 => format!("{:.0} s", seconds.ceil()),
+        ..5400.0 => format!("{:.0} min", seconds / 60.0),
+        ..172_800.0 => format!("{:.1} h", seconds / 3600.0),
+        _ => format!("{:.0} days", seconds / 86_400.0),
+    }
+}
+
+impl Progress {
+    pub fn new(name: &str, done: usize, trials: usize, workers: usize) -> Self {
+        eprintln!("{name}: {trials} trials, {done} done already, {workers} at a time");
+        let bar = ProgressBar::new(trials as u64).with_position(done as u64);
+        bar.set_style(
+            ProgressStyle::with_template("{bar:30} {pos}/{len} trials{wide_msg}")
+                .unwrap_or_else(|_| ProgressStyle::default_bar()),
+        );
+        bar.tick();
+        Self { bar, workers, cost: 0.0, seconds: 0.0, logged: None }
+    }
+
+    pub fn advance(&mut self, trial: &Trial, cost: f64, cost_left: f64) {
+        if let Some(error) = &trial.error {
+            return self.bar.suspend(|| eprintln!("warning: the trial {} failed: {error}", trial.key));
+        }
+        self.cost += cost;
+        self.seconds += trial.seconds.unwrap_or(0.0);
+        let message = format!(", about {} left", roughly(cost_left * self.seconds / self.cost / self.workers as f64));
+        self.bar.inc(1);
+        if self.bar.is_hidden() && self.logged.is_none_or(|logged| logged.elapsed() > LOG_INTERVAL) {
+            eprintln!("{}/{} trials{message}", self.bar.position(), self.bar.length().unwrap_or(0));
+            self.logged = Some(Instant::now());
+        }
+        self.bar.set_message(message);
+    }
+
+    pub fn finish(&self) {
+        self.bar.finish_and_clear();
+    }
+}

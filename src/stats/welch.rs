@@ -1,0 +1,59 @@
+//! Welch's (1947) t-test, which Longpre et al.'s analysis applies to the kept trials.
+
+use super::{mean, t_above, variance};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Welch {
+    pub t: f64,
+    pub freedom: f64,
+}
+
+impl Welch {
+    /// `None` if a sample has one value, or neither varies.
+    pub fn of(a: &[f64], b: &[f64]) -> Option<Self> {
+        let (count_a, count_b) = (a.len() as f64, b.len() as f64);
+        let (error_a, error_b) = (variance(a)? / count_a, variance(b)? / count_b);
+        let error = error_a + error_b;
+        (error > 0.0).then(|| Self {
+            t: (mean(a) - mean(b)) / error.sqrt(),
+            freedom: error.powi(2) / (error_a.powi(2) / (count_a - 1.0) + error_b.powi(2) / (count_b - 1.0)),
+        })
+    }
+
+    /// The p-value for "a's mean is greater".
+    pub fn p_greater(self) -> f64 {
+        t_above(self.t, self.freedom)
+    }
+
+    pub fn p_less(self) -> f64 {
+        t_above(-self.t, self.freedom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{assert_close, numbers, reference};
+    use super::*;
+
+    #[test]
+    fn matches_scipy() {
+        for case in reference("samples") {
+            let test = Welch::of(&numbers(&case["a"]), &numbers(&case["b"])).unwrap();
+            for (found, name) in [test.t, test.freedom, test.p_greater(), test.p_less()].into_iter().zip([
+                "t",
+                "df",
+                "p_greater",
+                "p_less",
+            ]) {
+                assert_close(found, case[name].as_f64().unwrap());
+            }
+        }
+    }
+
+    #[test]
+    fn there_is_no_test_without_variance() {
+        assert_eq!(Welch::of(&[1.0], &[1.0, 2.0]), None);
+        assert_eq!(Welch::of(&[80.1; 3], &[70.3; 3]), None);
+        assert!(Welch::of(&[80.1; 3], &[70.3, 70.4]).is_some());
+    }
+}

@@ -1,0 +1,155 @@
+//! An arm of a study: a method of augmentation under a name, with its settings.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use serde::{Deserialize, Serialize};
+
+use super::{Dimension, Search, search};
+use crate::error::{Error, Result};
+
+/// The arm that every other is compared with.
+pub const BASELINE: &str = "none";
+/// The arm that adds steps but no variety.
+pub const CONTROL: &str = "duplicate";
+
+/// A way of making new rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Method {
+    /// No new rows
+    None,
+    /// Unchanged copies
+    Duplicate,
+    /// Synonym replacement, insertion, swap and deletion
+    Eda,
+}
+
+/// One of EDA's four edits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Operation {
+    /// Synonym replacement
+    Sr,
+    /// Random insertion
+    Ri,
+    /// Random swap
+    Rs,
+    /// Random deletion
+    Rd,
+}
+
+/// The settings of a method. Each applies to some methods only; whatever is left out takes its default.
+#[derive(Debug, Clone, Default, PartialEq, Args, Serialize, Deserialize)]
+#[command(next_help_heading = "Settings of the method")]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct MethodSettings {
+    /// The share of words to edit [default: 0.1]
+    #[arg(long)]
+    pub rate: Option<f64>,
+    /// EDA's operations, of which each row takes one [default: all]
+    #[arg(long, value_delimiter = ',')]
+    pub operations: Vec<Operation>,
+    /// Whether EDA's synonyms share the word's part of speech and inflection [default: true]
+    #[arg(long, value_name = "BOOL")]
+    pub pos: Option<bool>,
+    /// A word or phrase never to edit, in any case; may be repeated
+    #[arg(long, value_name = "WORD")]
+    pub protect: Vec<String>,
+    /// A regular expression whose matches are never edited; may be repeated
+    #[arg(long, value_name = "REGEX")]
+    pub protect_pattern: Vec<String>,
+    /// A file to use in place of WordNet: a group of synonyms on each line, separated by commas or tabs
+    #[arg(long, value_name = "FILE")]
+    pub synonyms: Option<PathBuf>,
+}
+
+impl Method {
+    pub(crate) fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    pub(crate) fn named(name: &str) -> Result<Self> {
+        let known: Vec<String> = Self::value_variants().iter().map(|method| method.name()).collect();
+        Self::from_str(name, false).map_err(|_| Error::unknown("augmentation", name, &known))
+    }
+
+    fn settings(self) -> &'static [&'static str] {
+        match self {
+            Self::None | Self::Duplicate => &[],
+            Self::Eda => &["rate", "operations", "pos", "protect", "protect_pattern", "synonyms"],
+        }
+    }
+}
+
+impl MethodSettings {
+    /// The settings that were given, by name.
+    pub(crate) fn given(&self) -> serde_json::Map<String, serde_json::Value> {
+        let serde_json::Value::Object(mut all) = serde_json::json!(self) else { return Default::default() };
+        all.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));
+        all
+    }
+
+    pub(crate) fn check(&self, method: Method) -> Result<()> {
+        if let Some(name) = self.given().keys().find(|name| !method.settings().contains(&name.as_str())) {
+            return Err(not_a_setting(name, method));
+        }
+        self.rate.map_or(Ok(()), |rate| search::check("rate", &Dimension::Fixed(rate), false))
+    }
+
+    pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.synonyms.iter_mut()
+    }
+}
+
+fn not_a_setting(name: &str, method: Method) -> Error {
+    Error::input(format!("`{name}` is not a setting of {}", method.name())).help(match method.settings() {
+        [] => "remove it: this method has no settings".into(),
+        settings => format!("its settings are: {}", settings.join(", ")),
+    })
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Arm {
+    pub name: String,
+    pub method: Method,
+    pub settings: MethodSettings,
+    pub search: Search,
+}
+
+impl Arm {
+    pub fn plain(method: Method) -> Self {
+        Self { name: method.name(), method, settings: MethodSettings::default(), search: Search::default() }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        self.settings.check(self.method)?;
+        if self.search.0.contains_key("rate") && !self.method.settings().contains(&"rate") {
+            return Err(not_a_setting("rate", self.method));
+        }
+        self.search.check(false)
+    }
+
+    /// Without the places of its files on this machine.
+    pub fn portable(&self) -> Self {
+        let mut arm = self.clone();
+        arm.settings.paths_mut().for_each(|path| *path = path.file_name().unwrap_or_default().into());
+        arm
+    }
+
+    /// What this arm searches, given what its model does.
+    pub fn space(&self, model: &Search) -> Search {
+        let mut space = model.clone();
+        if self.settings.rate.is_some() || !self.method.settings().contains(&"rate") {
+            space.0.remove("rate");
+        }
+        space = space.under(&self.search);
+        if self.method == Method::None {
+            space.0.insert("dose".into(), Dimension::Fixed(0.0));
+        }
+        space
+    }
+}

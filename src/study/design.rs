@@ -1,0 +1,88 @@
+//! A study with nothing left to settle, as a results folder stores it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Arm, BASELINE, CONTROL, Cell, Metric, Protocol, Search, TrainSize, Training};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Design {
+    pub name: String,
+    pub note: Option<String>,
+    /// Made without a study file. Its folders keep themselves out of git and out of the index of reports.
+    #[serde(default)]
+    pub scratch: bool,
+    pub protocol: Protocol,
+    pub cells: Vec<Cell>,
+    /// Pairs to compare besides each arm with the baseline and the control.
+    pub compare: Vec<(String, String)>,
+    /// How the trials were made; unknown when they were made elsewhere.
+    pub setup: Option<Setup>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub seed: u64,
+    pub models: Vec<ModelSetup>,
+    pub datasets: Vec<DatasetSetup>,
+    pub arms: Vec<Arm>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ModelSetup {
+    pub name: String,
+    /// A hub id, or the name of a folder without its place.
+    pub id: String,
+    pub digest: String,
+    /// With the head for the first dataset.
+    pub parameters: usize,
+    pub vocabulary: usize,
+    pub training: Training,
+    pub search: Search,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DatasetSetup {
+    pub name: String,
+    pub digest: String,
+    pub metric: Metric,
+    pub sizes: Vec<TrainSize>,
+    pub train: usize,
+    pub validation: usize,
+    pub test: usize,
+}
+
+impl Setup {
+    pub fn cells(&self) -> Vec<Cell> {
+        let mut cells = Vec::new();
+        for (model, dataset) in
+            self.models.iter().flat_map(|model| self.datasets.iter().map(move |dataset| (model, dataset)))
+        {
+            for (&size, arm) in dataset.sizes.iter().flat_map(|size| self.arms.iter().map(move |arm| (size, arm))) {
+                cells.push(Cell {
+                    model: model.name.clone(),
+                    dataset: dataset.name.clone(),
+                    size,
+                    augmentation: arm.name.clone(),
+                });
+            }
+        }
+        cells
+    }
+}
+
+impl Design {
+    /// The arms that `arm` is compared with, whether or not the study has them.
+    pub fn baselines<'a>(&'a self, arm: &str) -> Vec<&'a str> {
+        let mut baselines = match arm {
+            BASELINE => vec![],
+            CONTROL => vec![BASELINE],
+            _ => vec![BASELINE, CONTROL],
+        };
+        for (_, baseline) in self.compare.iter().filter(|(first, _)| first == arm) {
+            if !baselines.contains(&baseline.as_str()) {
+                baselines.push(baseline);
+            }
+        }
+        baselines
+    }
+}

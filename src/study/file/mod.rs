@@ -1,0 +1,218 @@
+//! The study file: read once, and checked here so that nothing later has to.
+
+mod raw;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::{Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Protocol, Sizes, Study};
+use crate::error::{Error, Result};
+use crate::{disk, encoding};
+use raw::{RawArm, RawStudy};
+
+impl Study {
+    /// Reads a study file. Paths in it are relative to the file.
+    pub fn read(path: &Path) -> Result<Self> {
+        if path
+            .extension()
+            .is_some_and(|extension| ["csv", "tsv", "jsonl", "xlsx", "parquet"].iter().any(|data| extension == *data))
+        {
+            return Err(Error::input(format!("{} is data, not a study file", path.display()))
+                .help(format!("run it with `augstudy run --data {}`", path.display())));
+        }
+        let (text, _) = encoding::decode(disk::read(path)?, None).map_err(|error| error.at(path.display()))?;
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let at_line = |error: Error, line: Option<usize>| match line {
+            Some(line) => error.at(format_args!("{}, line {line}", path.display())),
+            None => error.at(path.display()),
+        };
+        let raw: RawStudy = toml::from_str(&text).map_err(|error| {
+            let line = error.span().filter(|span| !span.is_empty() || span.start > 0);
+            at_line(explain(error.message()), line.map(|span| text[..span.start].matches('\n').count() + 1))
+        })?;
+        check(raw, path.parent().unwrap_or(Path::new(""))).map_err(|error| {
+            let line = error.to_string().split('`').nth(1).and_then(|word| only_line_with(&text, word));
+            at_line(error, line)
+        })
+    }
+}
+
+/// Rewords serde's "unknown field `x`, expected one of `a`, `b`".
+fn explain(message: &str) -> Error {
+    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    match quoted.split_first() {
+        Some((name, known)) if message.starts_with("unknown field") => Error::unknown("key", name, known),
+        Some((name, known)) if message.starts_with("unknown variant") => Error::unknown("value", name, known),
+        _ => Error::input(message.trim().replace("missing field", "missing key"))
+            .help("`augstudy init FILE` writes a study file to start from"),
+    }
+}
+
+/// The line that has `word` as a key or a string, if just one has.
+fn only_line_with(text: &str, word: &str) -> Option<usize> {
+    let has = |line: &str| {
+        line.split('=').next().is_some_and(|key| key.trim() == word) || line.contains(&format!("\"{word}\""))
+    };
+    let mut lines = text.lines().zip(1..).filter(|(line, _)| has(line)).map(|(_, number)| number);
+    lines.next().filter(|_| lines.next().is_none())
+}
+
+fn check(raw: RawStudy, folder: &Path) -> Result<Study> {
+    check_folder_name(&raw.name).map_err(|error| error.at("`name`"))?;
+    raw.protocol.check()?;
+    raw.search.check(false)?;
+    if let Sizes::Given(sizes) = &raw.sizes {
+        distinct("sizes", sizes.iter().map(ToString::to_string))?;
+    }
+    for (key, size) in [("pool", raw.split.pool), ("validation", raw.split.validation), ("test", raw.split.test)] {
+        if size.is_some_and(|size| size < 2) {
+            return Err(Error::input(format!("`{key}` is too small")).help("give a count of at least 2"));
+        }
+    }
+
+    let datasets: Vec<DatasetSpec> =
+        raw.dataset.into_iter().map(|dataset| dataset.resolve(folder)).collect::<Result<_>>()?;
+    let models: Vec<ModelSpec> =
+        raw.model.into_iter().map(|model| resolve_model(model, folder)).collect::<Result<_>>()?;
+    distinct("dataset", datasets.iter().map(|dataset| dataset.name.clone()))?;
+    distinct("model", models.iter().map(|model| model.name.clone()))?;
+    if raw.save_best && !models.iter().all(ModelSpec::is_pretrained) {
+        return Err(Error::input("`save_best` cannot save the LSTM or the CNN, which `transformers` does not have")
+            .help("run them in a study of their own"));
+    }
+
+    let default_arms = || [BASELINE, CONTROL, "eda"].map(String::from).into();
+    let names: Vec<String> = raw.augmentations.unwrap_or_else(default_arms);
+    distinct("augmentations", names.iter().cloned())?;
+    let mut tables = raw.augmentation;
+    let arms: Vec<Arm> =
+        names.iter().map(|name| resolve_arm(name, tables.remove(name), folder)).collect::<Result<_>>()?;
+    if let Some(unused) = tables.keys().next() {
+        return Err(Error::input(format!("the arm `{unused}` has settings, but is not among the augmentations"))
+            .help(format!("add \"{unused}\" to `augmentations`")));
+    }
+    for (first, second) in &raw.compare {
+        if let Some(name) = [first, second].into_iter().find(|name| !names.contains(name)) {
+            return Err(Error::unknown("arm to compare", name, &names));
+        }
+        if first == second {
+            return Err(Error::input(format!("`compare` sets {first} against itself")).help("name two different arms"));
+        }
+    }
+    let RawStudy { name, seed, sizes, compare, split, protocol, search, save_best, store_text, note, .. } = raw;
+    let (seed, store_text) = (seed.unwrap_or(1), store_text.unwrap_or(true));
+    Ok(Study {
+        name,
+        seed,
+        sizes,
+        arms,
+        compare,
+        datasets,
+        models,
+        split,
+        protocol,
+        search,
+        save_best,
+        store_text,
+        note,
+        scratch: false,
+    })
+}
+
+/// A study's name becomes a folder's.
+pub fn check_folder_name(name: &str) -> Result<()> {
+    if name.trim().is_empty()
+        || name.len() > 200
+        || name.starts_with('.')
+        || name.contains(|c: char| c.is_control() || "/\\".contains(c))
+    {
+        return Err(Error::input(format!("{name:?} cannot name a folder"))
+            .help("choose a name with no slash and no leading dot"));
+    }
+    Ok(())
+}
+
+fn distinct(key: &str, names: impl Iterator<Item = String>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for name in names {
+        if name.trim().is_empty() || !seen.insert(name.clone()) {
+            return Err(Error::input(format!("`{key}` has {name:?} twice, or has an empty name"))
+                .help("give each a name of its own"));
+        }
+    }
+    if seen.is_empty() {
+        Err(Error::input(format!("`{key}` is empty")).help("a study needs at least one"))
+    } else {
+        Ok(())
+    }
+}
+
+impl Protocol {
+    pub(crate) fn check(&self) -> Result<()> {
+        let finals = self.final_seeds;
+        let rules = [
+            ("configs", (1..=100_000).contains(&self.configs), "from 1 to 100000".to_owned()),
+            ("final_seeds", (1..=10_000).contains(&finals), "from 1 to 10000".into()),
+            ("search_seeds", (1..=finals).contains(&self.search_seeds), format!("from 1 to final_seeds ({finals})")),
+            ("keep", (1..=finals).contains(&self.keep), format!("from 1 to final_seeds ({finals})")),
+            ("repeats", (1..=10_000).contains(&self.repeats), "from 1 to 10000".into()),
+            ("margin", self.margin >= 0.0 && self.margin.is_finite(), "0 or more points".into()),
+        ];
+        match rules.iter().find(|(_, holds, _)| !holds) {
+            Some((key, _, rule)) => {
+                Err(Error::input(format!("`{key}` is out of range")).help(format!("set {key} {rule}")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// A file's name without its extensions: `train.sample` for `train.sample.tsv.gz`.
+pub fn stem(path: &Path) -> String {
+    let path =
+        if path.extension().is_some_and(|extension| extension == "gz") { path.with_extension("") } else { path.into() };
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    Some(stem.trim_start_matches('.').replace('\\', "-"))
+        .filter(|stem| !stem.is_empty())
+        .unwrap_or_else(|| "data".into())
+}
+
+/// The last part of a hub id or a path.
+pub fn last_part(id: &str) -> String {
+    Path::new(id).file_name().map_or_else(|| "model".into(), |name| name.to_string_lossy().into_owned())
+}
+
+/// A hub id as it is, and a folder by its name alone.
+pub fn portable_id(id: &str) -> String {
+    if Path::new(id).is_dir() { last_part(id) } else { id.to_owned() }
+}
+
+/// A model's id as it should be opened: a folder beside the study file, or else the id as it stands.
+fn locate(id: &str, folder: &Path) -> String {
+    let beside = folder.join(id);
+    if beside.is_dir() || id.starts_with('.') { beside.to_string_lossy().into_owned() } else { id.to_owned() }
+}
+
+fn resolve_model(mut model: ModelSpec, folder: &Path) -> Result<ModelSpec> {
+    if model.name.is_empty() {
+        model.name = last_part(&model.id);
+    }
+    if model.is_pretrained() {
+        model.id = locate(&model.id, folder);
+    }
+    model.vectors = model.vectors.map(|path| folder.join(path));
+    model.check().map(|()| model)
+}
+
+fn resolve_arm(name: &str, table: Option<RawArm>, folder: &Path) -> Result<Arm> {
+    let RawArm { method, search, settings } = table.unwrap_or_default();
+    let method = method.map_or_else(|| Method::named(name), Ok)?;
+    if [BASELINE, CONTROL].contains(&name) && method.name() != name {
+        return Err(Error::input(format!("the name `{name}` is kept for the method of that name"))
+            .help("give this arm another name"));
+    }
+    let settings = settings.try_into().map_err(|error: toml::de::Error| explain(error.message()))?;
+    let mut arm = Arm { name: name.to_owned(), method, settings, search };
+    arm.settings.paths_mut().for_each(|path: &mut PathBuf| *path = folder.join(&path));
+    arm.check().map(|()| arm)
+}

@@ -1,0 +1,129 @@
+//! The keys of a study file, as they are written.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::stem;
+use crate::error::{Error, Result};
+use crate::study::{
+    DatasetSpec, Format, Layout, Method, Metric, ModelSpec, Protocol, Search, Sizes, SplitSpec, TaskKind,
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RawStudy {
+    pub name: String,
+    pub note: Option<String>,
+    pub seed: Option<u64>,
+    #[serde(default)]
+    pub sizes: Sizes,
+    pub augmentations: Option<Vec<String>>,
+    #[serde(default)]
+    pub augmentation: BTreeMap<String, RawArm>,
+    #[serde(default)]
+    pub compare: Vec<(String, String)>,
+    pub dataset: Vec<RawDataset>,
+    pub model: Vec<ModelSpec>,
+    #[serde(default)]
+    pub split: SplitSpec,
+    #[serde(default)]
+    pub protocol: Protocol,
+    #[serde(default)]
+    pub search: Search,
+    #[serde(default)]
+    pub save_best: bool,
+    pub store_text: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct RawArm {
+    pub method: Option<Method>,
+    #[serde(default)]
+    pub search: Search,
+    /// Read apart, because serde cannot refuse unknown keys in a flattened struct.
+    #[serde(flatten)]
+    pub settings: toml::Table,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a path or a list of paths")]
+enum Paths {
+    One(PathBuf),
+    Many(Vec<PathBuf>),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a column's name or number")]
+enum Column {
+    Name(String),
+    Number(u32),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RawDataset {
+    name: Option<String>,
+    path: Option<Paths>,
+    validation: Option<Paths>,
+    test: Option<Paths>,
+    #[serde(default)]
+    domains: BTreeMap<String, Paths>,
+    metric: Option<Metric>,
+    text: Option<Column>,
+    text_b: Option<Column>,
+    label: Option<Column>,
+    group: Option<Column>,
+    task: Option<TaskKind>,
+    bins: Option<u32>,
+    format: Option<Format>,
+    separator: Option<String>,
+    header: Option<bool>,
+    quotes: Option<bool>,
+    encoding: Option<String>,
+    sheet: Option<String>,
+}
+
+impl RawDataset {
+    pub fn resolve(self, folder: &Path) -> Result<DatasetSpec> {
+        let within = |paths: Paths| match paths {
+            Paths::One(path) => vec![folder.join(path)],
+            Paths::Many(paths) => paths.iter().map(|path| folder.join(path)).collect(),
+        };
+        let [paths, validation, test] =
+            [self.path, self.validation, self.test].map(|paths| paths.map_or(Vec::new(), within));
+        let [text, text_b, label, group] = [self.text, self.text_b, self.label, self.group].map(|column| {
+            column.map(|column| match column {
+                Column::Name(name) => name,
+                Column::Number(number) => number.to_string(),
+            })
+        });
+        let name = self.name.or_else(|| paths.first().map(|path| stem(path)));
+        let name =
+            name.ok_or_else(|| Error::input("a dataset has neither a name nor a path").help("add path = \"my.csv\""))?;
+        let Self { task, bins, format, separator, header, quotes, encoding, sheet, metric, .. } = self;
+        Ok(DatasetSpec {
+            name,
+            paths,
+            validation,
+            test,
+            domains: self.domains.into_iter().map(|(name, paths)| (name, within(paths))).collect(),
+            layout: Layout {
+                text,
+                text_b,
+                label,
+                group,
+                task,
+                bins,
+                format,
+                separator,
+                header,
+                quotes,
+                encoding,
+                sheet,
+            },
+            metric,
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! What a study is, with no data and no training: its file, its trials' keys, and Algorithm 1 as a plan.
+
+mod arm;
+mod cell;
+mod dataset;
+mod design;
+mod file;
+mod model;
+pub mod protocol;
+mod quick;
+mod search;
+
+use serde::Deserialize;
+
+pub use crate::stats::metrics::Metric;
+pub use arm::{Arm, BASELINE, CONTROL, Method, MethodSettings, Operation};
+pub use cell::{Cell, Slot, TrainSize, TrialKey};
+pub use dataset::{DatasetSpec, Format, Layout, SplitSpec, TaskKind};
+pub use design::{DatasetSetup, Design, ModelSetup, Setup};
+pub use file::{check_folder_name, portable_id};
+pub use model::{ModelSpec, Precision, Scale, Schedule, Training};
+pub use protocol::{Protocol, Strategy};
+pub use search::{Config, Dimension, Search};
+
+/// A checked study: which models, datasets, sizes and arms to compare, and under what budget.
+#[derive(Debug, Clone)]
+pub struct Study {
+    pub(crate) name: String,
+    pub(crate) seed: u64,
+    pub(crate) sizes: Sizes,
+    pub(crate) arms: Vec<Arm>,
+    /// Pairs to compare besides each arm with the baseline and the control.
+    pub(crate) compare: Vec<(String, String)>,
+    pub(crate) datasets: Vec<DatasetSpec>,
+    pub(crate) models: Vec<ModelSpec>,
+    pub(crate) split: SplitSpec,
+    pub(crate) protocol: Protocol,
+    pub(crate) search: Search,
+    pub(crate) save_best: bool,
+    pub(crate) store_text: bool,
+    /// Shown at the top of the report.
+    pub(crate) note: Option<String>,
+    pub(crate) scratch: bool,
+}
+
+impl Study {
+    /// The name of the study, and of its folders.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// The training sizes, which may depend on how much data there turns out to be.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "Vec<TrainSize>")]
+pub enum Sizes {
+    Given(Vec<TrainSize>),
+    /// Those of Longpre et al. that the data can fill.
+    #[default]
+    Paper,
+    /// Two that are quick to train.
+    Quick,
+}
+
+impl From<Vec<TrainSize>> for Sizes {
+    fn from(mut sizes: Vec<TrainSize>) -> Self {
+        sizes.sort_unstable();
+        Self::Given(sizes)
+    }
+}
+
+impl Sizes {
+    /// The sizes for a dataset with `available` training examples.
+    pub fn among(&self, available: usize) -> Vec<TrainSize> {
+        let below = |counts: &[usize]| -> Vec<TrainSize> {
+            let fitting = counts.iter().filter(|&&count| (20..available).contains(&count));
+            fitting.map(|&count| TrainSize::Rows(count)).chain([TrainSize::Full]).collect()
+        };
+        match self {
+            Self::Given(sizes) => sizes.clone(),
+            Self::Paper => below(&[500, 1000, 2000, 3000]),
+            Self::Quick if available > 1000 => vec![TrainSize::Rows(250), TrainSize::Rows(1000)],
+            Self::Quick => below(&[available / 40 * 10]),
+        }
+    }
+}

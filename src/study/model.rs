@@ -1,0 +1,139 @@
+//! A study's `[[model]]`, and the defaults that suit each kind of model.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Dimension, Search, search};
+use crate::error::{Error, Result};
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelSpec {
+    pub id: String,
+    #[serde(default)]
+    pub name: String,
+    /// Word vectors for the LSTM and the CNN.
+    pub vectors: Option<PathBuf>,
+    pub batch_size: Option<usize>,
+    /// The most examples that go through the model at once; gradients are accumulated over the rest of a batch.
+    pub micro_batch: Option<usize>,
+    pub max_length: Option<usize>,
+    pub lowercase: Option<bool>,
+    pub schedule: Option<Schedule>,
+    pub decay: Option<f64>,
+    pub warmup: Option<f64>,
+    pub weight_decay: Option<f64>,
+    pub clip: Option<f64>,
+    pub precision: Option<Precision>,
+    #[serde(default)]
+    pub search: Search,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Schedule {
+    Exponential,
+    Linear,
+    Constant,
+}
+
+/// The number format of matrix products on a GPU. A CPU always uses f32.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    F32,
+    Tf32,
+    Bf16,
+}
+
+/// What is the same in every trial of a model, unless the search has a dimension of the same name.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Training {
+    pub batch_size: usize,
+    pub micro_batch: Option<usize>,
+    pub max_length: usize,
+    pub lowercase: bool,
+    pub schedule: Schedule,
+    /// The share of the learning rate that exponential decay leaves at the end.
+    pub decay: f64,
+    /// The share of the steps over which the learning rate first rises.
+    pub warmup: f64,
+    pub weight_decay: f64,
+    pub clip: Option<f64>,
+    pub precision: Precision,
+}
+
+/// The kinds of model that have defaults of their own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    Bert,
+    Roberta,
+    Xlnet,
+    /// Pretrained, and narrower than BERT-base.
+    Small,
+    /// Pretrained, and at most 256 wide.
+    Tiny,
+    Untrained,
+}
+
+impl ModelSpec {
+    pub fn is_pretrained(&self) -> bool {
+        !["lstm", "cnn"].contains(&self.id.as_str())
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let batch_size = self.batch_size.map(|size| size as f64);
+        for (name, value) in [("batch_size", batch_size), ("warmup", self.warmup), ("weight_decay", self.weight_decay)]
+        {
+            value.map_or(Ok(()), |value| search::check(name, &Dimension::Fixed(value), false))?;
+        }
+        let rules = [
+            ("micro_batch", self.micro_batch != Some(0), "at least 1"),
+            ("max_length", self.max_length.is_none_or(|length| (8..=8192).contains(&length)), "from 8 to 8192"),
+            ("decay", self.decay.is_none_or(|decay| decay > 0.0 && decay <= 1.0), "above 0 and at most 1"),
+            ("clip", self.clip.is_none_or(|clip| clip > 0.0 && clip.is_finite()), "above 0"),
+            ("vectors", self.vectors.is_none() || !self.is_pretrained(), "left out, except for \"lstm\" and \"cnn\""),
+        ];
+        if let Some((name, _, rule)) = rules.iter().find(|(_, holds, _)| !holds) {
+            return Err(Error::input(format!("`{name}` of the model {} cannot be used", self.name))
+                .help(format!("it must be {rule}")));
+        }
+        self.search.check(false)
+    }
+
+    /// `max_length` and `lowercase` are as the model's tokenizer settled them.
+    pub fn training(&self, scale: Scale, max_length: usize, lowercase: bool) -> Training {
+        Training {
+            batch_size: self.batch_size.unwrap_or(if scale == Scale::Xlnet { 12 } else { 50 }),
+            micro_batch: self.micro_batch,
+            max_length,
+            lowercase,
+            schedule: self.schedule.unwrap_or(Schedule::Exponential),
+            decay: self.decay.unwrap_or(0.1),
+            warmup: self.warmup.unwrap_or(0.0),
+            weight_decay: self.weight_decay.unwrap_or(0.0),
+            clip: self.clip,
+            precision: self.precision.unwrap_or(Precision::Tf32),
+        }
+    }
+}
+
+impl Scale {
+    /// For the three base models, Tables 3 to 5 of Longpre et al.
+    pub fn search(self) -> Search {
+        let (learning_rate, dropout, epochs) = match self {
+            Self::Bert => ([1e-5, 5e-5], [0.05, 0.15], [2.0, 100.0]),
+            Self::Roberta | Self::Xlnet => ([1e-5, 5e-5], [0.05, 0.15], [2.0, 20.0]),
+            Self::Small => ([3e-5, 3e-4], [0.05, 0.15], [2.0, 20.0]),
+            Self::Tiny => ([1e-4, 1.5e-3], [0.05, 0.15], [2.0, 20.0]),
+            Self::Untrained => ([1e-3, 1e-2], [0.1, 0.5], [2.0, 30.0]),
+        };
+        Search::of([
+            ("learning_rate", Dimension::Range(learning_rate)),
+            ("dropout", Dimension::Range(dropout)),
+            ("epochs", Dimension::Range(epochs)),
+            ("dose", Dimension::List(vec![0.5, 1.0, 1.5, 2.0])),
+        ])
+    }
+}

@@ -1,0 +1,60 @@
+//! The studies that need no file: the quickstart, and the same on a user's data.
+
+use std::path::PathBuf;
+
+use super::file::{last_part, stem};
+use super::{
+    Arm, DatasetSpec, Dimension, Layout, Method, ModelSpec, Protocol, Search, Sizes, SplitSpec, Study, TrainSize,
+};
+
+const BERT_TINY: &str = "google/bert_uncased_L-2_H-128_A-2";
+
+impl Study {
+    /// BERT-tiny on the built-in task, telling the topic of a WordNet definition, with a budget of a minute or two.
+    pub fn quickstart() -> Self {
+        let dataset = DatasetSpec { name: "wordnet-topics".into(), ..DatasetSpec::default() };
+        Self { sizes: vec![TrainSize::Rows(100), TrainSize::Rows(400)].into(), ..Self::quick("quickstart", dataset) }
+    }
+
+    /// The quickstart's arms and budget on the examples in `paths`. The study is named after the first.
+    pub fn of_files(paths: &[PathBuf], layout: &Layout) -> Self {
+        let name = paths.first().map_or_else(|| "data".into(), |path| stem(path));
+        let dataset =
+            DatasetSpec { name: name.clone(), paths: paths.to_vec(), layout: layout.clone(), ..DatasetSpec::default() };
+        Self::quick(&name, dataset)
+    }
+
+    /// This study with the model `id`, a hub id or a folder, in place of its own. The name changes with it.
+    #[must_use]
+    pub fn with_model(self, id: &str) -> Self {
+        if self.models.iter().all(|model| model.id == id) {
+            return self;
+        }
+        let model = quick_model(id);
+        Self { name: format!("{}-{}", self.name, model.name), models: vec![model], ..self }
+    }
+
+    fn quick(name: &str, dataset: DatasetSpec) -> Self {
+        Self {
+            name: name.to_owned(),
+            seed: 1,
+            sizes: Sizes::Quick,
+            arms: [Method::None, Method::Duplicate, Method::Eda].map(Arm::plain).into(),
+            compare: Vec::new(),
+            datasets: vec![dataset],
+            models: vec![quick_model(BERT_TINY)],
+            split: SplitSpec::default(),
+            protocol: Protocol { configs: 6, search_seeds: 2, final_seeds: 8, keep: 4, ..Protocol::default() },
+            search: Search::of([("epochs", Dimension::Range([3.0, 12.0]))]),
+            save_best: false,
+            store_text: true,
+            note: None,
+            scratch: true,
+        }
+    }
+}
+
+fn quick_model(id: &str) -> ModelSpec {
+    // Small samples need small batches: at the paper's 50, a hundred examples give two steps an epoch.
+    ModelSpec { id: id.to_owned(), name: last_part(id), batch_size: Some(16), ..ModelSpec::default() }
+}

@@ -1,0 +1,157 @@
+//! The search space, and the configs drawn from it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::random::Stream;
+
+/// A value for each setting that is searched.
+pub type Config = BTreeMap<String, f64>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number, a range such as [2, 20], or { choices = [16, 32] }")]
+pub enum Dimension {
+    Fixed(f64),
+    Range([f64; 2]),
+    List(Vec<f64>),
+    Choices { choices: Vec<f64> },
+}
+
+impl Dimension {
+    pub fn values(&self) -> &[f64] {
+        match self {
+            Self::Fixed(value) => std::slice::from_ref(value),
+            Self::Range(ends) => ends,
+            Self::List(choices) | Self::Choices { choices } => choices,
+        }
+    }
+}
+
+impl fmt::Display for Dimension {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let show =
+            |value: &f64| if *value != 0.0 && value.abs() < 0.01 { format!("{value:e}") } else { value.to_string() };
+        let values: Vec<String> = self.values().iter().map(show).collect();
+        out.write_str(&values.join(if matches!(self, Self::Range(_)) { " to " } else { ", " }))
+    }
+}
+
+/// A setting that the trainer or an augmenter knows.
+struct Setting {
+    name: &'static str,
+    allowed: std::ops::RangeInclusive<f64>,
+    whole: bool,
+}
+
+const SETTINGS: [Setting; 8] = [
+    Setting { name: "learning_rate", allowed: 1e-12..=1e12, whole: false },
+    Setting { name: "dropout", allowed: 0.0..=0.95, whole: false },
+    Setting { name: "epochs", allowed: 1.0..=10_000.0, whole: true },
+    Setting { name: "dose", allowed: 0.0..=1000.0, whole: false },
+    Setting { name: "batch_size", allowed: 1.0..=100_000.0, whole: true },
+    Setting { name: "weight_decay", allowed: 0.0..=1.0, whole: false },
+    Setting { name: "warmup", allowed: 0.0..=1.0, whole: false },
+    Setting { name: "rate", allowed: 0.0..=1.0, whole: false },
+];
+
+fn setting(name: &str) -> Option<&'static Setting> {
+    SETTINGS.iter().find(|setting| setting.name == name)
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "BTreeMap<String, Dimension>")]
+pub struct Search(pub BTreeMap<String, Dimension>);
+
+impl From<BTreeMap<String, Dimension>> for Search {
+    fn from(mut dimensions: BTreeMap<String, Dimension>) -> Self {
+        for (name, dimension) in &mut dimensions {
+            // Doses are always choices, even when there are two.
+            if matches!(dimension, Dimension::List(_)) || name == "dose" && matches!(dimension, Dimension::Range(_)) {
+                *dimension = Dimension::Choices { choices: dimension.values().to_vec() };
+            }
+        }
+        Self(dimensions)
+    }
+}
+
+impl Search {
+    pub fn of<const N: usize>(dimensions: [(&str, Dimension); N]) -> Self {
+        dimensions.into_iter().map(|(name, dimension)| (name.to_owned(), dimension)).collect::<BTreeMap<_, _>>().into()
+    }
+
+    /// This space, with `other`'s dimensions in place of its own.
+    pub fn under(&self, other: &Self) -> Self {
+        Self(self.0.clone().into_iter().chain(other.0.clone()).collect())
+    }
+
+    /// With `open`, settings of any name may be added: they are passed on to a user's command.
+    pub fn check(&self, open: bool) -> Result<()> {
+        self.0.iter().try_for_each(|(name, dimension)| check(name, dimension, open))
+    }
+
+    /// Config `index`. Each setting has a stream of its own, so arms with different settings share the other draws,
+    /// and a larger search starts with the configs of a smaller one. The learning rate is log-uniform.
+    pub fn draw(&self, stream: &Stream, index: u32) -> Config {
+        let draw = |name: &str, dimension: &Dimension| {
+            let mut rng = stream.child(index).child(name).rng();
+            match *dimension {
+                Dimension::Range([low, high]) if name == "learning_rate" => low * (high / low).powf(rng.unit()),
+                Dimension::Range([low, high]) if setting(name).is_some_and(|setting| setting.whole) => {
+                    low + rng.below((high - low) as usize + 1) as f64
+                }
+                Dimension::Range([low, high]) => low + (high - low) * rng.unit(),
+                _ => dimension.values()[rng.below(dimension.values().len())],
+            }
+        };
+        self.0.iter().map(|(name, dimension)| (name.clone(), draw(name, dimension))).collect()
+    }
+}
+
+/// Checks the values given for the setting `name`.
+pub fn check(name: &str, dimension: &Dimension, open: bool) -> Result<()> {
+    let values = dimension.values();
+    if values.is_empty() || values.iter().any(|value| !value.is_finite()) {
+        return Err(Error::input(format!("`{name}` needs at least one finite number")).help("give a number or a range"));
+    }
+    if matches!(dimension, Dimension::Range([low, high]) if low > high) {
+        return Err(Error::input(format!("`{name}` runs backwards: {dimension}")).help("put the smaller number first"));
+    }
+    match setting(name) {
+        Some(Setting { allowed, whole, .. }) => {
+            match values.iter().find(|v| !allowed.contains(v) || *whole && v.fract() != 0.0) {
+                Some(value) => Err(Error::input(format!("`{name}` cannot be {value}")).help(format!(
+                    "give {} from {}",
+                    if *whole { "whole numbers" } else { "numbers" },
+                    Dimension::Range([*allowed.start(), *allowed.end()])
+                ))),
+                None => Ok(()),
+            }
+        }
+        None if open => Ok(()),
+        None => Err(Error::unknown("search setting", name, &SETTINGS.map(|setting| setting.name))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn draws_cover_their_ranges_and_are_shared_between_arms() {
+        let base =
+            Search::of([("learning_rate", Dimension::Range([1e-5, 1e-3])), ("epochs", Dimension::Range([2.0, 4.0]))]);
+        let arm = base.under(&Search::of([("dose", Dimension::Range([0.5, 2.0]))]));
+        let configs: Vec<Config> = (0..3000).map(|index| arm.draw(&Stream::new(1), index)).collect();
+        let share =
+            |name: &str, test: &dyn Fn(f64) -> bool| configs.iter().filter(|c| test(c[name])).count() as f64 / 3000.0;
+        assert!((share("learning_rate", &|rate| rate < 1e-4) - 0.5).abs() < 0.03);
+        for epochs in [2.0, 3.0, 4.0] {
+            assert!((share("epochs", &|drawn| drawn == epochs) - 1.0 / 3.0).abs() < 0.03);
+        }
+        assert_eq!(share("dose", &|dose| dose == 0.5 || dose == 2.0), 1.0);
+        assert_eq!(base.draw(&Stream::new(1), 5)["learning_rate"], configs[5]["learning_rate"]);
+    }
+}

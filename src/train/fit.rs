@@ -1,0 +1,78 @@
+//! The training loop and the evaluation loop.
+
+use super::Recipe;
+use crate::data::Label;
+use crate::error::Result;
+use crate::models::{Batch, Classifier, Tokens};
+use crate::nn::{Engine, Pass, Targets};
+use crate::random::Stream;
+
+/// About how many tokens are evaluated at once.
+const EVALUATION_TOKENS: usize = 1024;
+
+/// How training went.
+#[derive(Debug, Clone, Default)]
+pub struct Fit {
+    pub steps: usize,
+    /// The mean training loss of each epoch that had one.
+    pub curve: Vec<f32>,
+    /// The loss stopped being a number, and training stopped with that epoch.
+    pub diverged: bool,
+}
+
+fn targets(examples: &[&(&Tokens, Label)]) -> Targets {
+    let numbers = examples.iter().map(|(_, label)| label.number());
+    match examples[0].1 {
+        Label::Class(_) => Targets::Classes(numbers.map(|class| class as u32).collect()),
+        _ => Targets::Values(numbers.map(|value| value as f32).collect()),
+    }
+}
+
+pub fn fit(
+    engine: &mut impl Engine,
+    classifier: &Classifier,
+    examples: &[(&Tokens, Label)],
+    recipe: &Recipe,
+    stream: &Stream,
+) -> Result<Fit> {
+    let batch_size = recipe.training.batch_size;
+    let batches = examples.len().div_ceil(batch_size);
+    let (mut order, mut masks, mut fit) = (stream.child("order").rng(), stream.child("dropout").rng(), Fit::default());
+    let mut shuffled: Vec<&(&Tokens, Label)> = examples.iter().collect();
+    for _ in 0..recipe.epochs {
+        order.shuffle(&mut shuffled);
+        for batch in shuffled.chunks(batch_size) {
+            for part in batch.chunks(recipe.training.micro_batch.unwrap_or(batch_size)) {
+                engine.begin(Pass::Train { dropout: recipe.dropout as f32, key: masks.bits() })?;
+                let output = classifier.forward(engine, &Batch::new(part.iter().map(|(tokens, _)| *tokens)))?;
+                engine.backward(&output, &targets(part), (batch.len() as f32).recip())?;
+            }
+            engine.step(&recipe.update(fit.steps, batches * recipe.epochs))?;
+            fit.steps += 1;
+        }
+        let loss = (engine.take_loss()? / batches as f64) as f32;
+        if !loss.is_finite() {
+            return Ok(Fit { diverged: true, ..fit });
+        }
+        fit.curve.push(loss);
+    }
+    Ok(fit)
+}
+
+/// A row of outputs for each example. They run in order of length, which spares a GPU most of attention's padding.
+pub fn evaluate(engine: &mut impl Engine, classifier: &Classifier, examples: &[Tokens]) -> Result<Vec<Vec<f32>>> {
+    let mut order: Vec<usize> = (0..examples.len()).collect();
+    order.sort_by_key(|&index| std::cmp::Reverse(examples[index].ids.len()));
+    let (mut rows, mut rest) = (vec![Vec::new(); examples.len()], &order[..]);
+    while let Some(&longest) = rest.first() {
+        let batch;
+        (batch, rest) = rest.split_at(EVALUATION_TOKENS.div_ceil(examples[longest].ids.len()).min(rest.len()));
+        engine.begin(Pass::Evaluate)?;
+        let output = classifier.forward(engine, &Batch::new(batch.iter().map(|&index| &examples[index])))?;
+        let output = engine.read(&output)?;
+        for (&index, row) in batch.iter().zip(output.chunks(output.len() / batch.len())) {
+            rows[index] = row.to_vec();
+        }
+    }
+    Ok(rows)
+}

@@ -1,0 +1,68 @@
+"""Writes stats_values.json: what SciPy, statsmodels and scikit-learn give for the functions in src/stats."""
+
+import itertools
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from sklearn import metrics
+from statsmodels.stats.multitest import multipletests
+
+RNG = np.random.default_rng(1)
+METRICS: dict[str, Callable[[Any, Any], float]] = {
+    "accuracy": metrics.accuracy_score,
+    "macro_f1": lambda gold, predicted: metrics.f1_score(gold, predicted, average="macro"),
+    "matthews": metrics.matthews_corrcoef,
+    "spearman": lambda gold, predicted: stats.spearmanr(gold, predicted).statistic,
+    "pearson": lambda gold, predicted: stats.pearsonr(gold, predicted).statistic,
+}
+
+
+def samples(a: list[float], b: list[float]) -> dict[str, Any]:
+    test = stats.ttest_ind(a, b, equal_var=False, alternative="greater")
+    return {
+        "a": a,
+        "b": b,
+        "mean": np.mean(a),
+        "sd": np.std(a, ddof=1),
+        "half_width": stats.t.interval(0.95, len(a) - 1, scale=stats.sem(a))[1],
+        "chance": stats.mannwhitneyu(a, b).statistic / (len(a) * len(b)),
+        "best_of_3": np.mean([max(draw) for draw in itertools.product(a, repeat=3)]),
+        "t": test.statistic,
+        "df": test.df,
+        "p_greater": test.pvalue,
+        "p_less": stats.ttest_ind(a, b, equal_var=False, alternative="less").pvalue,
+    }
+
+
+def metric(name: str) -> dict[str, Any]:
+    gold = RNG.choice(4, 200, p=[0.4, 0.3, 0.2, 0.1]).astype(float)
+    if name in ("spearman", "pearson"):
+        predicted = (gold + RNG.normal(0, 1, 200)).round(1)
+    else:
+        predicted = np.where(RNG.random(200) < 0.6, gold, RNG.choice(4, 200))
+    error = stats.bootstrap(
+        (gold, predicted), METRICS[name], paired=True, vectorized=False, n_resamples=2000, method="percentile", rng=RNG
+    ).standard_error
+    score = METRICS[name](gold, predicted)
+    return {"metric": name, "gold": list(gold), "predicted": list(predicted), "score": 100 * score, "error": 100 * error}
+
+
+def main() -> None:
+    pairs = [([84.0, 85, 86, 87, 88], [83.0, 84, 84, 85, 84])]
+    for count, other, shift in [(2, 2, 1.0), (10, 10, 0.0), (4, 20, -3.0), (20, 3, 8.0)]:
+        pairs.append((list(RNG.normal(80 + shift, 1, count).round(1)), list(RNG.normal(80, 2, other).round(1))))
+    families = [[0.03], [0.01, 0.04, 0.03, 0.005, 0.04], list(RNG.random(8) ** 3)]
+    cases = {
+        "samples": [samples(a, b) for a, b in pairs],
+        "holm": [{"p": p, "adjusted": list(multipletests(p, method="holm")[1])} for p in families],
+        "metrics": [metric(name) for name in METRICS],
+    }
+    Path(__file__).with_suffix(".json").write_text(json.dumps(cases) + "\n")
+
+
+if __name__ == "__main__":
+    main()

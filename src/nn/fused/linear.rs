@@ -16,7 +16,7 @@ fn weight_of(store: &Store, layer: Linear) -> View<'_> {
 
 pub fn linear(engine: &mut Fused, x: &Value, layer: Linear, activation: Activation) -> Value {
     let weight = weight_of(&engine.store, layer);
-    let outputs = weight.cols();
+    let outputs = weight.cols;
     let mut y = Buffer::stale(x.rows() * outputs);
     matmul(&mut y, outputs, false, View::new(&x.data, x.cols), weight);
 
@@ -38,7 +38,7 @@ pub fn linear(engine: &mut Fused, x: &Value, layer: Linear, activation: Activati
         }
         let (x, dy) = (View::new(&input, inputs), View::new(&dy, outputs));
         let (left, right) = if layer.inputs_first { (x, dy) } else { (dy, x) };
-        matmul(store[layer.weight].gradient(), right.cols(), true, left.transposed(), right);
+        matmul(store[layer.weight].gradient(), right.cols, true, left.transposed(), right);
         input_gradient.write_with(|dx, add| matmul(dx, inputs, add, dy, weight_of(store, layer).transposed()));
     })
 }

@@ -1,13 +1,13 @@
 //! Matrix products over views into slices.
 
-/// A matrix inside a slice.
+/// A matrix inside a slice. One of its strides is 1.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
-    data: &'a [f32],
-    rows: usize,
-    cols: usize,
-    row_stride: usize,
-    col_stride: usize,
+    pub data: &'a [f32],
+    pub rows: usize,
+    pub cols: usize,
+    pub row_stride: usize,
+    pub col_stride: usize,
 }
 
 impl<'a> View<'a> {
@@ -18,25 +18,30 @@ impl<'a> View<'a> {
 
     /// The first `cols` of every `row_stride` elements.
     pub fn block(data: &'a [f32], rows: usize, cols: usize, row_stride: usize) -> Self {
-        assert!(rows == 0 || (rows - 1) * row_stride + cols <= data.len());
         Self { data, rows, cols, row_stride, col_stride: 1 }
     }
 
     pub fn transposed(self) -> Self {
         Self { rows: self.cols, cols: self.rows, row_stride: self.col_stride, col_stride: self.row_stride, ..self }
     }
-
-    pub fn cols(&self) -> usize {
-        self.cols
-    }
 }
 
 /// Writes `a b` to `out`, whose rows are `out_stride` apart, or with `add` adds it.
 pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
-    assert!(a.cols == b.rows && b.cols <= out_stride);
-    assert!(a.rows == 0 || (a.rows - 1) * out_stride + b.cols <= out.len());
-    // SAFETY: `View::block` and the assertions above keep every element inside its slice, and `out` is borrowed
-    // mutably, so it overlaps neither input.
+    assert!(a.cols == b.rows && b.cols <= out_stride && a.rows * a.cols * b.cols > 0);
+    #[cfg(target_arch = "x86_64")]
+    if a.rows.min(a.cols).min(b.cols) >= 256 && super::packed::suits() {
+        // SAFETY: `suits` has found the instructions that the kernel uses.
+        return unsafe { super::packed::matmul(out, out_stride, add, a, b) };
+    }
+    portable(out, out_stride, add, a, b);
+}
+
+fn portable(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
+    let fits = |view: View<'_>| (view.rows - 1) * view.row_stride + (view.cols - 1) * view.col_stride < view.data.len();
+    assert!(fits(a) && fits(b) && (a.rows - 1) * out_stride + b.cols <= out.len());
+    // SAFETY: the assertion keeps every element inside its slice, and `out` is borrowed mutably, so it overlaps
+    // neither input.
     unsafe {
         gemm::gemm(
             a.rows,
@@ -59,5 +64,43 @@ pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: Vie
             false,
             gemm::Parallelism::None,
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Small whole numbers make every sum exact, in any order.
+    #[test]
+    fn every_kernel_gives_the_plain_product_at_any_shape() {
+        let mut rng = crate::random::Stream::new(1).rng();
+        for case in 0..300 {
+            let [m, k, n] = [[20, 20, 40], [9, 900, 400], [14, 3, 2]][case % 3].map(|most| 1 + rng.below(most));
+            let mut fill = |len: usize| (0..len).map(|_| rng.below(7) as f32 - 3.0).collect::<Vec<f32>>();
+            let (a, b, before) = (fill((m + 1) * (k + 1)), fill((k + 1) * (n + 1)), fill(m * (n + 2)));
+            let view = |data, rows: usize, cols: usize, turned: bool| match turned {
+                true => View::block(data, cols, rows, rows + 1).transposed(),
+                false => View::block(data, rows, cols, cols + 1),
+            };
+            let (a, b, add) = (view(&a, m, k, case & 1 > 0), view(&b, k, n, case & 2 > 0), case & 4 > 0);
+            let at = |view: View<'_>, row: usize, col: usize| view.data[row * view.row_stride + col * view.col_stride];
+            let mut expected = before.clone();
+            for (i, j) in (0..m).flat_map(|i| (0..n).map(move |j| (i, j))) {
+                let cell = &mut expected[i * (n + 2) + j];
+                *cell = f32::from(add) * *cell + (0..k).map(|l| at(a, i, l) * at(b, l, j)).sum::<f32>();
+            }
+            let mut kernels: Vec<fn(&mut [f32], usize, bool, View<'_>, View<'_>)> = vec![matmul];
+            #[cfg(target_arch = "x86_64")]
+            if super::super::packed::suits() {
+                // SAFETY: `suits` has found the instructions that the kernel uses.
+                kernels.push(|out, stride, add, a, b| unsafe { super::super::packed::matmul(out, stride, add, a, b) });
+            }
+            for kernel in kernels {
+                let mut found = before.clone();
+                kernel(&mut found, n + 2, add, a, b);
+                assert!(found == expected, "{m} x {k} x {n}, case {case}");
+            }
+        }
     }
 }

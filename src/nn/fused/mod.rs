@@ -12,6 +12,8 @@ mod loss;
 mod lstm;
 mod matmul;
 mod norm;
+#[cfg(target_arch = "x86_64")]
+mod packed;
 mod rows;
 mod simd;
 mod store;

@@ -1,0 +1,246 @@
+"""Times whole trials in augstudy and in PyTorch, on the same sentences and cores, and prints a Markdown table.
+
+Usage: python3 benches/trials.py [--data DIR] [--fraction F] [MODEL...], after `cargo build`.
+
+A trial copies the model, trains it on 500 SST-2 sentences in batches of 50, and predicts 2,000 more. Loading the model
+and tokenising are outside the timing on both sides. PyTorch pads each batch to its longest sentence, uses the fused
+AdamW, and evaluates in order of length. A short trial first times it as one process with a thread for each core and
+as a process for each core, and the faster way is the one measured.
+
+Each single-core measurement is a process of its own. They run side by side, one on each core, and a core that has none
+left is kept busy, so each is timed on a fully loaded machine.
+"""
+
+import argparse
+import copy
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor
+from concurrent.futures import wait as wait_for
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pyarrow.parquet
+
+ROOT = Path(__file__).parents[1]
+CORES = len(os.sched_getaffinity(0))
+BATCH = 50
+
+
+@dataclass
+class Model:
+    id: str
+    epochs: int
+    learning_rate: float
+    # Trials for each worker.
+    trials: int = 1
+
+
+MODELS = {
+    "BERT-tiny": Model("google/bert_uncased_L-2_H-128_A-2", 10, 3e-4, trials=4),
+    "DistilBERT": Model("distilbert/distilbert-base-uncased", 3, 5e-5),
+    "BERT-base": Model("google-bert/bert-base-uncased", 3, 5e-5),
+    "RoBERTa-base": Model("FacebookAI/roberta-base", 3, 5e-5),
+}
+
+
+@dataclass
+class Timing:
+    seconds: list[float]
+    scores: list[float]
+    workers: int
+    megabytes: float
+
+    def per_hour(self) -> float:
+        return 3600 * self.workers * len(self.seconds) / sum(self.seconds)
+
+
+def read(path: Path) -> list[tuple[str, int]]:
+    return [(row["text"], row["label"]) for row in map(json.loads, path.read_text().splitlines())]
+
+
+def write_splits(data: Path, folder: Path, train: int, held_out: int) -> None:
+    lines = (data / "sst2" / "stsa.binary.train").read_text().splitlines()
+    rows = sorted({line[2:]: int(line[0]) for line in lines}.items())
+    random.Random(1).shuffle(rows)
+    folder.mkdir()
+    for name, start, count in [("train", 0, train), ("validation", 500, held_out), ("test", 1500, held_out)]:
+        part = rows[start : start + count]
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps({"text": t, "label": y}) + "\n" for t, y in part))
+
+
+def wait(process: "subprocess.Popen[str]") -> tuple[str, float]:
+    """The process's output, and its peak resident memory in MB."""
+    output = process.stdout.read() if process.stdout else ""
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"{process.args!r} failed")
+    return output, usage.ru_maxrss / 1024
+
+
+def augstudy(model: Model, folder: Path) -> Timing:
+    seeds = model.trials
+    study = f"""
+        name = "speed"
+        sizes = ["full"]
+        augmentations = ["none"]
+        dataset = [{{ path = "train.jsonl", validation = "validation.jsonl", test = "test.jsonl" }}]
+        model = [{{ id = "{model.id}", batch_size = {BATCH} }}]
+        protocol = {{ configs = 1, search_seeds = {seeds}, final_seeds = {seeds}, keep = {seeds} }}
+        search = {{ learning_rate = {model.learning_rate}, dropout = 0.1, epochs = {model.epochs} }}
+    """
+    binary = os.environ.get("AUGSTUDY", str(ROOT / "target" / "debug" / "augstudy"))
+    with tempfile.TemporaryDirectory() as out:
+        path = folder / f"{Path(out).name}.toml"
+        path.write_text(study)
+        command = [binary, "run", str(path), "--device", "cpu", "--jobs", "1", "--results", out, "--out", f"{out}/r"]
+        _, megabytes = wait(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        trials = pyarrow.parquet.read_table(f"{out}/speed/trials.parquet").to_pydict()
+    print(f"augstudy, {model.id}: {trials['seconds']} s, {megabytes:.0f} MB", file=sys.stderr)
+    return Timing(trials["seconds"], trials["test"], CORES, megabytes)
+
+
+def pytorch(model: Model, folder: Path, threads: int) -> Timing:
+    command = [sys.executable, __file__, "--worker", json.dumps([vars(model), str(folder), threads])]
+    output, megabytes = wait(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+    seconds, scores = zip(*json.loads(output), strict=True)
+    print(f"PyTorch, {model.id}, {threads} threads: {seconds} s, {megabytes:.0f} MB", file=sys.stderr)
+    return Timing(list(seconds), list(scores), CORES // threads, megabytes)
+
+
+def side_by_side(jobs: list[Callable[[], Timing]], filler: list[str]) -> list[Timing]:
+    """Runs single-core jobs, one on each core. A core with no job left repeats `filler`."""
+    with ThreadPoolExecutor(CORES) as pool:
+        futures = [pool.submit(job) for job in jobs]
+        fillers: list[subprocess.Popen[bytes]] = []
+        while waiting := [future for future in futures if not future.done()]:
+            while len(fillers) + len(waiting) < CORES:
+                fillers.append(subprocess.Popen([*filler, "forever"], stdout=subprocess.DEVNULL))
+            wait_for(waiting, return_when=FIRST_COMPLETED)
+        for process in fillers:
+            process.kill()
+        return [future.result() for future in futures]
+
+
+def pytorch_worker(model: Model, folder: Path, threads: int) -> None:
+    import torch
+    import transformers
+
+    torch.set_num_threads(threads)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model.id)
+    loaded = transformers.AutoModelForSequenceClassification.from_pretrained(model.id)
+    train, validation, test = (
+        [(torch.tensor(tokenizer(text, truncation=True, max_length=100)["input_ids"]), y) for text, y in read(path)]
+        for path in [folder / "train.jsonl", folder / "validation.jsonl", folder / "test.jsonl"]
+    )
+
+    def forward(network: torch.nn.Module, batch: list[tuple[torch.Tensor, int]]) -> tuple[torch.Tensor, torch.Tensor]:
+        pad = tokenizer.pad_token_id
+        ids = torch.nn.utils.rnn.pad_sequence([ids for ids, _ in batch], batch_first=True, padding_value=pad)
+        return network(input_ids=ids, attention_mask=ids != pad).logits, torch.tensor([y for _, y in batch])
+
+    def trial() -> float:
+        network = copy.deepcopy(loaded).train()
+        optimiser = torch.optim.AdamW(network.parameters(), lr=model.learning_rate, weight_decay=0, fused=True)
+        schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, 0.1 ** (BATCH / len(train) / model.epochs))
+        for _ in range(model.epochs):
+            random.shuffle(train)
+            for start in range(0, len(train), BATCH):
+                torch.nn.functional.cross_entropy(*forward(network, train[start : start + BATCH])).backward()
+                optimiser.step()
+                optimiser.zero_grad()
+                schedule.step()
+        network.eval()
+        with torch.inference_mode():
+            for part in (validation, test):
+                part.sort(key=lambda example: len(example[0]))
+                outputs = [forward(network, part[start : start + BATCH]) for start in range(0, len(part), BATCH)]
+        return 100 * sum(int((logits.argmax(1) == gold).sum()) for logits, gold in outputs) / len(test)
+
+    trials = []
+    for _ in range(model.trials):
+        started = time.perf_counter()
+        score = trial()
+        trials.append((time.perf_counter() - started, score))
+    print(json.dumps(trials))
+
+
+def useful_flops(model: Model, folder: Path) -> float:
+    """Of one trial's weight products, with the last layer computed only for the token that the head reads."""
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model.id)
+    config = transformers.AutoConfig.from_pretrained(model.id)
+    total = 0.0
+    for name, passes in [("train", 3 * model.epochs), ("validation", 1), ("test", 1)]:
+        texts = [text for text, _ in read(folder / f"{name}.jsonl")]
+        tokens = sum(map(len, tokenizer(texts, truncation=True, max_length=100)["input_ids"]))
+        total += passes * (tokens * (12 * (config.num_hidden_layers - 1) + 2) + len(texts) * 11)
+    return float(2 * total * config.hidden_size**2)
+
+
+def peak_flops(program: list[str]) -> float:
+    """Of one core while all are busy: the best of five."""
+    best = 0.0
+    for _ in range(5):
+        workers = [subprocess.Popen(program, stdout=subprocess.PIPE, text=True) for _ in range(CORES)]
+        best = max(best, sum(float(wait(worker)[0]) for worker in workers) / CORES)
+    return best
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", help=f"of {', '.join(MODELS)}")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
+    parser.add_argument("--fraction", type=float, default=1.0, help="of the sentences, for a quicker look")
+    parser.add_argument("--worker", type=json.loads, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.worker:
+        pytorch_worker(Model(**arguments.worker[0]), Path(arguments.worker[1]), arguments.worker[2])
+        return
+
+    models = {name: MODELS[name] for name in arguments.models or MODELS}
+    with tempfile.TemporaryDirectory() as root:
+        whole, probe, program = Path(root) / "whole", Path(root) / "probe", [f"{root}/peak"]
+        write_splits(arguments.data, whole, round(500 * arguments.fraction), round(1000 * arguments.fraction))
+        write_splits(arguments.data, probe, BATCH, 33)
+        source = Path(__file__).with_name("peak.c")
+        subprocess.run(["cc", "-O2", "-march=native", "-ffp-contract=fast", source, "-o", program[0]], check=True)
+        peak = peak_flops(program)
+
+        short = {name: replace(model, epochs=model.epochs // 3) for name, model in models.items()}
+        singles = side_by_side([partial(pytorch, model, probe, 1) for model in reversed(short.values())], program)
+        timings: dict[tuple[str, str], Timing] = {}
+        for name, single in zip(reversed(short), singles, strict=True):
+            if pytorch(short[name], probe, CORES).per_hour() > single.per_hour():
+                timings[name, "theirs"] = pytorch(models[name], whole, CORES)
+        # The longest first, so that the cores finish together.
+        jobs = {(name, "theirs"): partial(pytorch, models[name], whole, 1) for name in reversed(models)}
+        jobs |= {(name, "ours"): partial(augstudy, models[name], whole) for name in reversed(models)}
+        left = [key for key in jobs if key not in timings]
+        timings |= zip(left, side_by_side([jobs[key] for key in left], program), strict=True)
+
+        print(f"{CORES} cores, each with a peak of {peak / 1e9:.0f} GFLOP/s\n")
+        print("| Model | Trials per hour | PyTorch | Ratio | MB per worker | PyTorch | Share of peak | Test | PyTorch |")
+        print("| --- |" + " --: |" * 8)
+        for name, model in models.items():
+            ours, theirs = timings[name, "ours"], timings[name, "theirs"]
+            way = "processes" if theirs.workers > 1 else "threads"
+            cells = [name, f"{ours.per_hour():.1f}", f"{theirs.per_hour():.1f} ({way})"]
+            cells += [f"{ours.per_hour() / theirs.per_hour():.2f}", f"{ours.megabytes:.0f}", f"{theirs.megabytes:.0f}"]
+            cells += [f"{useful_flops(model, whole) * ours.per_hour() / 3600 / CORES / peak:.0%}"]
+            cells += [f"{sum(side.scores) / len(side.scores):.1f}" for side in (ours, theirs)]
+            print("|", " | ".join(cells), "|")
+
+
+if __name__ == "__main__":
+    main()

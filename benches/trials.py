@@ -230,7 +230,9 @@ def main() -> None:
         timings |= zip(left, side_by_side([jobs[key] for key in left], program), strict=True)
 
         print(f"{CORES} cores, each with a peak of {peak / 1e9:.0f} GFLOP/s\n")
-        print("| Model | Trials per hour | PyTorch | Ratio | MB per worker | PyTorch | Share of peak | Test | PyTorch |")
+        print(
+            "| Model | Trials per hour | PyTorch | Ratio | MB per worker | PyTorch | Share of peak | Test | PyTorch |"
+        )
         print("| --- |" + " --: |" * 8)
         for name, model in models.items():
             ours, theirs = timings[name, "ours"], timings[name, "theirs"]

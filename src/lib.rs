@@ -34,11 +34,13 @@ mod import;
 mod models;
 #[cfg(feature = "train")]
 mod nn;
+mod order;
 mod random;
 mod report;
 mod results;
 #[cfg(feature = "train")]
 mod runner;
+mod spacing;
 mod stats;
 mod study;
 #[cfg(feature = "train")]

@@ -19,6 +19,10 @@ PARTS = {"noun": "n", "verb": "v", "adj": "a", "adv": "r"}
 # By WordNet's lexicographer file.
 TOPICS = {5: "animal", 6: "artifact", 8: "body", 13: "food", 15: "location", 18: "person", 20: "plant", 27: "substance"}
 PER_TOPIC = 750
+# Synsets that WordNet marks as disparaging, as ethnic slurs or as obscene are left out of everything.
+OFFENSIVE = [";u 06717170", ";u 06718862", ";u 07124340"]
+# The quickstart's report quotes its texts, so it leaves out a few more.
+DELICATE = re.compile(r"sex|genital|copulat|penis|vagina|testi[cs]|prostitut|offensive|derogat|disparag|\brace\b|negro")
 
 # WordNet lists irregular forms without saying which is the past and which the participle. These verbs have two.
 TWO_FORMS = """
@@ -37,7 +41,24 @@ UNCHANGED = """bet bid broadcast burst cast cost cut forecast hit hurt let put q
 spread thrust"""
 # Their irregular forms are rare or archaic.
 REGULAR = "work learn burn dream lean leap smell spell spill spoil bless curse dive clothe plead pen pass dare rend"
-PREFIXES = ["", "be", "fore", "for", "in", "inter", "mis", "off", "out", "over", "par", "re", "un", "under", "up", "with"]
+PREFIXES = [
+    "",
+    "be",
+    "fore",
+    "for",
+    "in",
+    "inter",
+    "mis",
+    "off",
+    "out",
+    "over",
+    "par",
+    "re",
+    "un",
+    "under",
+    "up",
+    "with",
+]
 PLURALS = """child children, foot feet, goose geese, louse lice, mouse mice, ox oxen, person people, tooth teeth,
 sheep sheep, deer deer, fish fish, aircraft aircraft, series series, species species, human humans, shaman shamans,
 talisman talismans, stomach stomachs, epoch epochs, monarch monarchs, quiz quizzes"""
@@ -45,7 +66,7 @@ talisman talismans, stomach stomachs, epoch epochs, monarch monarchs, quiz quizz
 
 def synsets(folder: Path, part: str) -> Iterator[tuple[int, list[str], str]]:
     for line in (folder / f"data.{part}").read_text(encoding="latin-1").splitlines():
-        if not line.startswith(" "):
+        if not line.startswith(" ") and not any(mark in line for mark in OFFENSIVE):
             head, gloss = line.split("|", 1)
             fields = head.split()
             words = [re.sub(r"\(\w+\)$", "", word).replace("_", " ") for word in fields[4::2][: int(fields[3], 16)]]
@@ -110,7 +131,7 @@ def topics(folder: Path) -> list[str]:
     found: dict[str, set[str]] = {}
     for file, _, gloss in synsets(folder, "noun"):
         definition = gloss.split('"')[0].strip(" ;:")
-        if file in TOPICS and 4 <= len(definition.split()) <= 20:
+        if file in TOPICS and not DELICATE.search(definition.lower()) and 4 <= len(definition.split()) <= 20:
             found.setdefault(definition, set()).add(TOPICS[file])
     shuffled = sorted(found, key=lambda definition: hashlib.sha256(definition.encode()).digest())
     rows = ["text\tlabel"]

@@ -118,7 +118,7 @@ impl<'a> CellResult<'a> {
     /// The kept trials' further scores on a test set, by domain and metric.
     pub fn further_scores(&self) -> Vec<((Option<&'a str>, &'a str), Summary)> {
         let scores = self.kept().into_iter().flat_map(|trial| &trial.scores).filter(|score| score.split == "test");
-        let groups = super::grouped(scores, |&score| (score.domain.as_deref(), score.metric.as_str()));
+        let groups = crate::order::grouped(scores, |&score| (score.domain.as_deref(), score.metric.as_str()));
         groups
             .into_iter()
             .map(|(key, scores)| (key, Summary::of(&scores.iter().map(|score| score.value).collect::<Vec<_>>())))

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::selection::test_of;
-use super::{Analysis, CellResult, grouped};
+use super::{Analysis, CellResult};
+use crate::order::grouped;
 use crate::results::{Origin, Trial};
 use crate::stats::verdict::{Effect, Run, Source, Verdict};
 use crate::stats::{Welch, chance_of_beating, holm, mean};

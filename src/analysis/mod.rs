@@ -16,6 +16,7 @@ pub use selection::{Selected, test_of};
 pub use summary::Summary;
 
 use crate::error::Result;
+use crate::order::distinct;
 use crate::results::{Origin, Results, Status};
 use crate::study::{Cell, Protocol, TrainSize};
 
@@ -71,31 +72,4 @@ impl<'a> Analysis<'a> {
     pub fn axis<T: PartialEq>(&self, part: impl Fn(&'a Cell) -> T) -> Vec<T> {
         distinct(self.results.manifest.study.cells.iter().map(part))
     }
-}
-
-/// Each item once, in the order first met.
-pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut found = Vec::new();
-    for item in items {
-        if !found.contains(&item) {
-            found.push(item);
-        }
-    }
-    found
-}
-
-/// The items under each key, with the keys in the order first met.
-pub fn grouped<K: Eq + std::hash::Hash + Clone, T>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<(K, Vec<T>)> {
-    let (mut places, mut groups) = (HashMap::new(), Vec::<(K, Vec<T>)>::new());
-    for item in items {
-        let place = *places.entry(key(&item)).or_insert_with_key(|key| {
-            groups.push((key.clone(), Vec::new()));
-            groups.len() - 1
-        });
-        groups[place].1.push(item);
-    }
-    groups
 }

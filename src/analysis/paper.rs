@@ -1,7 +1,8 @@
 //! The analysis of Longpre et al. 2020, as written.
 
 use super::selection::{Selected, test_of};
-use super::{Analysis, CellResult, Comparison, grouped};
+use super::{Analysis, CellResult, Comparison};
+use crate::order::grouped;
 use crate::results::{Origin, Trial};
 use crate::stats::mean;
 use crate::study::{BASELINE, CONTROL, Protocol, TrainSize};

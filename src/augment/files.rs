@@ -27,6 +27,9 @@ pub struct Augmentation {
     /// Write the examples themselves first, with the operation "original"
     #[arg(long)]
     pub with_originals: bool,
+    /// Where a translator runs: auto, cpu or cuda[:N]
+    #[arg(long, default_value = "auto")]
+    pub device: String,
     /// The method's own settings.
     #[command(flatten)]
     pub settings: MethodSettings,
@@ -44,17 +47,31 @@ pub struct Augmented {
 impl Augmentation {
     /// `method` at dose 1 and seed 1, with its default settings.
     pub fn new(method: Method) -> Self {
-        Self { method, dose: 1.0, seed: 1, with_originals: false, settings: MethodSettings::default() }
+        Self {
+            method,
+            dose: 1.0,
+            seed: 1,
+            with_originals: false,
+            device: "auto".into(),
+            settings: MethodSettings::default(),
+        }
     }
 
-    fn rows(&self, examples: &[Example], notes: &mut Vec<String>) -> Result<Vec<Row>> {
+    fn rows(&self, examples: &[Example], classes: &[String], notes: &mut Vec<String>) -> Result<Vec<Row>> {
         self.settings.check(self.method)?;
         Search::of([("dose", Dimension::Fixed(self.dose))]).check(false)?;
-        let augmenter = build(self.method, &self.settings)?;
+        let augmenter = build(self.method, &self.settings, &self.device)?;
         notes.extend(foreign_text_warning(augmenter.as_ref(), examples));
         let (sources, config): (Vec<&Example>, _) =
             (examples.iter().collect(), Config::from([("dose".into(), self.dose)]));
-        let rows = augmenter.rows(&Request::new(&sources, &config, Stream::new(self.seed).child("augment")))?;
+        let indices: Vec<usize> = (0..examples.len()).collect();
+        let rows = augmenter.rows(&Request::new(
+            &sources,
+            &indices,
+            classes,
+            &config,
+            Stream::new(self.seed).child("augment"),
+        ))?;
         notes.extend(augmenter.notes());
         Ok(rows)
     }
@@ -69,7 +86,7 @@ impl Augmentation {
     /// ```
     pub fn of_text(&self, text: &str) -> Result<Vec<String>> {
         let example = Example { text: text.to_owned(), text_b: None, label: Label::Unknown };
-        Ok(self.rows(&[example], &mut Vec::new())?.into_iter().map(|row| row.example.text).collect())
+        Ok(self.rows(&[example], &[], &mut Vec::new())?.into_iter().map(|row| row.example.text).collect())
     }
 
     /// Writes the new rows for the examples in `paths` to `output`, in the format that its extension names.
@@ -77,7 +94,7 @@ impl Augmentation {
         let destination = Destination::new(output, paths)?;
         let dataset = Dataset::read(paths, layout, Labels::Optional)?;
         let (examples, mut notes) = (&dataset.examples, dataset.warnings());
-        let rows = self.rows(examples, &mut notes)?;
+        let rows = self.rows(examples, &dataset.classes, &mut notes)?;
 
         let cells = |source: usize, example: &Example, operation: &str| {
             let label = match example.label {

@@ -5,14 +5,11 @@ use std::ops::Range;
 use regex::Regex;
 
 use crate::error::{Error, Result};
+use crate::spacing::{BRACKETS, CLITICS};
 use crate::study::MethodSettings;
 
 /// Markup, addresses, handles and character entities.
 const ALWAYS_PROTECTED: &str = r"</?[A-Za-z][^<>]*>|(?i:https?://|www\.)[^\s<>]+|[\w.+-]*@\w[\w.-]*|&#?\w+;";
-/// The pieces that a treebank tokeniser cuts from the end of a word.
-pub const CLITICS: [&str; 7] = ["n't", "'s", "'re", "'ve", "'ll", "'d", "'m"];
-const BRACKETS: [&str; 6] = ["-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"];
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Word,
@@ -81,6 +78,15 @@ impl Scanner {
         spans
     }
 
+    /// Whether `rewritten` still has everything that is protected in `source`, in any case.
+    pub fn keeps_protected(&self, source: &str, rewritten: &str) -> bool {
+        let (mut found, rewritten) = (
+            self.users.iter().chain([&self.always]).flat_map(|pattern| pattern.find_iter(source)),
+            rewritten.to_lowercase(),
+        );
+        found.all(|span| rewritten.contains(&span.as_str().to_lowercase()))
+    }
+
     pub fn tokens(&self, text: &str) -> Vec<Token> {
         let (mut tokens, mut done) = (Vec::with_capacity(text.len() / 4), 0);
         for span in self.protected(text) {
@@ -102,7 +108,7 @@ fn scan(text: &str, free: Range<usize>, tokens: &mut Vec<Token>) {
             }
         };
         let among = |list: &[&str]| list.iter().any(|known| chunk.eq_ignore_ascii_case(known));
-        if !chunk.contains(char::is_alphanumeric) || among(&BRACKETS) {
+        if !chunk.contains(char::is_alphanumeric) || among(&BRACKETS.map(|(name, _)| name)) {
             push(0..chunk.len(), Kind::Punctuation);
         } else if among(&CLITICS) {
             push(0..chunk.len(), Kind::Word);

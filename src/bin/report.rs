@@ -37,11 +37,10 @@ fn render(Arguments { folders, results, check, options }: Arguments) -> augstudy
     let mut current = true;
     for report in reports.iter().chain(&index) {
         if check {
-            report
-                .outdated()
-                .iter()
-                .inspect(|_| current = false)
-                .for_each(|path| eprintln!("out of date: {}", path.display()));
+            for path in report.outdated() {
+                eprintln!("out of date: {}", path.display());
+                current = false;
+            }
         } else {
             report.write()?;
             // A reader that has gone, such as `head`, is no reason to stop writing reports.

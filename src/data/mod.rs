@@ -37,6 +37,14 @@ pub enum Label {
 }
 
 impl Label {
+    pub fn spelt(self, classes: &[String]) -> String {
+        match self {
+            Self::Class(class) => classes[class as usize].clone(),
+            Self::Value(value) => value.to_string(),
+            Self::Unknown => String::new(),
+        }
+    }
+
     /// The class's number, or the value.
     pub fn number(self) -> f64 {
         match self {
@@ -134,11 +142,7 @@ impl Dataset {
 
     /// A label as a file would have it.
     pub fn spell(&self, label: Label) -> String {
-        match label {
-            Label::Class(class) => self.classes[class as usize].clone(),
-            Label::Value(value) => value.to_string(),
-            Label::Unknown => String::new(),
-        }
+        label.spelt(&self.classes)
     }
 
     /// The same for the same examples, whatever their order and whatever held them.

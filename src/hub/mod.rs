@@ -24,10 +24,13 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// The folder under which programs keep their caches.
+pub fn user_cache() -> PathBuf {
+    variable("XDG_CACHE_HOME").map_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"), PathBuf::from)
+}
+
 fn hub_home() -> PathBuf {
-    let user_cache = || std::env::home_dir().unwrap_or_default().join(".cache");
-    let default = || variable("XDG_CACHE_HOME").map_or_else(user_cache, PathBuf::from).join("huggingface");
-    variable("HF_HOME").map_or_else(default, PathBuf::from)
+    variable("HF_HOME").map_or_else(|| user_cache().join("huggingface"), PathBuf::from)
 }
 
 fn is_hub_id(id: &str) -> bool {

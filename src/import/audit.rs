@@ -1,6 +1,7 @@
 //! What is uneven or missing in imported trials.
 
-use crate::analysis::{Selected, distinct, grouped};
+use crate::analysis::Selected;
+use crate::order::{distinct, grouped};
 use crate::results::{Status, Trial};
 use crate::study::BASELINE;
 

@@ -7,10 +7,10 @@ mod rows;
 
 use std::path::{Path, PathBuf};
 
-use crate::analysis::distinct;
 use crate::data::formats::{self, Grid, Hints};
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::order::distinct;
 use crate::results::extras::Extras;
 use crate::results::{Folder, Manifest, Origin, Results};
 use crate::study::{Design, Layout, Protocol, check_folder_name};
@@ -93,10 +93,8 @@ impl Import {
             rows.add(path, &read_table(path)?).map_err(|error| error.at(path.display()))?;
         }
         let (mut trials, naming, mut notes) = rows.finish()?;
-        let mut cells: Vec<_> = crate::analysis::grouped(&trials, |trial| &trial.key.cell)
-            .into_iter()
-            .map(|(cell, _)| cell.clone())
-            .collect();
+        let mut cells: Vec<_> =
+            crate::order::grouped(&trials, |trial| &trial.key.cell).into_iter().map(|(cell, _)| cell.clone()).collect();
         let (models, datasets) = (
             distinct(cells.iter().map(|cell| cell.model.clone())),
             distinct(cells.iter().map(|cell| cell.dataset.clone())),

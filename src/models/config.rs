@@ -76,7 +76,8 @@ pub fn activation(name: &str) -> Result<Activation> {
         "gelu" => Ok(Activation::Gelu),
         "gelu_new" | "gelu_pytorch_tanh" => Ok(Activation::GeluTanh),
         "relu" => Ok(Activation::Relu),
-        _ => Err(Error::unknown("activation", name, &["gelu", "gelu_new", "gelu_pytorch_tanh", "relu"])),
+        "swish" | "silu" => Ok(Activation::Swish),
+        _ => Err(Error::unknown("activation", name, &["gelu", "gelu_new", "gelu_pytorch_tanh", "relu", "swish"])),
     }
 }
 

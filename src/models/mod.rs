@@ -7,9 +7,11 @@ mod config;
 mod export;
 mod head;
 mod lstm;
+mod masked;
 #[cfg(test)]
 mod parity;
 mod tokenizer;
+mod translator;
 mod words;
 mod xlnet;
 
@@ -23,7 +25,9 @@ use checkpoint::{Checkpoint, Loader};
 use config::Config;
 pub use config::Family;
 use head::Head;
+pub use masked::MaskedModel;
 use tokenizer::Subwords;
+pub use translator::{Decoding, Translator};
 use words::Words;
 
 /// One example as a model reads it.

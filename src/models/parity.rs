@@ -190,7 +190,7 @@ fn bf16_products_pass_their_gradients_on() {
     }
 }
 
-fn real_references() -> PathBuf {
+pub fn real_references() -> PathBuf {
     std::env::var_os("AUGSTUDY_REFERENCE").expect(".ci/slow sets AUGSTUDY_REFERENCE").into()
 }
 

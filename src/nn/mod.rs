@@ -6,6 +6,7 @@
 
 mod device;
 mod fused;
+mod inference;
 mod mask;
 mod optimiser;
 mod packing;
@@ -14,6 +15,7 @@ mod plain;
 
 pub use device::{Device, Precision};
 pub use fused::Fused;
+pub use inference::Inference;
 pub use optimiser::Update;
 pub use packing::Packing;
 pub use parameters::{Init, Linear, Norm, Param, Parameters, Role};
@@ -41,6 +43,7 @@ pub enum Activation {
     GeluTanh,
     Relu,
     Tanh,
+    Swish,
 }
 
 /// What each row of a model's output should be.

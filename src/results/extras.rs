@@ -39,6 +39,7 @@ pub struct Edits {
     pub mean_distance: f64,
     /// The share of the rows' words that the training sample does not have.
     pub new_words: f64,
+    pub notes: Vec<String>,
     /// Empty with `store_text = false`.
     pub examples: Vec<Excerpt>,
 }

@@ -25,17 +25,21 @@ pub fn record(prepared: &Prepared<'_>, folder: &Folder, cells: &[&Cell]) -> Resu
         for (arm, augmenter) in
             prepared.study.arms.iter().zip(&prepared.augmenters).filter(|(arm, _)| arm.method != Method::None)
         {
+            let own = cells.iter().filter(|cell| cell.dataset == data.setup.name && cell.augmentation == arm.name);
+            let Some(largest) = own.map(|cell| cell.size).max() else { continue };
+            let samples = (0..prepared.study.protocol.repeats)
+                .flat_map(|repeat| data.split.sample(&data.stream, repeat, largest));
+            augmenter.prepare(&samples.map(|place| &data.split.train.examples[place]).collect::<Vec<_>>())?;
+
             let space = arm.space(&prepared.models[0].setup.search);
             let mut config = space.draw(&data.stream.child("search").child(0), 0);
             // The largest dose shows at once whether a user's method has rows enough.
             config.insert("dose".into(), space.0["dose"].values().iter().fold(0.0, |most, &dose| dose.max(most)));
             let rows = data.rows((arm, augmenter.as_ref()), data.setup.sizes[0], (0, 0), &config)?;
             let sources: Vec<&Example> = rows.sample.iter().map(|&place| &data.split.train.examples[place]).collect();
-            extras
-                .edits
-                .entry(data.setup.name.clone())
-                .or_default()
-                .insert(arm.name.clone(), edits(data, &sources, &rows.added));
+            let edits = Edits { notes: augmenter.notes(), ..edits(data, &sources, &rows.added) };
+            edits.notes.iter().for_each(|note| eprintln!("note: {}: {note}", arm.name));
+            extras.edits.entry(data.setup.name.clone()).or_default().insert(arm.name.clone(), edits);
             draws.insert((data.setup.name.clone(), arm.name.clone()), rows.added);
         }
     }
@@ -116,6 +120,7 @@ fn edits(data: &Data, sources: &[&Example], rows: &[Row]) -> Edits {
         changes: diff(&joined(sources[row.source]), &joined(&row.example)),
     };
     Edits {
+        notes: Vec::new(),
         rows: rows.len(),
         unchanged: rows.len() - changed.len(),
         mean_distance: distance as f64 / rows.len().max(1) as f64,

@@ -79,7 +79,7 @@ impl Study {
     /// Runs or resumes the study, with progress on standard error. A trial that fails is recorded, and the rest go on.
     pub fn run(&self, options: &RunOptions) -> Result<Results> {
         let devices = Device::select(&options.device)?;
-        let prepared = Prepared::new(self)?;
+        let prepared = Prepared::new(self, &options.device)?;
         prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let cells = options.share(&prepared.design.cells);
         let folder = Folder::at(&options.results.join(&self.name));

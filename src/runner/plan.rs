@@ -82,7 +82,7 @@ pub struct Plan {
 impl Study {
     /// Loads the data and the models, times a few steps, and writes nothing.
     pub fn plan(&self, options: &RunOptions) -> Result<Plan> {
-        let (devices, prepared) = (Device::select(&options.device)?, Prepared::new(self)?);
+        let (devices, prepared) = (Device::select(&options.device)?, Prepared::new(self, &options.device)?);
         prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let stored = Folder::at(&options.results.join(&self.name)).resumable(&prepared.manifest(&devices))?;
         let (cells, protocol) = (options.share(&prepared.design.cells), &self.protocol);

@@ -62,14 +62,27 @@ pub struct Setting<'a> {
 
 impl<'a> Prepared<'a> {
     /// The data comes first, so that a fault in it is found before a model is downloaded.
-    pub fn new(study: &'a Study) -> Result<Self> {
+    pub fn new(study: &'a Study, device: &str) -> Result<Self> {
         let mut notes = Vec::new();
         let datasets: Vec<Data> =
             study.datasets.iter().map(|spec| Data::new(study, spec, &mut notes)).collect::<Result<_>>()?;
         let build = |arm: &Arm| {
-            augment::build(arm.method, &arm.settings).map_err(|error| error.at(format_args!("the arm {}", arm.name)))
+            augment::build(arm.method, &arm.settings, device)
+                .map_err(|error| error.at(format_args!("the arm {}", arm.name)))
         };
         let augmenters: Vec<Box<dyn Augmenter>> = study.arms.iter().map(build).collect::<Result<_>>()?;
+        if let Some((arm, _)) = study
+            .arms
+            .iter()
+            .zip(&augmenters)
+            .find(|(_, augmenter)| datasets.len() > 1 && !augmenter.suits_several_datasets())
+        {
+            return Err(Error::input(format!(
+                "the rows of the arm {} give their sources by index, but there are several datasets",
+                arm.name
+            ))
+            .help("give each row its `source_text`"));
+        }
         for data in &datasets {
             let warning = augmenters
                 .iter()

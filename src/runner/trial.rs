@@ -31,9 +31,10 @@ impl Data {
     ) -> Result<Rows> {
         let sample = self.split.sample(&self.stream, repeat, size);
         let sources: Vec<&Example> = sample.iter().map(|&place| &self.split.train.examples[place]).collect();
+        let indices: Vec<usize> = sample.iter().map(|&place| self.split.train.rows[place]).collect();
         let stream = self.stream.child("augment").child(&arm.name).child(repeat).child(seed);
         let mut added = augmenter
-            .rows(&Request::new(&sources, config, stream))
+            .rows(&Request::new(&sources, &indices, &self.dataset.classes, config, stream))
             .map_err(|error| error.at(format_args!("the arm {}", arm.name)))?;
         let made = added.len();
         added.retain(|row| !self.held_out.contains(&row.example.identity()));
@@ -75,9 +76,18 @@ impl<'a> Setting<'a> {
         let all: Vec<_> =
             originals.chain(added.iter().zip(&rows.added).map(|(tokens, row)| (tokens, row.example.label))).collect();
         let stream = self.data.stream.child("train").child(key.repeat).child(key.slot.seed);
-        let mut learner = Learner::new(&self.task.classifier, device, training.precision, stream)?;
-        let fit = learner.fit(&all, &Recipe::new(training, &self.config(key)))?;
-        Ok((learner, fit))
+        let mut recipe = Recipe::new(training, &self.config(key));
+        loop {
+            let mut learner = Learner::new(&self.task.classifier, device, training.precision, stream)?;
+            let part = recipe.training.micro_batch.unwrap_or(recipe.training.batch_size);
+            match learner.fit(&all, &recipe) {
+                // A batch that does not fit on a GPU starts again in smaller parts, whose gradients are accumulated.
+                Err(error) if part > 1 && error.to_string().contains("OUT_OF_MEMORY") => {
+                    recipe.training.micro_batch = Some(part.div_ceil(2))
+                }
+                outcome => return outcome.map(|fit| (learner, fit)),
+            }
+        }
     }
 
     /// An error is the augmenter's, and stops the study. A failure in training is recorded in the trial instead.

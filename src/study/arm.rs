@@ -24,6 +24,16 @@ pub enum Method {
     Duplicate,
     /// Synonym replacement, insertion, swap and deletion
     Eda,
+    /// Back-translation
+    Bt,
+    /// Inserted punctuation
+    Aeda,
+    /// Words replaced by a masked language model
+    Contextual,
+    /// Ready-made rows from a file
+    File,
+    /// Rows from a program of your own
+    Command,
 }
 
 /// One of EDA's four edits.
@@ -65,6 +75,34 @@ pub struct MethodSettings {
     /// A file to use in place of WordNet: a group of synonyms on each line, separated by commas or tabs
     #[arg(long, value_name = "FILE")]
     pub synonyms: Option<PathBuf>,
+    /// bt's model into the other language [default: Helsinki-NLP/opus-mt-en-de]
+    #[arg(long, value_name = "ID")]
+    pub forward: Option<String>,
+    /// bt's model back into English [default: Helsinki-NLP/opus-mt-de-en]
+    #[arg(long, value_name = "ID")]
+    pub backward: Option<String>,
+    /// The other language's name, which T5 needs to be told [default: German]
+    #[arg(long, value_name = "LANGUAGE")]
+    pub pivot: Option<String>,
+    /// How many back-translations to choose from [default: 6]
+    #[arg(long, value_name = "N")]
+    pub candidates: Option<std::num::NonZeroU8>,
+    /// Whether bt samples its candidates, in place of beam search [default: false]
+    #[arg(long, value_name = "BOOL")]
+    pub sample: Option<bool>,
+    /// The model of `contextual` [default: distilbert/distilbert-base-uncased]
+    #[arg(long, value_name = "ID")]
+    pub masked_model: Option<String>,
+    /// The ready-made rows of `file`
+    #[arg(long, value_name = "FILE")]
+    pub rows: Option<PathBuf>,
+    /// The shell command of `command`, which reads and writes JSON Lines
+    #[arg(long, value_name = "LINE")]
+    pub command: Option<String>,
+    /// Where the command runs.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) folder: PathBuf,
 }
 
 impl Method {
@@ -81,6 +119,11 @@ impl Method {
         match self {
             Self::None | Self::Duplicate => &[],
             Self::Eda => &["rate", "operations", "pos", "protect", "protect_pattern", "synonyms"],
+            Self::Bt => &["forward", "backward", "pivot", "candidates", "sample", "protect", "protect_pattern"],
+            Self::Aeda => &["rate", "protect", "protect_pattern"],
+            Self::Contextual => &["masked_model", "rate", "protect", "protect_pattern"],
+            Self::File => &["rows"],
+            Self::Command => &["command"],
         }
     }
 }
@@ -101,7 +144,11 @@ impl MethodSettings {
     }
 
     pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        self.synonyms.iter_mut()
+        self.synonyms.iter_mut().chain(&mut self.rows)
+    }
+
+    pub(super) fn models_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.forward.iter_mut().chain(&mut self.backward).chain(&mut self.masked_model)
     }
 }
 
@@ -127,16 +174,18 @@ impl Arm {
 
     pub(super) fn check(&self) -> Result<()> {
         self.settings.check(self.method)?;
-        if self.search.0.contains_key("rate") && !self.method.settings().contains(&"rate") {
+        let open = self.method == Method::Command;
+        if self.search.0.contains_key("rate") && !open && !self.method.settings().contains(&"rate") {
             return Err(not_a_setting("rate", self.method));
         }
-        self.search.check(false)
+        self.search.check(open)
     }
 
     /// Without the places of its files on this machine.
     pub fn portable(&self) -> Self {
         let mut arm = self.clone();
         arm.settings.paths_mut().for_each(|path| *path = path.file_name().unwrap_or_default().into());
+        arm.settings.models_mut().for_each(|id| *id = super::portable_id(id));
         arm
     }
 

@@ -13,7 +13,7 @@ impl Study {
     /// BERT-tiny on the built-in task, telling the topic of a WordNet definition, with a budget of a minute or two.
     pub fn quickstart() -> Self {
         let dataset = DatasetSpec { name: "wordnet-topics".into(), ..DatasetSpec::default() };
-        Self { sizes: vec![TrainSize::Rows(100), TrainSize::Rows(400)].into(), ..Self::quick("quickstart", dataset) }
+        Self { sizes: vec![TrainSize::Rows(100), TrainSize::Rows(300)].into(), ..Self::quick("quickstart", dataset) }
     }
 
     /// The quickstart's arms and budget on the examples in `paths`. The study is named after the first.
@@ -45,7 +45,7 @@ impl Study {
             models: vec![quick_model(BERT_TINY)],
             split: SplitSpec::default(),
             protocol: Protocol { configs: 6, search_seeds: 2, final_seeds: 8, keep: 4, ..Protocol::default() },
-            search: Search::of([("epochs", Dimension::Range([3.0, 12.0]))]),
+            search: Search::of([("epochs", Dimension::Range([6.0, 10.0]))]),
             save_best: false,
             store_text: true,
             note: None,
@@ -56,5 +56,11 @@ impl Study {
 
 fn quick_model(id: &str) -> ModelSpec {
     // Small samples need small batches: at the paper's 50, a hundred examples give two steps an epoch.
-    ModelSpec { id: id.to_owned(), name: last_part(id), batch_size: Some(16), ..ModelSpec::default() }
+    // Six configs cannot search a wide range, and their luck would swamp any effect.
+    let search = if id == BERT_TINY {
+        Search::of([("learning_rate", Dimension::Range([6e-4, 1.2e-3]))])
+    } else {
+        Search::default()
+    };
+    ModelSpec { id: id.to_owned(), name: last_part(id), batch_size: Some(16), search, ..ModelSpec::default() }
 }

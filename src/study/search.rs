@@ -82,6 +82,11 @@ impl Search {
         dimensions.into_iter().map(|(name, dimension)| (name.to_owned(), dimension)).collect::<BTreeMap<_, _>>().into()
     }
 
+    /// Whether a setting is the trainer's or the dose, and so no business of an augmenter.
+    pub fn is_for_training(name: &str) -> bool {
+        name != "rate" && setting(name).is_some()
+    }
+
     /// This space, with `other`'s dimensions in place of its own.
     pub fn under(&self, other: &Self) -> Self {
         Self(self.0.clone().into_iter().chain(other.0.clone()).collect())

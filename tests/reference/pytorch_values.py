@@ -65,7 +65,10 @@ class Subwords:
         self.segments = kind in ("bert", "xlnet")
 
     def __call__(self, batch: list[Pair], padding: bool = True) -> dict[str, Any]:
-        sides = [[text.lower() if self.settings.lowercase else text for text in side if text] for side in zip(*batch, strict=True)]
+        sides = [
+            [text.lower() if self.settings.lowercase else text for text in side if text]
+            for side in zip(*batch, strict=True)
+        ]
         return dict(
             self.tokenizer(
                 *[side for side in sides if side],
@@ -117,7 +120,7 @@ def record(folder: Path, model: nn.Module, inputs: list[dict[str, Any]], case: d
 
     def outputs(index: int) -> Tensor:
         result = model(**inputs[index])
-        return getattr(result, "logits", result)  # type: ignore[no-any-return]
+        return getattr(result, "logits", result)
 
     with torch.no_grad():
         expected |= {f"outputs.{index}": outputs(index) for index in range(len(inputs))}
@@ -137,7 +140,7 @@ def record(folder: Path, model: nn.Module, inputs: list[dict[str, Any]], case: d
         else:
             loss = nn.functional.cross_entropy(found, targets % settings.outputs)
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         if step == 0:
             expected |= {f"gradient.{name}": p.grad.clone() for name, p in trained.items() if p.grad is not None}
         if settings.clip:
@@ -199,7 +202,12 @@ def write_rules() -> str:
 
 def small_case(folder: Path, kind: str, settings: Settings) -> None:
     folder.mkdir(parents=True)
-    sizes: dict[str, Any] = {"hidden_size": 20, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 28}
+    sizes: dict[str, Any] = {
+        "hidden_size": 20,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "intermediate_size": 28,
+    }
     sizes |= {"max_position_embeddings": 44, "type_vocab_size": 2 if kind == "bert" else 1}
     if kind == "distilbert":
         sizes = {"dim": 20, "n_layers": 2, "n_heads": 2, "hidden_dim": 28, "max_position_embeddings": 44}
@@ -209,7 +217,7 @@ def small_case(folder: Path, kind: str, settings: Settings) -> None:
         sizes["hidden_act"] = "gelu_new"
     config = transformers.AutoConfig.for_model(kind, vocab_size=write_vocabulary(folder, kind), **sizes)
     torch.manual_seed(1)
-    model = transformers.AutoModel.from_config(config)  # type: ignore[no-untyped-call]
+    model = transformers.AutoModel.from_config(config)
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             parameter.normal_(1.0 if "norm.weight" in name.lower() else 0.0, 0.2)
@@ -293,7 +301,7 @@ def real(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()
     if sys.argv[1] == "small":
         small()
     else:

@@ -48,7 +48,13 @@ def metric(name: str) -> dict[str, Any]:
         (gold, predicted), METRICS[name], paired=True, vectorized=False, n_resamples=2000, method="percentile", rng=RNG
     ).standard_error
     score = METRICS[name](gold, predicted)
-    return {"metric": name, "gold": list(gold), "predicted": list(predicted), "score": 100 * score, "error": 100 * error}
+    return {
+        "metric": name,
+        "gold": list(gold),
+        "predicted": list(predicted),
+        "score": 100 * score,
+        "error": 100 * error,
+    }
 
 
 def main() -> None:

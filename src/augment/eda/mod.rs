@@ -2,7 +2,7 @@
 
 mod synonyms;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::ops::Range;
 
@@ -114,7 +114,7 @@ fn delete(text: &str, words: &[Range<usize>], rate: f64, rng: &mut Rng) -> Vec<E
 impl Augmenter for Eda {
     fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
         let rate = request.rate(self.rate, DEFAULT_RATE);
-        Ok(request.rewrite(|text, rng| {
+        request.rewrite(|text, rng| {
             let operation = self.operations[rng.below(self.operations.len())];
             let name = match operation {
                 Operation::Sr => "sr",
@@ -122,8 +122,8 @@ impl Augmenter for Eda {
                 Operation::Rs => "rs",
                 Operation::Rd => "rd",
             };
-            (apply(text, self.edit(text, operation, rate, rng)), name)
-        }))
+            Ok((apply(text, self.edit(text, operation, rate, rng)), name))
+        })
     }
 
     fn digest(&self) -> String {

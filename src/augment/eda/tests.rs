@@ -84,7 +84,8 @@ fn protected_spans_survive_any_rate() {
 fn a_dose_is_spread_evenly_and_halves_round_up() {
     let example = Example { text: "a b".into(), text_b: None, label: Label::Unknown };
     for (dose, total) in [(0.5, 4), (1.0, 7), (1.5, 11), (2.0, 14)] {
-        let counts = Request::new(&[&example; 7], &Config::from([("dose".into(), dose)]), Stream::new(1)).counts;
+        let counts =
+            Request::new(&[&example; 7], &[0; 7], &[], &Config::from([("dose".into(), dose)]), Stream::new(1)).counts;
         assert_eq!(counts.iter().sum::<usize>(), total);
         assert!(counts.iter().max().unwrap() - counts.iter().min().unwrap() <= 1);
     }

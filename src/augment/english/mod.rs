@@ -30,13 +30,17 @@ pub fn is_stop_word(word: &str) -> bool {
     WORDS.contains(word)
 }
 
+/// Whether a word in lower case is known to be English. Words that have no synonym are not known.
+pub fn is_english_word(word: &str) -> bool {
+    is_stop_word(word) || !all_synonyms(word).is_empty()
+}
+
 /// Whether hardly any of the words are stop words or in WordNet. In English text, most are.
 pub fn is_plainly_foreign<'a>(texts: impl Iterator<Item = &'a str>) -> bool {
     let words = texts
         .take(500)
         .flat_map(|text| text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 2).take(50));
-    let known: Vec<bool> =
-        words.map(str::to_lowercase).map(|word| is_stop_word(&word) || !all_synonyms(&word).is_empty()).collect();
+    let known: Vec<bool> = words.map(str::to_lowercase).map(|word| is_english_word(&word)).collect();
     known.len() >= 20 && known.iter().filter(|&&known| known).count() * 5 < known.len() * 2
 }
 

@@ -5,7 +5,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::LazyLock;
 
 use super::{Form, Part};
-use crate::augment::words::{CLITICS, Token};
+use crate::augment::words::Token;
 use crate::data::formats::gunzip;
 
 /// The universal tags, split by Penn tag where that shows an inflection.
@@ -151,10 +151,7 @@ pub fn tag(text: &str, tokens: &[Token]) -> Vec<Tag> {
     let (mut words, mut firsts) = (Vec::with_capacity(tokens.len() + 4), Vec::with_capacity(tokens.len()));
     for token in tokens {
         let word = &text[token.range.clone()];
-        let cut = CLITICS.iter().find_map(|clitic| {
-            let at = word.len().checked_sub(clitic.len()).filter(|&at| at > 0)?;
-            word.get(at..)?.eq_ignore_ascii_case(clitic).then_some(at)
-        });
+        let cut = crate::spacing::clitic_start(word);
         firsts.push(words.len());
         words.push(&word[..cut.unwrap_or(word.len())]);
         words.extend(cut.map(|at| &word[at..]));

@@ -1,6 +1,6 @@
 //! A pretrained model's tokenizer, from whichever files it comes with.
 
-mod recipes;
+pub mod recipes;
 
 use serde_json::{Value, json};
 use tokenizers::{Tokenizer, TruncationParams};

@@ -162,3 +162,8 @@ pub fn xlm_roberta(path: &Path) -> Result<Value> {
     pieces.unknown = 3;
     pieces.describe(path, ROBERTA_SPECIAL, ROBERTA_TEMPLATES)
 }
+
+/// A SentencePiece model that adds no token of its own.
+pub fn bare_pieces(path: &Path) -> Result<Value> {
+    Pieces::read(path)?.describe(path, &[], [&[("A", 0)], &[("A", 0), ("B", 0)]])
+}

@@ -28,6 +28,7 @@ pub fn activate(activation: Activation, data: &mut [f32], bias: &[f32], slopes: 
         Activation::GeluTanh => apply!(gelu_tanh),
         Activation::Relu => apply!(relu),
         Activation::Tanh => apply!(tanh_with_slope),
+        Activation::Swish => apply!(swish),
     }
 }
 
@@ -64,4 +65,10 @@ fn gelu_tanh(x: f32) -> (f32, f32) {
     const CUBIC: f32 = 0.044_715;
     let gate = sigmoid(SCALE * x * (x * x).mul_add(CUBIC, 1.0));
     (x * gate, (x * gate * (1.0 - gate)).mul_add(SCALE * (x * x).mul_add(3.0 * CUBIC, 1.0), gate))
+}
+
+#[inline(always)]
+fn swish(x: f32) -> (f32, f32) {
+    let gate = sigmoid(x);
+    (x * gate, (x * gate).mul_add(1.0 - gate, gate))
 }

@@ -71,6 +71,8 @@ fn portable(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<
 mod tests {
     use super::*;
 
+    type Kernel = fn(&mut [f32], usize, bool, View<'_>, View<'_>);
+
     /// Small whole numbers make every sum exact, in any order.
     #[test]
     fn every_kernel_gives_the_plain_product_at_any_shape() {
@@ -90,7 +92,7 @@ mod tests {
                 let cell = &mut expected[i * (n + 2) + j];
                 *cell = f32::from(add) * *cell + (0..k).map(|l| at(a, i, l) * at(b, l, j)).sum::<f32>();
             }
-            let mut kernels: Vec<fn(&mut [f32], usize, bool, View<'_>, View<'_>)> = vec![matmul];
+            let mut kernels: Vec<Kernel> = vec![matmul];
             #[cfg(target_arch = "x86_64")]
             if super::super::packed::suits() {
                 // SAFETY: `suits` has found the instructions that the kernel uses.

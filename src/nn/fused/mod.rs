@@ -7,6 +7,7 @@
 mod activation;
 mod attention;
 mod buffer;
+mod inference;
 mod linear;
 mod loss;
 mod lstm;
@@ -24,6 +25,7 @@ use super::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Paramet
 use crate::error::Result;
 use crate::random::Stream;
 use buffer::Buffer;
+pub use inference::likeliest;
 use store::Store;
 use value::{Gradient, Value};
 

@@ -42,9 +42,19 @@ pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: Vie
             for row in (0..a.rows).step_by(ROWS) {
                 let rows = ROWS.min(a.rows - row);
                 for (col, panel) in (start..end).step_by(COLS).zip(right.chunks_exact(depth * COLS)) {
-                    let out = Tile { cells: &mut out[row * out_stride + col..], stride: out_stride, rows, cols: COLS.min(end - col), add };
+                    let out = Tile {
+                        cells: &mut out[row * out_stride + col..],
+                        stride: out_stride,
+                        rows,
+                        cols: COLS.min(end - col),
+                        add,
+                    };
                     if in_place {
-                        multiply::<1>(out, std::array::from_fn(|i| &a.data[(row + i.min(rows - 1)) * a.row_stride + first..]), panel);
+                        multiply::<1>(
+                            out,
+                            std::array::from_fn(|i| &a.data[(row + i.min(rows - 1)) * a.row_stride + first..]),
+                            panel,
+                        );
                     } else {
                         multiply::<ROWS>(out, std::array::from_fn(|i| &left[row * depth + i..]), panel);
                     }
@@ -56,7 +66,12 @@ pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: Vie
 
 /// Copies part of `matrix` as panels of `N` columns, each row by row. A last, narrower panel is filled with zeros.
 #[target_feature(enable = "avx2,fma")]
-fn pack<const N: usize>(packed: &mut [f32], matrix: View<'_>, rows: std::ops::Range<usize>, cols: std::ops::Range<usize>) {
+fn pack<const N: usize>(
+    packed: &mut [f32],
+    matrix: View<'_>,
+    rows: std::ops::Range<usize>,
+    cols: std::ops::Range<usize>,
+) {
     let (depth, (lines, _)) = (rows.len(), packed.as_chunks_mut::<N>());
     if !cols.len().is_multiple_of(N) {
         lines[cols.len() / N * depth..][..depth].fill([0.0; N]);
@@ -65,7 +80,9 @@ fn pack<const N: usize>(packed: &mut [f32], matrix: View<'_>, rows: std::ops::Ra
         // A few rows at a time, so that both the reads and the writes run along cache lines.
         for first in (0..depth).step_by(8) {
             for (panel, col) in cols.clone().step_by(N).enumerate() {
-                for (line, row) in lines[panel * depth..][first..depth.min(first + 8)].iter_mut().zip(rows.start + first..) {
+                for (line, row) in
+                    lines[panel * depth..][first..depth.min(first + 8)].iter_mut().zip(rows.start + first..)
+                {
                     let source = &matrix.data[row * matrix.row_stride + col..];
                     match cols.end - col {
                         count if count < N => line[..count].copy_from_slice(&source[..count]),
@@ -85,9 +102,13 @@ fn pack<const N: usize>(packed: &mut [f32], matrix: View<'_>, rows: std::ops::Ra
             for (block, lines) in panel.as_chunks_mut::<4>().0.iter_mut().enumerate() {
                 // SAFETY: each load and store is of four floats, in an array or a slice of four.
                 unsafe {
-                    let [mut a, mut b, mut c, mut d] = std::array::from_fn(|i| _mm_loadu_ps(columns[i][block].as_ptr()));
+                    let [mut a, mut b, mut c, mut d] =
+                        std::array::from_fn(|i| _mm_loadu_ps(columns[i][block].as_ptr()));
                     _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
-                    lines.iter_mut().zip([a, b, c, d]).for_each(|(line, values)| _mm_storeu_ps(line[lane..lane + 4].as_mut_ptr(), values));
+                    lines
+                        .iter_mut()
+                        .zip([a, b, c, d])
+                        .for_each(|(line, values)| _mm_storeu_ps(line[lane..lane + 4].as_mut_ptr(), values));
                 }
             }
         }
@@ -122,7 +143,8 @@ fn multiply<const STEP: usize>(out: Tile<'_>, left: [&[f32]; ROWS], right: &[f32
             let halves = [_mm256_loadu_ps(line.as_ptr()), _mm256_loadu_ps(line.as_ptr().add(8))];
             for row in 0..ROWS {
                 let value = _mm256_set1_ps(*left[row].get_unchecked(k * STEP));
-                sums[row] = [_mm256_fmadd_ps(value, halves[0], sums[row][0]), _mm256_fmadd_ps(value, halves[1], sums[row][1])];
+                sums[row] =
+                    [_mm256_fmadd_ps(value, halves[0], sums[row][0]), _mm256_fmadd_ps(value, halves[1], sums[row][1])];
             }
         }
     }
@@ -133,7 +155,10 @@ fn multiply<const STEP: usize>(out: Tile<'_>, left: [&[f32]; ROWS], right: &[f32
         match (out.cols == COLS, out.add) {
             (true, true) => cells[..COLS].iter_mut().zip(sums).for_each(|(cell, sum)| *cell += sum),
             (true, false) => cells[..COLS].copy_from_slice(&sums),
-            (false, add) => cells[..out.cols].iter_mut().zip(sums).for_each(|(cell, sum)| *cell = if add { *cell + sum } else { sum }),
+            (false, add) => cells[..out.cols]
+                .iter_mut()
+                .zip(sums)
+                .for_each(|(cell, sum)| *cell = if add { *cell + sum } else { sum }),
         }
     }
 }

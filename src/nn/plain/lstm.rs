@@ -6,7 +6,7 @@ use super::Plain;
 use crate::error::Result;
 use crate::nn::{Engine, Packing, Param};
 
-fn sigmoid(x: &Tensor) -> Result<Tensor> {
+pub fn sigmoid(x: &Tensor) -> Result<Tensor> {
     Ok((x * 0.5)?.tanh()?.affine(0.5, 0.5)?)
 }
 

@@ -42,7 +42,7 @@ impl Plain {
     }
 
     /// The parameter as a matrix. candle has no mode without gradients, so evaluation detaches it.
-    fn param(&self, param: Param) -> Tensor {
+    pub(super) fn param(&self, param: Param) -> Tensor {
         let value = self.slots[param.0].value.as_tensor();
         if self.training { value.clone() } else { value.detach() }
     }
@@ -114,6 +114,7 @@ impl Engine for Plain {
             }
             Activation::Relu => (&y * y.detach().gt(0.0)?.to_dtype(DType::F32)?)?,
             Activation::Tanh => y.tanh()?,
+            Activation::Swish => (&y * lstm::sigmoid(&y)?)?,
         })
     }
 

@@ -186,7 +186,8 @@ pub fn svg(chart: &Chart) -> Result<String, DrawingAreaErrorKind<std::io::Error>
         // Series that share a category stand side by side.
         let count = chart.series.len() as f64;
         let dodge = if chart.x.categories().is_some() {
-            (index as f64 - (count - 1.0) / 2.0) * (0.7 / count).min(0.15)
+            (index as f64 - (count - 1.0) / 2.0)
+                * (0.7 / count).min(if series.look == Look::Points { 0.15 } else { 0.06 })
         } else {
             0.0
         };

@@ -1,7 +1,8 @@
 //! Our verdicts: first in words, and later with their figures.
 
 use super::{KEYS, Panels, figure, keys};
-use crate::analysis::{Analysis, Comparison, Pooled, grouped};
+use crate::analysis::{Analysis, Comparison, Pooled};
+use crate::order::grouped;
 use crate::report::Block;
 use crate::report::chart::{Axis, Chart, Look, Point, Series};
 use crate::report::number::{fixed, p_value, percent, points, signed};

@@ -26,6 +26,8 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
                 Entry::number(100.0 * edits.new_words, |share| fixed(share, 1)),
             ];
             rows.push(figures.into_iter().chain(models.iter().map(agreed)).collect());
+            excerpts
+                .extend(edits.notes.iter().map(|note| Block::Paragraph(format!("For {arm} on {dataset}, {note}."))));
             excerpts.extend(
                 (!edits.examples.is_empty())
                     .then(|| Block::Excerpts { title: format!("{arm} on {dataset}"), rows: edits.examples.clone() }),

@@ -1,7 +1,8 @@
 //! The method, the data (the paper's Table 1) and the models (its Tables 3 to 5).
 
 use super::paper::printed;
-use crate::analysis::{Analysis, distinct};
+use crate::analysis::Analysis;
+use crate::order::distinct;
 use crate::report::Block;
 use crate::report::number::{fixed, setting};
 use crate::report::table::{Entry, Table};

@@ -1,7 +1,8 @@
 //! Each cell's score: both rows of the paper's Figure 1, and its Tables 7 to 9.
 
 use super::{KEYS, Panels, figure, keys, size_axis};
-use crate::analysis::{Analysis, CellResult, distinct, grouped};
+use crate::analysis::{Analysis, CellResult};
+use crate::order::{distinct, grouped};
 use crate::report::Block;
 use crate::report::chart::{Axis, Chart, Look, Point, Series};
 use crate::report::table::{Entry, Table};

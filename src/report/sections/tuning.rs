@@ -1,7 +1,8 @@
 //! The seeds behind each cell, and how its search went.
 
 use super::{KEYS, Panels, figure, keys, size_axis};
-use crate::analysis::{Analysis, CellResult, distinct, grouped, test_of, tuning};
+use crate::analysis::{Analysis, CellResult, test_of, tuning};
+use crate::order::{distinct, grouped};
 use crate::report::Block;
 use crate::report::chart::{Axis, Chart, Look, Point, Series};
 use crate::report::number::{points, setting};

@@ -69,6 +69,11 @@ fn arm(arm: &Arm) -> String {
         Method::Duplicate => "unchanged copies, a control for the extra steps",
         Method::Eda if arm.settings.pos == Some(false) || arm.settings.synonyms.is_some() => "EDA; Wei and Zou, 2019",
         Method::Eda => "EDA with part-of-speech consistency; Wei and Zou, 2019",
+        Method::Bt => "back-translation, keeping the candidates furthest from the source",
+        Method::Aeda => "inserted punctuation; Karimi et al., 2021",
+        Method::Contextual => "words replaced by a masked language model",
+        Method::File => "ready-made rows",
+        Method::Command => "rows from a program",
     };
     let settings = arm
         .settings

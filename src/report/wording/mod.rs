@@ -8,7 +8,8 @@ pub use verdicts::{Statement, coverage, headline, statements, verdict_name};
 
 use super::number::{count, counted};
 use super::{Table, escape};
-use crate::analysis::{Analysis, distinct};
+use crate::analysis::Analysis;
+use crate::order::distinct;
 use crate::results::{Origin, Status};
 use crate::study::{Protocol, TrainSize};
 

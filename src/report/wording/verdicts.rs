@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::{list, metric_name};
-use crate::analysis::{Analysis, Comparison, Remedy, grouped};
+use crate::analysis::{Analysis, Comparison, Remedy};
+use crate::order::grouped;
 use crate::report::number::{count, counted, percent, points, signed};
 use crate::results::Origin;
 use crate::stats::verdict::{Source, Verdict};
@@ -46,7 +47,7 @@ pub fn headline(analysis: &Analysis<'_>) -> String {
             (Verdict::Helps, "helps"),
             (Verdict::Hurts, "hurts"),
             (Verdict::NoUsefulEffect, "has no useful effect"),
-            (Verdict::CannotTell, "has an effect that this study cannot tell"),
+            (Verdict::CannotTell, "may or may not help"),
         ];
         let phrase = |(verdict, phrase): &(Verdict, &str)| match (
             comparisons.iter().filter(|c| c.verdict == *verdict).count(),

@@ -17,6 +17,8 @@ use crate::stats::metrics::{pearson, ranks};
 use crate::stats::{mean, variance};
 
 const SEARCHES: usize = 1000;
+/// A run has failed if it is below its config's best by this many points, and by as many deviations of the seeds.
+const FAILED: f64 = 8.0;
 
 /// The same draws serve every comparison. Their count is prime, so a search that wraps round meets them out of step.
 static NORMALS: LazyLock<Vec<f64>> = LazyLock::new(|| {
@@ -49,16 +51,24 @@ fn whole_variance(highest: &[f64], count: usize) -> Option<f64> {
 
 impl Landscape {
     fn of(run: &Run) -> Self {
-        let mut ranked: Vec<(u32, f64, &[Scores])> =
-            run.search.iter().map(|(config, seeds)| (*config, mean(&validation(seeds)), &seeds[..])).collect();
+        let of_finals = whole_variance(&validation(&run.finals[..run.finals.len().div_ceil(2)]), run.finals.len());
+        // SELECTBEST discards runs that fail outright, so they say nothing of what a config would score.
+        let sound = |seeds: &[Scores]| {
+            let mut scores = validation(seeds);
+            let floor = scores.iter().copied().fold(f64::MIN, f64::max)
+                - FAILED.max(FAILED * of_finals.unwrap_or(f64::MAX).sqrt());
+            scores.retain(|&score| score >= floor);
+            scores
+        };
+        let mut ranked: Vec<(u32, f64, Vec<f64>)> =
+            run.search.iter().map(|(config, seeds)| (*config, mean(&sound(seeds)), sound(seeds))).collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         let better = &ranked[..ranked.len().div_ceil(3).max(3).min(ranked.len())];
 
-        let within: Vec<f64> = better.iter().filter_map(|(_, _, seeds)| variance(&validation(seeds))).collect();
-        let of_finals = || whole_variance(&validation(&run.finals[..run.finals.len().div_ceil(2)]), run.finals.len());
-        let of_one_seed = if within.is_empty() { of_finals().unwrap_or(0.0) } else { mean(&within) };
+        let within: Vec<f64> = better.iter().filter_map(|(_, _, scores)| variance(scores)).collect();
+        let of_one_seed = if within.is_empty() { of_finals.unwrap_or(0.0) } else { mean(&within) };
         let noise =
-            of_one_seed * mean(&better.iter().map(|(_, _, seeds)| (seeds.len() as f64).recip()).collect::<Vec<_>>());
+            of_one_seed * mean(&better.iter().map(|(_, _, scores)| (scores.len() as f64).recip()).collect::<Vec<_>>());
         let seen = whole_variance(&better.iter().map(|(_, score, _)| *score).collect::<Vec<_>>(), run.configs);
         Self {
             configs: run.configs,

@@ -178,13 +178,13 @@ fn the_verdict_holds_its_level_where_the_papers_test_does_not() {
 #[test]
 #[ignore = "takes a minute"]
 fn error_rates_in_every_world() {
-    let studies = std::env::var("S").unwrap().parse().unwrap();
-    for world in worlds().iter().take(std::env::var("W").unwrap().parse().unwrap()) {
+    for world in worlds() {
         let Rates { false_effect, false_no_effect, finds_effect, finds_no_effect, papers_false_effect } =
-            world.rates(studies);
+            world.rates(2000);
         println!(
             "| {} | {false_effect:.1} | {false_no_effect:.1} | {finds_effect:.0} | {finds_no_effect:.0} | {papers_false_effect:.0} |",
             world.name
         );
+        assert!(false_effect <= 6.5 && false_no_effect <= 6.0, "{}", world.name);
     }
 }

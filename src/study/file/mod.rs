@@ -206,7 +206,9 @@ fn resolve_model(mut model: ModelSpec, folder: &Path) -> Result<ModelSpec> {
 
 fn resolve_arm(name: &str, table: Option<RawArm>, folder: &Path) -> Result<Arm> {
     let RawArm { method, search, settings } = table.unwrap_or_default();
-    let method = method.map_or_else(|| Method::named(name), Ok)?;
+    let implied =
+        [("command", Method::Command), ("rows", Method::File)].into_iter().find(|(key, _)| settings.contains_key(*key));
+    let method = method.or(implied.map(|(_, method)| method)).map_or_else(|| Method::named(name), Ok)?;
     if [BASELINE, CONTROL].contains(&name) && method.name() != name {
         return Err(Error::input(format!("the name `{name}` is kept for the method of that name"))
             .help("give this arm another name"));
@@ -214,5 +216,7 @@ fn resolve_arm(name: &str, table: Option<RawArm>, folder: &Path) -> Result<Arm> 
     let settings = settings.try_into().map_err(|error: toml::de::Error| explain(error.message()))?;
     let mut arm = Arm { name: name.to_owned(), method, settings, search };
     arm.settings.paths_mut().for_each(|path: &mut PathBuf| *path = folder.join(&path));
+    arm.settings.models_mut().for_each(|id| *id = locate(id, folder));
+    arm.settings.folder = folder.to_owned();
     arm.check().map(|()| arm)
 }

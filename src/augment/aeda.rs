@@ -1,0 +1,37 @@
+//! An Easier Data Augmentation (Karimi et al. 2021): punctuation marks, put before random words.
+
+use super::edit::{Edit, apply};
+use super::words::{Scanner, editable};
+use super::{Augmenter, Request, Row, touched};
+use crate::error::Result;
+use crate::study::MethodSettings;
+
+const MARKS: [&str; 6] = [". ", "; ", "? ", ": ", "! ", ", "];
+/// A text gets from one mark up to this share of its words.
+const DEFAULT_RATE: f64 = 1.0 / 3.0;
+
+pub struct Aeda {
+    scanner: Scanner,
+    rate: Option<f64>,
+}
+
+impl Aeda {
+    pub fn new(settings: &MethodSettings) -> Result<Self> {
+        Ok(Self { scanner: Scanner::new(settings)?, rate: settings.rate })
+    }
+}
+
+impl Augmenter for Aeda {
+    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+        let rate = request.rate(self.rate, DEFAULT_RATE);
+        request.rewrite(|text, rng| {
+            let mut words = editable(&self.scanner.tokens(text));
+            rng.shuffle(&mut words);
+            words.truncate(1 + rng.below(touched(rate, words.len())));
+            let marks = words
+                .into_iter()
+                .map(|word| Edit { range: word.start..word.start, text: MARKS[rng.below(MARKS.len())].into() });
+            Ok((apply(text, marks.collect()), "aeda"))
+        })
+    }
+}

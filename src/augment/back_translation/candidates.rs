@@ -1,0 +1,74 @@
+//! Which back-translations can be used, and in what order.
+
+use std::collections::HashSet;
+
+use super::cache::Translation;
+use crate::augment::english::is_english_word;
+use crate::augment::word_distance;
+use crate::augment::words::Scanner;
+
+fn words(text: &str) -> Vec<String> {
+    text.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+/// How many runs of two words have occurred before.
+fn repeats(words: &[String]) -> usize {
+    words.len().saturating_sub(1) - words.windows(2).collect::<HashSet<_>>().len()
+}
+
+/// The furthest candidate is kept, and a broken one is always far. So the tests here are strict.
+pub fn usable<'a>(translation: &'a Translation, scanner: &Scanner) -> Vec<&'a str> {
+    let (source, pivot) = (words(&translation.text), words(&translation.pivot));
+    let is_usable = |candidate: &&str| {
+        let found = words(candidate);
+        let is_empty = found.len() * 3 < source.len() || found.is_empty();
+        let loops = found.len() > 2 * source.len() + 4 || repeats(&found) > repeats(&source) + 1;
+        let strange: Vec<&String> = found
+            .iter()
+            .filter(|word| {
+                word.len() > 2 && word.contains(char::is_alphabetic) && !source.contains(word) && !is_english_word(word)
+            })
+            .collect();
+        let is_foreign =
+            strange.iter().any(|word| pivot.contains(word)) || strange.len() > 1 && strange.len() * 3 > found.len();
+        !(is_empty || loops || is_foreign) && scanner.keeps_protected(&translation.text, candidate)
+    };
+    translation.candidates.iter().flatten().map(|candidate| candidate.trim()).filter(is_usable).collect()
+}
+
+/// Each once. At equal distances the likelier comes first.
+pub fn furthest_first<'a>(source: &str, mut candidates: Vec<&'a str>) -> Vec<&'a str> {
+    let mut seen = HashSet::new();
+    candidates.retain(|candidate| seen.insert(candidate.to_lowercase()));
+    candidates.sort_by_cached_key(|candidate| std::cmp::Reverse(word_distance(source, candidate)));
+    candidates
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::study::MethodSettings;
+
+    #[test]
+    fn broken_candidates_are_dropped_and_the_rest_go_furthest_first() {
+        let good = ["What is the capital of Peru?", "Which city is Peru's capital?", "What's the capital of Peru?"];
+        let bad = [
+            "",
+            "?",
+            "Was ist die Hauptstadt von Peru?",
+            "What is the Hauptstadt of Peru?",
+            "What is the the the the capital of Peru?",
+            "What is the capital of Chile?",
+        ];
+        let candidates = good.iter().chain(&bad).map(|&text| Some(text.to_owned())).chain([None]).collect();
+        let translation =
+            Translation { text: good[0].into(), pivot: "Was ist die Hauptstadt von Peru?".into(), candidates };
+        let scanner =
+            Scanner::new(&MethodSettings { protect: vec!["peru".into()], ..MethodSettings::default() }).unwrap();
+        assert_eq!(furthest_first(good[0], usable(&translation, &scanner)), [good[1], good[2], good[0]]);
+    }
+}

@@ -1,0 +1,119 @@
+//! A user's own program, which reads sources and writes rows as JSON Lines. Texts reach it only on its standard input.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Augmenter, Request, Row};
+use crate::data::{Example, Label};
+use crate::error::{Error, Result};
+use crate::hash;
+use crate::study::{MethodSettings, Search};
+
+/// How many of the last lines of the program's standard error are shown when it fails.
+const MESSAGE_LINES: usize = 12;
+
+pub struct Program {
+    line: String,
+    folder: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    source: usize,
+    text: String,
+    text_b: Option<String>,
+}
+
+impl Program {
+    pub fn new(settings: &MethodSettings) -> Result<Self> {
+        let line = settings
+            .command
+            .clone()
+            .ok_or_else(|| Error::input("`command` is not set").help("give one, such as \"python augment.py\""))?;
+        Ok(Self { line, folder: PathBuf::from(".").join(&settings.folder) })
+    }
+
+    /// Its standard output, and the end of its standard error.
+    fn run(&self, input: &str) -> Result<(String, String)> {
+        let failed = |cause: &dyn std::fmt::Display| {
+            Error::failure(format!("the command `{}` failed: {cause}", self.line))
+                .help("mend it and run again; finished trials are kept")
+        };
+        let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
+        let mut command = Command::new(shell);
+        command
+            .args([flag, &self.line])
+            .current_dir(&self.folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = command.spawn().map_err(|error| failed(&error))?;
+        let stdin = child.stdin.take();
+        let output = std::thread::scope(|scope| {
+            // A program that stops reading shows in its exit status or in the rows that it lacks.
+            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
+            child.wait_with_output()
+        });
+        let output = output.map_err(|error| failed(&error))?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        let lines: Vec<&str> = said.trim().lines().collect();
+        let message = if lines.is_empty() {
+            "no message".into()
+        } else {
+            lines[lines.len().saturating_sub(MESSAGE_LINES)..].join("\n    ")
+        };
+        if !output.status.success() {
+            return Err(failed(&output.status).found(message));
+        }
+        Ok((String::from_utf8(output.stdout).map_err(|_| failed(&"its output is not UTF-8"))?, message))
+    }
+}
+
+impl Augmenter for Program {
+    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+        let params: serde_json::Value = request
+            .config
+            .iter()
+            .filter(|(name, _)| !Search::is_for_training(name))
+            .map(|(name, value)| (name, *value))
+            .collect();
+        let (mut rng, mut input) = (request.stream.child("seeds").rng(), String::new());
+        for (source, (example, &count)) in
+            request.sources.iter().zip(&request.counts).enumerate().filter(|(_, (_, count))| **count > 0)
+        {
+            let line = json!({"source": source, "text": example.text, "text_b": example.text_b, "label": request.spell(example.label),
+                "count": count, "seed": rng.bits() >> 33, "params": params});
+            input += &format!("{line}\n");
+        }
+        let (output, message) = self.run(&input)?;
+        let mut offered = vec![Vec::new(); request.sources.len()];
+        for (line, number) in output.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+            let reply = serde_json::from_str::<Reply>(line)
+                .ok()
+                .filter(|reply| request.counts.get(reply.source).is_some_and(|&count| count > 0));
+            let Reply { source, text, text_b } = reply.ok_or_else(|| {
+                Error::failure(format!("line {number} of the output of `{}` is not a row", self.line))
+                    .found(line.chars().take(200).collect::<String>())
+                    .help("write {\"source\": N, \"text\": \"...\"} with a source that was given, and anything else to standard error")
+            })?;
+            offered[source].push(Example { text, text_b, label: Label::Unknown });
+        }
+        request
+            .take_evenly(offered, "command")
+            .map_err(|error| error.at(format_args!("`{}`", self.line)).found(message))
+    }
+
+    /// Of the files that the command names, so that an edited script is noticed.
+    fn digest(&self) -> String {
+        let words = self.line.split_whitespace().map(|word| self.folder.join(word.trim_matches(['\'', '"'])));
+        hash::digest(
+            words
+                .filter(|path| path.is_file() && path.extension().is_some())
+                .filter_map(|path| std::fs::read(path).ok()),
+        )
+    }
+}

@@ -1,0 +1,80 @@
+//! Contextual augmentation (Kobayashi 2018): words are replaced by what a masked language model finds likely there.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use super::edit::{Edit, apply, in_case_of};
+use super::english::is_stop_word;
+use super::words::{Scanner, editable};
+use super::{Augmenter, Request, Row, touched};
+use crate::error::Result;
+use crate::models::MaskedModel;
+use crate::study::MethodSettings;
+
+const DEFAULT_MODEL: &str = "distilbert/distilbert-base-uncased";
+const DEFAULT_RATE: f64 = 0.1;
+/// A replacement is drawn evenly from this many of the likeliest other words.
+const CHOICES: usize = 5;
+/// The bytes of context on each side of a word.
+const CONTEXT: usize = 150;
+
+pub struct Contextual {
+    model: MaskedModel,
+    scanner: Scanner,
+    rate: Option<f64>,
+    /// By a text and a word's place in it. Every seed asks about the same words again.
+    known: Mutex<HashMap<(String, usize), Vec<String>>>,
+}
+
+impl Contextual {
+    pub fn new(settings: &MethodSettings) -> Result<Self> {
+        let (scanner, id) = (Scanner::new(settings)?, settings.masked_model.as_deref().unwrap_or(DEFAULT_MODEL));
+        Ok(Self { model: MaskedModel::load(id)?, scanner, rate: settings.rate, known: Mutex::default() })
+    }
+
+    fn choices(&self, text: &str, word: &Range<usize>) -> Result<Vec<String>> {
+        let (key, known) =
+            ((text.to_owned(), word.start), || self.known.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(choices) = known().get(&key) {
+            return Ok(choices.clone());
+        }
+        let (from, to) = (
+            text.floor_char_boundary(word.start.saturating_sub(CONTEXT)),
+            text.floor_char_boundary(word.end + CONTEXT),
+        );
+        let mut choices = vec![text[word.clone()].to_lowercase()];
+        choices.extend(
+            self.model.fill(&text[from..word.start], &text[word.end..to])?.iter().map(|choice| choice.to_lowercase()),
+        );
+        let choices: Vec<String> = crate::order::distinct(choices).into_iter().skip(1).take(CHOICES).collect();
+        known().insert(key, choices.clone());
+        Ok(choices)
+    }
+}
+
+impl Augmenter for Contextual {
+    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+        let rate = request.rate(self.rate, DEFAULT_RATE);
+        request.rewrite(|text, rng| {
+            let mut words = editable(&self.scanner.tokens(text));
+            let count = touched(rate, words.len());
+            words.retain(|word| {
+                text[word.clone()].chars().all(char::is_alphabetic) && !is_stop_word(&text[word.clone()].to_lowercase())
+            });
+            rng.shuffle(&mut words);
+            let mut edits = Vec::new();
+            for range in words.into_iter().take(count) {
+                edits.extend(
+                    rng.choose(&self.choices(text, &range)?)
+                        .map(|choice| Edit { text: in_case_of(&text[range.clone()], choice), range }),
+                );
+            }
+            Ok((apply(text, edits), "contextual"))
+        })
+    }
+
+    fn digest(&self) -> String {
+        self.model.digest().to_owned()
+    }
+}

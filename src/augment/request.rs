@@ -1,0 +1,105 @@
+//! What an augmenter is asked for, and the ways of answering that methods share.
+
+use super::Row;
+use crate::data::{Example, Label};
+use crate::error::{Error, Result};
+use crate::random::{Rng, Stream};
+use crate::study::Config;
+
+pub struct Request<'a> {
+    pub sources: &'a [&'a Example],
+    /// Each source's index among its dataset's examples.
+    pub indices: &'a [usize],
+    classes: &'a [String],
+    /// How many rows each source is to give.
+    pub counts: Vec<usize>,
+    /// The trial's searched settings.
+    pub config: &'a Config,
+    pub stream: Stream,
+}
+
+/// The number of rows that `dose` adds to `sources` examples. Halves round up.
+pub fn rows_at(sources: usize, dose: f64) -> usize {
+    (sources as f64 * dose + 0.5 + 1e-9) as usize
+}
+
+impl<'a> Request<'a> {
+    /// Spreads the config's dose evenly: each source gives the same number of rows, and a random few give one more.
+    pub fn new(
+        sources: &'a [&'a Example],
+        indices: &'a [usize],
+        classes: &'a [String],
+        config: &'a Config,
+        stream: Stream,
+    ) -> Self {
+        let (total, count) = (rows_at(sources.len(), config["dose"]), sources.len().max(1));
+        let mut counts = vec![total / count; sources.len()];
+        for source in stream.child("spread").rng().permutation(sources.len()).into_iter().take(total % count) {
+            counts[source] += 1;
+        }
+        Self { sources, indices, classes, counts, config, stream }
+    }
+
+    pub(super) fn spell(&self, label: Label) -> String {
+        label.spelt(self.classes)
+    }
+
+    /// The share of words to edit: searched, or else as set, or else the method's `default`.
+    pub(super) fn rate(&self, set: Option<f64>, default: f64) -> f64 {
+        self.config.get("rate").copied().or(set).unwrap_or(default)
+    }
+
+    /// The rows, each made by rewriting its source's text, or one of a pair's two texts at random.
+    pub(super) fn rewrite(
+        &self,
+        mut rewrite: impl FnMut(&str, &mut Rng) -> Result<(String, &'static str)>,
+    ) -> Result<Vec<Row>> {
+        let mut rng = self.stream.rng();
+        let row = |source: usize| {
+            let mut example = self.sources[source].clone();
+            let text = match &mut example.text_b {
+                Some(text_b) if rng.below(2) == 1 => text_b,
+                _ => &mut example.text,
+            };
+            let operation;
+            (*text, operation) = rewrite(text, &mut rng)?;
+            Ok(Row { source, example, operation })
+        };
+        self.counts
+            .iter()
+            .enumerate()
+            .flat_map(|(source, &count)| std::iter::repeat_n(source, count))
+            .map(row)
+            .collect()
+    }
+
+    /// The rows, drawn from those `offered` for each source. Where a source has too few, others make up for it.
+    pub(super) fn take_evenly(&self, offered: Vec<Vec<Example>>, operation: &'static str) -> Result<Vec<Row>> {
+        let (mut rng, wanted) = (self.stream.rng(), self.counts.iter().sum());
+        let mut rows = Vec::new();
+        for (source, mut examples) in offered.into_iter().enumerate() {
+            examples.retain(|example| {
+                !example.text.trim().is_empty() && example.text_b.as_ref().is_none_or(|text| !text.trim().is_empty())
+            });
+            rng.shuffle(&mut examples);
+            for (Example { text, text_b, .. }, nth) in examples.into_iter().zip(1usize..) {
+                let own = self.sources[source];
+                let example =
+                    Example { text, text_b: own.text_b.clone().map(|own| text_b.unwrap_or(own)), label: own.label };
+                rows.push(((nth.saturating_sub(self.counts[source]), rng.bits()), Row { source, example, operation }));
+            }
+        }
+        if rows.len() < wanted {
+            let (sources, dose) = (self.sources.len(), self.config["dose"]);
+            return Err(Error::input(format!(
+                "there are {} usable rows for {sources} examples, and a dose of {dose} needs {wanted}",
+                rows.len()
+            ))
+            .help("give more rows for each example, or lower this arm's `dose`"));
+        }
+        rows.sort_by_key(|(order, _)| *order);
+        rows.truncate(wanted);
+        rows.sort_by_key(|(_, row)| row.source);
+        Ok(rows.into_iter().map(|(_, row)| row).collect())
+    }
+}

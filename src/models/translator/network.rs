@@ -1,0 +1,265 @@
+//! An encoder and a decoder (Vaswani et al. 2017), general enough for Marian, FSMT and T5. The decoder takes one token
+//! at a time, and keeps the keys and values of those before it.
+
+use crate::error::Result;
+use crate::nn::{Activation, Attention, Inference, Linear, Norm, Packing, Param, Parameters, Pass, Relative};
+
+pub struct Network {
+    pub parameters: Parameters,
+    pub encoder: Stack,
+    pub decoder: Stack,
+    pub output: Linear,
+    /// What embeddings are multiplied by, and the decoder's last state.
+    pub input_scale: f32,
+    pub output_scale: f32,
+    pub width: usize,
+    pub source_vocabulary: usize,
+    /// The decoder's first input, the token that ends a sentence, and one that is never written.
+    pub start: u32,
+    pub end: u32,
+    pub banned: Option<u32>,
+}
+
+pub struct Stack {
+    pub words: Param,
+    pub positions: Positions,
+    pub layers: Vec<Layer>,
+    pub last_norm: Option<(Param, f32)>,
+    pub heads: usize,
+    /// The width of all heads together, and what queries are multiplied by.
+    pub attention_width: usize,
+    pub query_scale: f32,
+}
+
+pub enum Positions {
+    /// Sines and then cosines, added to the embeddings. The frequencies fall to 1/10,000 over `steps` columns.
+    Sinusoids { first: usize, steps: usize },
+    /// T5's: a bias on each head's scores, by the bucket of the distance.
+    Buckets { biases: Param, count: usize, furthest: usize },
+}
+
+pub struct Layer {
+    pub attention: Attender,
+    pub cross_attention: Option<Attender>,
+    pub expand: Linear,
+    pub gate: Option<Linear>,
+    pub contract: Linear,
+    pub activation: Activation,
+    pub norm: Residual,
+}
+
+pub struct Attender {
+    pub query: Linear,
+    pub key: Linear,
+    pub value: Linear,
+    pub mix: Linear,
+    pub norm: Residual,
+}
+
+/// Where a block's normalisation goes.
+pub enum Residual {
+    NormAfter(Norm),
+    RmsBefore(Param, f32),
+}
+
+impl Residual {
+    fn enter<E: Inference>(&self, engine: &E, x: &E::Value) -> Result<E::Value> {
+        if let Self::RmsBefore(gain, epsilon) = *self { engine.rms_norm(x, gain, epsilon) } else { Ok(x.clone()) }
+    }
+
+    fn leave<E: Inference>(&self, engine: &mut E, change: &E::Value, x: &E::Value) -> Result<E::Value> {
+        if let Self::NormAfter(norm) = self { engine.norm(change, Some(x), norm) } else { engine.add(change, x) }
+    }
+}
+
+/// Keys, and then values.
+type Memory<V> = [V; 2];
+
+/// T5's biases as a relative term of attention: a query of ones, and a table with a bias in each head's first column.
+struct Bias<V> {
+    ones: V,
+    table: V,
+    index: Vec<u32>,
+}
+
+impl Attender {
+    fn remember<E: Inference>(&self, engine: &mut E, x: &E::Value) -> Result<Memory<E::Value>> {
+        Ok([engine.linear(x, &self.key, Activation::Identity)?, engine.linear(x, &self.value, Activation::Identity)?])
+    }
+}
+
+impl Stack {
+    fn embed<E: Inference>(
+        &self,
+        engine: &mut E,
+        network: &Network,
+        ids: &[u32],
+        places: impl Iterator<Item = usize>,
+    ) -> Result<E::Value> {
+        let words = engine.embed(&[(self.words, ids)])?;
+        let Positions::Sinusoids { first, steps } = self.positions else { return Ok(words) };
+        let half = network.width / 2;
+        let frequencies: Vec<f64> = (0..half).map(|col| 10_000f64.powf(-(col as f64) / steps as f64)).collect();
+        let row = |place: usize| {
+            let angles = frequencies.iter().map(move |frequency| (first + place) as f64 * frequency);
+            angles.clone().map(f64::sin).chain(angles.map(f64::cos)).map(|value| value as f32)
+        };
+        let positions = engine.constant(&places.flat_map(row).collect::<Vec<f32>>(), network.width)?;
+        engine.add(&engine.scale(&words, network.input_scale)?, &positions)
+    }
+
+    /// `distances` holds each key's place less its query's. An encoder looks `both_ways`.
+    fn bias<E: Inference>(
+        &self,
+        engine: &mut E,
+        queries: usize,
+        distances: impl Iterator<Item = isize>,
+        both_ways: bool,
+    ) -> Result<Option<Bias<E::Value>>> {
+        let Positions::Buckets { biases, count, furthest } = self.positions else { return Ok(None) };
+        let (size, each_way) = (self.attention_width / self.heads, if both_ways { count / 2 } else { count });
+        let bucket = |distance: isize| {
+            let (exact, steps) = (each_way / 2, distance.unsigned_abs());
+            let far = || {
+                exact
+                    + ((steps as f32 / exact as f32).ln() / (furthest as f32 / exact as f32).ln()
+                        * (each_way - exact) as f32) as usize
+            };
+            (if distance > 0 { each_way } else { 0 } + if steps < exact { steps } else { far().min(each_way - 1) })
+                as u32
+        };
+        let spread = |bias: f32| (0..size).map(move |col| if col == 0 { bias * self.query_scale } else { 0.0 });
+        let table: Vec<f32> = engine.weight(biases)?.into_iter().flat_map(spread).collect();
+        let ones = engine.constant(&vec![1.0; queries * self.attention_width], self.attention_width)?;
+        Ok(Some(Bias {
+            ones,
+            table: engine.constant(&table, self.attention_width)?,
+            index: distances.map(bucket).collect(),
+        }))
+    }
+
+    /// One attention block. `recall` gives the keys and values, from the block's normalised input.
+    fn attend<E: Inference>(
+        &self,
+        engine: &mut E,
+        (attender, x): (&Attender, &E::Value),
+        (queries, keys, bias): (&Packing, &Packing, Option<&Bias<E::Value>>),
+        recall: impl FnOnce(&mut E, &E::Value) -> Result<Memory<E::Value>>,
+    ) -> Result<E::Value> {
+        let entered = attender.norm.enter(engine, x)?;
+        let ([key, value], query) =
+            (&recall(engine, &entered)?, engine.linear(&entered, &attender.query, Activation::Identity)?);
+        let relative: Vec<_> =
+            bias.iter().map(|bias| Relative { query: &bias.ones, table: &bias.table, index: &bias.index }).collect();
+        let query = &engine.scale(&query, self.query_scale)?;
+        let attended =
+            engine.attend(&Attention { query, key, value, queries, keys, heads: self.heads, relative: &relative })?;
+        let mixed = engine.linear(&attended, &attender.mix, Activation::Identity)?;
+        attender.norm.leave(engine, &mixed, x)
+    }
+
+    fn finish<E: Inference>(&self, engine: &E, x: E::Value) -> Result<E::Value> {
+        self.last_norm.map_or_else(|| Ok(x.clone()), |(gain, epsilon)| engine.rms_norm(&x, gain, epsilon))
+    }
+}
+
+impl Layer {
+    fn feed_forward<E: Inference>(&self, engine: &mut E, x: &E::Value) -> Result<E::Value> {
+        let entered = self.norm.enter(engine, x)?;
+        let mut inner = engine.linear(&entered, &self.expand, self.activation)?;
+        if let Some(gate) = &self.gate {
+            let gate = engine.linear(&entered, gate, Activation::Identity)?;
+            inner = engine.multiply(&inner, &gate)?;
+        }
+        let change = engine.linear(&inner, &self.contract, Activation::Identity)?;
+        self.norm.leave(engine, &change, x)
+    }
+}
+
+/// What the decoder knows, layer by layer.
+pub struct State<V> {
+    /// Of the source sentences that are still being translated. A sentence's hypotheses share it.
+    sources: Vec<Memory<V>>,
+    packing: Packing,
+    /// A row for each hypothesis, with its tokens side by side.
+    written: Vec<Memory<V>>,
+    length: usize,
+}
+
+impl Network {
+    pub fn encode<E: Inference>(&self, engine: &mut E, sentences: &[&[u32]]) -> Result<State<E::Value>> {
+        engine.begin(Pass::Evaluate)?;
+        let (stack, packing) = (&self.encoder, Packing::new(sentences.iter().map(|ids| ids.len())));
+        let mut x = stack.embed(engine, self, &sentences.concat(), sentences.iter().flat_map(|ids| 0..ids.len()))?;
+        let distances = sentences
+            .iter()
+            .map(|ids| 0..ids.len() as isize)
+            .flat_map(|all| all.clone().flat_map(move |i| all.clone().map(move |j| j - i)));
+        let bias = stack.bias(engine, packing.rows(), distances, true)?;
+        for layer in &stack.layers {
+            x = stack.attend(engine, (&layer.attention, &x), (&packing, &packing, bias.as_ref()), |engine, x| {
+                layer.attention.remember(engine, x)
+            })?;
+            x = layer.feed_forward(engine, &x)?;
+        }
+        let x = stack.finish(engine, x)?;
+        let readers = self.decoder.layers.iter().filter_map(|layer| layer.cross_attention.as_ref());
+        Ok(State {
+            sources: readers.map(|reader| reader.remember(engine, &x)).collect::<Result<_>>()?,
+            packing,
+            written: Vec::new(),
+            length: 0,
+        })
+    }
+
+    /// The logits after each hypothesis. `counts` says how many each sentence has now, which for a finished one is
+    /// none; hypothesis i is row `parents[i]` of the last step, followed by `tokens[i]`.
+    pub fn step<E: Inference>(
+        &self,
+        engine: &mut E,
+        state: &mut State<E::Value>,
+        counts: &[usize],
+        parents: &[u32],
+        tokens: &[u32],
+    ) -> Result<E::Value> {
+        if counts.contains(&0) {
+            let spans: Vec<_> =
+                state.packing.spans().zip(counts).filter(|(_, count)| **count > 0).map(|(span, _)| span).collect();
+            let rows: Vec<u32> = spans.iter().cloned().flatten().map(|row| row as u32).collect();
+            for part in state.sources.iter_mut().flatten() {
+                *part = engine.gather(part, &rows, 1)?;
+            }
+            state.packing = Packing::new(spans.iter().map(|span| span.len()));
+        }
+        let (stack, rows, place) = (&self.decoder, tokens.len(), state.length);
+        let (singles, histories) = (Packing::singles(rows), Packing::new(vec![place + 1; rows]));
+        let by_sentence = Packing::new(counts.iter().copied().filter(|&count| count > 0));
+        let bias = stack.bias(engine, rows, (0..rows).flat_map(|_| -(place as isize)..=0), false)?;
+
+        let mut x = stack.embed(engine, self, tokens, std::iter::repeat_n(place, rows))?;
+        let mut before = std::mem::take(&mut state.written).into_iter();
+        for (layer, source) in stack.layers.iter().zip(&state.sources) {
+            let recall = |engine: &mut E, x: &E::Value| {
+                let mut memory = layer.attention.remember(engine, x)?;
+                for (part, earlier) in memory.iter_mut().zip(before.next().into_iter().flatten()) {
+                    let inherited = engine.gather(&earlier, parents, 1)?;
+                    *part = engine.join(&inherited, part)?;
+                }
+                state.written.push(memory.clone());
+                Ok([
+                    engine.reshape(&memory[0], stack.attention_width)?,
+                    engine.reshape(&memory[1], stack.attention_width)?,
+                ])
+            };
+            x = stack.attend(engine, (&layer.attention, &x), (&singles, &histories, bias.as_ref()), recall)?;
+            if let Some(reader) = &layer.cross_attention {
+                x = stack
+                    .attend(engine, (reader, &x), (&by_sentence, &state.packing, None), |_, _| Ok(source.clone()))?;
+            }
+            x = layer.feed_forward(engine, &x)?;
+        }
+        state.length += 1;
+        let x = engine.scale(&stack.finish(engine, x)?, self.output_scale)?;
+        engine.linear(&x, &self.output, Activation::Identity)
+    }
+}

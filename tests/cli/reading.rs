@@ -1,0 +1,195 @@
+//! Files as people have them.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use crate::workspace::Workspace;
+
+const ROWS: [(&str, &str); 8] = [
+    ("A café, \"really\" good; yes", "pos"),
+    ("NA", "neg"),
+    ("\"Quoted\" at the start… and on", "None"),
+    ("007", "pos"),
+    ("null", "neg"),
+    ("Two\nlines, of it", "None"),
+    ("It costs 4,50 or so", "pos"),
+    ("n/a", "neg"),
+];
+
+fn delimited(separator: &str, end: &str) -> String {
+    let quote = |text: &str| {
+        if text.contains(['"', '\n']) || text.contains(separator) {
+            format!("\"{}\"", text.replace('"', "\"\""))
+        } else {
+            text.into()
+        }
+    };
+    ROWS.iter().fold(format!("text{separator}label{end}"), |all, (text, label)| {
+        format!("{all}{}{separator}{label}{end}", quote(text))
+    })
+}
+
+#[test]
+fn every_way_of_saving_gives_the_same_digest() {
+    let here = Workspace::new();
+    let records: Vec<_> = ROWS.iter().map(|(text, label)| json!({"label": label, "text": text})).collect();
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(delimited("\t", "\n").as_bytes()).unwrap();
+    let files: Vec<(&str, Vec<u8>)> = vec![
+        ("plain.csv", delimited(",", "\n").into()),
+        ("excel.csv", format!("\u{feff}sep=;\r\n{};\r\n", delimited(";", "\r\n")).into()),
+        ("mac.csv", delimited(",", "\r").trim_end().into()),
+        ("titled.csv", format!("My reviews\n\n{}", delimited(",", "\n")).into()),
+        ("headless.csv", delimited(",", "\n").replace("text,label\n", "").into()),
+        ("renamed.csv", delimited(",", "\n").replace("text,label", "Rezension,Urteil").into()),
+        ("windows.csv", encoding_rs::WINDOWS_1252.encode(&delimited(",", "\r\n")).0.into()),
+        (
+            "unicode.txt",
+            format!("\u{feff}{}", delimited("\t", "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        ),
+        ("packed.tsv.gz", gzip.finish().unwrap()),
+        ("lines.jsonl", records.iter().map(|record| format!("{record}\n\n")).collect::<String>().into()),
+        ("list.json", format!("{:#}", json!(records)).into()),
+        ("columns.json", json!({"text": ROWS.map(|row| row.0), "label": ROWS.map(|row| row.1)}).to_string().into()),
+    ];
+    files.iter().for_each(|(name, bytes)| here.write(name, bytes));
+    ROWS.iter().zip(0..).for_each(|((text, label), index)| here.write(&format!("folders/{label}/{index}.txt"), text));
+    here.run("augment plain.csv --method duplicate -o copy.parquet");
+    let expected = here.json("inspect plain.csv");
+    assert_eq!((&expected["rows"], &expected["labels"]), (&json!(8), &json!({"neg": 3, "None": 2, "pos": 3})));
+    for name in files.iter().map(|(name, _)| *name).chain(["folders", "copy.parquet"]) {
+        assert_eq!(here.json(&format!("inspect {name}"))["digest"], expected["digest"], "{name}");
+    }
+    here.write("plain.csv", delimited(",", "\n").replace("007", "7"));
+    assert_ne!(here.json("inspect plain.csv")["digest"], expected["digest"]);
+}
+
+#[test]
+fn a_loose_quote_swallows_no_row() {
+    let here = Workspace::new();
+    let rows = ["\"Well, he said\t1", "a plain one\t0", "and so it ends\"\t1", "5\" nails\t0"];
+    here.write("loose.tsv", format!("sentence\tlabel\n{}\n", rows.join("\n")));
+    assert_eq!(here.json("inspect loose.tsv")["rows"], 4);
+    here.write("open.csv", "text,label\nfine,1\n\"never closed, alas,0\nnext,1\n");
+    here.refuses("inspect open.csv", &["open.csv: line 3 has 3 fields"]);
+    here.write("broken.jsonl", "{\"text\": \"a\", \"label\": 1}\n{\"text\": \"b\" \"label\": 0}\n");
+    here.refuses("inspect broken.jsonl", &["line 2"]);
+}
+
+#[test]
+fn stray_bytes_are_text_and_not_line_ends() {
+    let here = Workspace::new();
+    here.write("rt.pos", b"good \x85 very good , this one \nfine film of its kind \n");
+    here.write("rt.neg", b"bad \xf0 and dull from the start \nthin plot \nlong \n");
+    assert_eq!(here.json("inspect rt.pos rt.neg")["labels"], json!({"neg": 3, "pos": 2}));
+    here.run("augment rt.pos rt.neg --method duplicate -o out.jsonl");
+    assert_eq!(here.json_lines("out.jsonl")[0]["text"], "good … very good , this one ");
+}
+
+#[test]
+fn rows_without_a_gold_label_are_counted() {
+    let here = Workspace::new();
+    let pairs = |labels: &[&str]| {
+        labels.iter().zip(0..).fold("premise,hypothesis,label\n".to_owned(), |all, (label, index)| {
+            format!("{all}p {index},h {index},{label}\n")
+        })
+    };
+    for (labels, rows, classes) in [
+        (&["a", "b", "-", ""][..], 2, 2),
+        (&["0", "1", "2", "-1"], 3, 3),
+        (&["-1", "1", "-1"], 3, 2),
+        (&["Yes", "yes ", "no", "1.0", "1"], 5, 3),
+    ] {
+        here.write("pairs.csv", pairs(labels));
+        let found = here.json("inspect pairs.csv");
+        assert_eq!(
+            (&found["rows"], &found["skipped"], found["labels"].as_object().unwrap().len()),
+            (&json!(rows), &json!(labels.len() - rows), classes)
+        );
+    }
+    here.write("pairs.csv", pairs(&["-1", "-1"]));
+    here.refuses("inspect pairs.csv", &["2 rows with no gold label"]);
+}
+
+#[test]
+fn decimal_commas_make_a_regression() {
+    let here = Workspace::new();
+    here.write(
+        "scores.csv",
+        (0..30).fold("text;score\n".to_owned(), |all, index| format!("{all}text number {index};{index},5\n")),
+    );
+    let found = here.json("inspect scores.csv");
+    assert_eq!((&found["task"], &found["range"]), (&json!("regression"), &json!([0.5, 29.5])));
+    assert_eq!(here.json("inspect scores.csv --bins 2")["labels"], json!({"0.5 to 15": 15, "15 to 29.5": 15}));
+}
+
+#[test]
+fn splits_share_no_text_or_group_and_a_sorted_file_gives_every_label() {
+    let here = Workspace::new();
+    let row = |index: usize| {
+        format!(
+            "{} {},{},g{}\n",
+            if index < 200 { "Text" } else { "TEXT  " },
+            index % 200,
+            index % 200 / 70,
+            index % 200 % 50
+        )
+    };
+    here.write(
+        "data.csv",
+        (0..260).map(row).fold("text,label,author\n".to_owned(), |all, row| all + &row) + "text 199,0,g49\n",
+    );
+    let found = here.json("inspect data.csv");
+    assert_eq!((&found["repeats"], &found["conflicts"]), (&json!(61), &json!(1)));
+    here.edit("path = ", "group = \"author\"\npath = ");
+    here.edit("configs = 3", "configs = 1");
+    let (_, said) = Workspace::finish(here.command("run s.toml"), 0);
+    assert!(
+        said.contains("with 199 examples, fewer than 4000") && said.contains("1 texts have more than one label"),
+        "{said}"
+    );
+    let facts = &here.json_file("results/s/extras/datasets.json")["data"];
+    let set = |name: &str, part: fn(u64) -> u64| {
+        facts[name]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| part(row.as_f64().unwrap() as u64))
+            .collect::<std::collections::HashSet<_>>()
+    };
+    assert!(set("test_rows", |row| row % 50).is_disjoint(&set("validation_rows", |row| row % 50)));
+    assert_eq!(set("test_rows", |row| row % 200).len(), facts["test_rows"].as_array().unwrap().len());
+    assert_eq!([set("test_gold", |label| label).len(), set("validation_gold", |label| label).len()], [3, 3]);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn the_papers_datasets_are_read_without_flags() {
+    let cases = [
+        ("sst2/stsa.binary.train", 6920, 2),
+        ("sst2/stsa.binary.train sst2/stsa.binary.dev sst2/stsa.binary.test", 9613, 2),
+        ("sst2/glue/train.sample.tsv", 1000, 2),
+        ("subj/quote.tok.gt9.5000 subj/plot.tok.gt9.5000", 10_000, 2),
+        ("rt/rt-polarity.pos rt/rt-polarity.neg", 10_662, 2),
+        ("trec/train_5500.label", 5452, 6),
+        ("trec/TREC_10.label --label fine", 500, 42),
+        ("stsb/train.tsv", 5749, 0),
+        ("stsb/dev.tsv", 1500, 0),
+        ("stsb/original/sts-test.tsv --text 6 --text-b 7 --label 5", 1379, 0),
+        ("mnli/train.sample.jsonl.gz", 10_471, 3),
+        ("mnli/dev_matched.jsonl.gz", 9815, 3),
+        ("mnli/glue/train.sample.tsv", 48, 3),
+    ];
+    let here = Workspace::new();
+    for (files, rows, labels) in cases {
+        let mut command = here.command(&format!("inspect --json {files}"));
+        command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data"));
+        let found: serde_json::Value = serde_json::from_str(&Workspace::finish(command, 0).0).unwrap();
+        assert_eq!(
+            (&found["rows"], found["labels"].as_object().unwrap().len(), &found["skipped"]),
+            (&json!(rows), labels, &json!(0)),
+            "{files}"
+        );
+    }
+}

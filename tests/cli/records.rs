@@ -1,0 +1,198 @@
+//! A study gives the same trials however it is run, and never loses or mixes them.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use crate::workspace::{Workspace, csv, examples};
+
+const TRIALS: usize = 2 * 3 * (3 * 2 + 2);
+
+#[test]
+fn jobs_shards_and_rival_runs_change_no_trial() {
+    let here = Workspace::new();
+    here.run("run s.toml --jobs 1");
+    let expected = here.scores("results/s");
+    assert_eq!(expected.len(), TRIALS);
+    assert!(here.column("results/s", "test").iter().collect::<std::collections::HashSet<_>>().len() > 3);
+
+    here.run("run s.toml --jobs 2 --results two");
+    assert_eq!(here.scores("two/s"), expected);
+    assert_eq!(here.read("two/s/extras/edits.json"), here.read("results/s/extras/edits.json"));
+
+    (1..=3).for_each(|shard| _ = here.run(&format!("run s.toml --shard {shard}/3 --results part{shard}")));
+    assert!(here.run("summary part1/s").contains("unfinished: 4 of its 6 cells"));
+    here.run("merge part1/s part2/s part3/s --results joined");
+    assert_eq!(here.scores("joined/s"), expected);
+    assert_eq!(here.json("summary joined/s"), here.json("summary results/s"));
+
+    std::thread::scope(|scope| {
+        for out in ["a", "b"] {
+            let here = &here;
+            scope.spawn(move || here.run(&format!("run s.toml --results both --out {out}")));
+        }
+    });
+    assert_eq!(here.scores("both/s"), expected);
+}
+
+#[test]
+fn a_study_killed_fifty_times_ends_as_one_left_alone() {
+    let here = Workspace::new();
+    here.edit("configs = 3", "configs = 12");
+    here.run("run s.toml --results alone");
+    let journalled = || {
+        here.files("results/s/journal")
+            .iter()
+            .map(|(_, bytes)| bytes.iter().filter(|&&byte| byte == b'\n').count())
+            .sum::<usize>()
+    };
+    std::fs::create_dir_all(here.path("results/s/journal")).unwrap();
+    for kill in 0..50u64 {
+        let before = journalled();
+        let mut child =
+            here.command("run s.toml --jobs 2").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        // Every other kill waits for a trial, so that some fall in the middle of the study on a machine of any speed.
+        while kill % 2 == 0
+            && child.try_wait().unwrap().is_none()
+            && std::panic::catch_unwind(journalled).is_ok_and(|now| now == before)
+        {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        std::thread::sleep(Duration::from_millis(if kill % 2 == 0 { kill % 5 } else { kill * 37 % 120 }));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        if kill == 0 {
+            let plan = here.json("plan s.toml");
+            assert!(plan["done"].as_u64() > Some(0) && plan["left"].as_u64() > Some(0), "{plan}");
+        }
+    }
+    here.write("results/s/journal/worker-torn.jsonl", r#"{"key":{"cell":{"model":"be"#);
+    here.run("run s.toml");
+    assert_eq!(here.scores("results/s"), here.scores("alone/s"));
+    assert!(here.files("results/s/journal").is_empty());
+    for file in ["predictions.parquet", "curves.parquet", "scores.parquet"] {
+        assert!(
+            std::fs::read(here.path("results/s").join(file)).unwrap()
+                == std::fs::read(here.path("alone/s").join(file)).unwrap(),
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn test_labels_choose_nothing() {
+    let here = Workspace::new();
+    here.run("run s.toml");
+    let rows: Vec<usize> =
+        serde_json::from_value(here.json_file("results/s/extras/datasets.json")["data"]["test_rows"].clone()).unwrap();
+    let (original, mut shuffled) = (examples(120), examples(120));
+    rows.iter().zip(rows.iter().cycle().skip(7)).for_each(|(&row, &other)| shuffled[row].1 = original[other].1);
+    here.write("data.csv", csv(&shuffled));
+    here.run("run s.toml --results shuffled");
+
+    let part = |folder: &str, name: &str| {
+        here.json(&format!("summary {folder}/s"))["cells"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|cell| cell[name].clone())
+            .collect::<Vec<_>>()
+    };
+    for name in ["config", "kept_seeds", "validation"] {
+        assert_eq!(part("results", name), part("shuffled", name));
+    }
+    assert_ne!(part("results", "mean"), part("shuffled", "mean"));
+}
+
+#[test]
+fn arms_are_paired_and_the_dose_sets_the_rows() {
+    let here = Workspace::new();
+    here.run("run s.toml");
+    let [arm, config, rate, epochs, dose, examples, rows, steps] =
+        ["augmentation", "config", "learning_rate", "epochs", "dose", "examples", "train_rows", "steps"]
+            .map(|name| here.column("results/s", name));
+    let number = |text: &String| text.parse::<f64>().unwrap();
+    for trial in 0..TRIALS {
+        let first = config.iter().position(|other| *other == config[trial]).unwrap();
+        assert_eq!((&rate[trial], &epochs[trial]), (&rate[first], &epochs[first]));
+        assert_eq!(number(&dose[trial]) == 0.0, arm[trial] == "none");
+        assert_eq!(number(&rows[trial]), number(&examples[trial]) * (1.0 + number(&dose[trial])));
+        assert_eq!(number(&steps[trial]), number(&epochs[trial]) * (number(&rows[trial]) / 8.0).ceil());
+    }
+}
+
+#[test]
+fn a_study_that_grows_reuses_its_trials() {
+    let here = Workspace::new();
+    here.run("run s.toml");
+    let (scores, seconds) = (here.scores("results/s"), here.column("results/s", "seconds"));
+    here.edit("configs = 3, search_seeds = 2, final_seeds = 4", "configs = 6, search_seeds = 2, final_seeds = 4");
+    here.edit(r#"sizes = [20, "full"]"#, r#"sizes = [20, 30, "full"]"#);
+    here.edit(r#""eda"]"#, r#""eda", "aeda"]"#);
+    let plan = here.json("plan s.toml");
+    assert_eq!((plan["trials"].as_u64(), plan["done"].as_u64()), (Some(12 * 14), Some(6 * 6)));
+    here.run("run s.toml");
+    let (grown, grown_seconds) = (here.scores("results/s"), here.column("results/s", "seconds"));
+    assert!(
+        scores.iter().all(|trial| grown.contains(trial))
+            && seconds.iter().all(|seconds| grown_seconds.contains(seconds))
+    );
+    here.run("run s.toml --results fresh");
+    assert_eq!(here.json("summary results/s"), here.json("summary fresh/s"));
+}
+
+#[test]
+fn a_change_behind_stored_trials_is_refused_and_named() {
+    let here = Workspace::new();
+    here.run("run s.toml");
+    let before = here.files("results");
+    for (from, to, named) in [
+        ("batch_size = 8", "batch_size = 9", "batch_size of training of the model bert was 8 and is now 9"),
+        ("epochs = [1, 3]", "epochs = [1, 4]", "epochs of the search of eda"),
+        ("name = \"s\"", "name = \"s\"\nseed = 2", "the seed was 1"),
+        ("[search]", "[augmentation.eda]\nrate = 0.3\n[search]", "rate of settings of the arm eda"),
+        ("/bert'", "/distilbert'\nname = 'bert'", "weights of the model bert"),
+    ] {
+        here.edit(from, to);
+        here.refuses("run s.toml", &[named]);
+        here.edit(to, from);
+    }
+    here.write("data.csv", csv(&examples(121)));
+    here.refuses("run s.toml", &["examples of the dataset data"]);
+    assert!(here.files("results") == before);
+
+    here.write(
+        "results/s/manifest.json",
+        here.read("results/s/manifest.json").replace("\"format\": 1", "\"format\": 2"),
+    );
+    here.refuses("summary results/s", &["has format 2"]);
+}
+
+#[test]
+fn the_same_examples_give_the_same_study_in_any_format_and_order() {
+    let here = Workspace::new();
+    here.run("run s.toml");
+    here.write(
+        "data.jsonl",
+        examples(120)
+            .iter()
+            .rev()
+            .map(|(text, label)| format!("{{\"sentence\": \" {text}\", \"class\": \"{}\"}}\n", label.to_uppercase()))
+            .collect::<String>(),
+    );
+    here.edit("data.csv", "data.jsonl");
+    here.run("run s.toml --results other");
+    assert_eq!(here.scores("other/s"), here.scores("results/s"));
+}
+
+#[test]
+fn repeats_and_halving_run_their_budgets() {
+    let here = Workspace::new();
+    here.edit("configs = 3,", "configs = 9, repeats = 2, search = \"halving\",");
+    here.edit(r#"[20, "full"]"#, "[20]");
+    assert!(here.run("run s.toml").contains("Over repeated training samples"));
+    let statuses = here.column("results/s", "status");
+    assert_eq!(
+        (statuses.len(), statuses.iter().filter(|status| *status == "pruned").count()),
+        (3 * 2 * (9 + 3 + 2 + 2), 3 * 2 * 9)
+    );
+    assert_eq!(here.json("plan s.toml")["done"], statuses.len());
+}

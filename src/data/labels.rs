@@ -94,10 +94,15 @@ impl Spellings {
         for spelling in gold {
             by_class.entry(plain(&spelling.text).to_lowercase()).or_default().push(spelling);
         }
+        let few_classes = by_class.len() * 10 <= self.all.iter().map(|spelling| spelling.count).sum();
         let (mut classes, mut notes) = (Vec::new(), Vec::new());
         for spellings in by_class.values_mut() {
             spellings.sort_by_key(|spelling| (std::cmp::Reverse(spelling.count), &spelling.text));
-            classes.push(plain(&spellings[0].text).to_owned());
+            classes.push(plain(&spellings[0].text));
+            // A total, a slip or a spreadsheet's error becomes a class of its own.
+            if few_classes && let [Spelling { text, count: 1, place }] = spellings[..] {
+                notes.push(format!("only one row has the label {text:?} ({place}); is it meant?"));
+            }
             if spellings.len() > 1 {
                 let all: Vec<String> = spellings.iter().map(|spelling| format!("{:?}", spelling.text)).collect();
                 notes.push(format!("{} are read as one label", all.join(" and ")));
@@ -111,11 +116,12 @@ impl Spellings {
     }
 }
 
-/// Without outer spaces, and without the `.0` that a column of floats gives a whole number.
-fn plain(label: &str) -> &str {
+/// Without outer spaces, and with a whole number as such, where a column of floats has made it `1.0` or `1.00E+00`.
+fn plain(label: &str) -> String {
     let label = label.trim();
-    match label.split_once(['.', ',']) {
-        Some((whole, zeros)) if whole.parse::<i64>().is_ok() && ["0", "00"].contains(&zeros) => whole,
-        _ => label,
-    }
+    let as_float =
+        label.split_once(['.', ',']).is_some_and(|(_, rest)| ["0", "00"].contains(&rest) || rest.contains(['e', 'E']));
+    number(label)
+        .filter(|value| as_float && value.fract() == 0.0)
+        .map_or_else(|| super::composed(label).into(), |whole| whole.to_string())
 }

@@ -9,7 +9,10 @@ mod split;
 mod starter;
 mod write;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
+
+use unicode_normalization::UnicodeNormalization;
 
 pub use inspection::Inspection;
 pub use split::{Part, Split};
@@ -58,7 +61,7 @@ impl Label {
 impl Example {
     /// The same for two examples whose texts differ at most in case and spacing.
     pub fn identity(&self) -> String {
-        let squeeze = |text: &str| text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+        let squeeze = |text: &str| composed(text).to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
         squeeze(&self.text) + &self.text_b.as_deref().map_or(String::new(), |text| format!("\t{}", squeeze(text)))
     }
 
@@ -66,11 +69,16 @@ impl Example {
         self.text.split_whitespace().count() + self.text_b.as_ref().map_or(0, |text| text.split_whitespace().count())
     }
 
-    /// Without what a file's format may add: outer spaces, and carriage returns.
+    /// Without what a file's format may add: outer spaces, carriage returns, and accents apart from their letters.
     pub fn tidied(&self) -> Self {
-        let tidy = |text: &str| text.trim().replace("\r\n", "\n").replace('\r', "\n");
+        let tidy = |text: &str| composed(text.trim()).replace("\r\n", "\n").replace('\r', "\n");
         Self { text: tidy(&self.text), text_b: self.text_b.as_deref().map(tidy), label: self.label }
     }
+}
+
+/// In Unicode's composed form. macOS, for one, may store `é` as `e` and an accent.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
 
 /// Rows that were not used, all for one reason.

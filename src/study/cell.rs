@@ -27,7 +27,13 @@ impl FromStr for TrainSize {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        match text.strip_suffix(".0").unwrap_or(text).parse() {
+        let groups: Vec<&str> =
+            text.strip_suffix(".0").unwrap_or(text).split([',', '.', ' ', '\u{a0}', '\u{202f}']).collect();
+        match groups.concat().parse() {
+            // A spreadsheet may mark the thousands.
+            Ok(_) if groups[1..].iter().any(|group| group.len() != 3) || groups[0] == "0" => {
+                Err(format!("a size is a positive whole number, not {text}"))
+            }
             Ok(rows) if rows > 0 => Ok(Self::Rows(rows)),
             _ if text.eq_ignore_ascii_case("full") => Ok(Self::Full),
             _ => Err(format!("a size is a positive whole number or \"full\", not {text}")),
@@ -111,6 +117,14 @@ impl fmt::Display for TrialKey {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_size_may_mark_its_thousands_and_is_never_a_fraction() {
+        assert!(
+            ["1000", "1,000", "1 000", "1.000", "1000.0"].iter().all(|text| text.parse() == Ok(TrainSize::Rows(1000)))
+        );
+        assert!(["0.5", "0.125", "1,5", "0", ""].iter().all(|text| text.parse::<TrainSize>().is_err()));
+    }
 
     #[test]
     fn a_name_cannot_leave_its_part_of_the_key() {

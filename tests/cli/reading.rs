@@ -43,6 +43,7 @@ fn every_way_of_saving_gives_the_same_digest() {
         ("titled.csv", format!("My reviews\n\n{}", delimited(",", "\n")).into()),
         ("headless.csv", delimited(",", "\n").replace("text,label\n", "").into()),
         ("renamed.csv", delimited(",", "\n").replace("text,label", "Rezension,Urteil").into()),
+        ("decomposed.csv", delimited(",", "\n").replace('é', "e\u{301}").into()),
         ("windows.csv", encoding_rs::WINDOWS_1252.encode(&delimited(",", "\r\n")).0.into()),
         (
             "unicode.txt",
@@ -110,6 +111,22 @@ fn rows_without_a_gold_label_are_counted() {
     }
     here.write("pairs.csv", pairs(&["-1", "-1"]));
     here.refuses("inspect pairs.csv", &["2 rows with no gold label"]);
+}
+
+#[test]
+fn a_label_on_one_row_is_pointed_out() {
+    let here = Workspace::new();
+    here.write(
+        "data.csv",
+        here.read("data.csv").replace(",pos", ",1").replace(",neg", ",0").replacen(",1\n", ",1.00E+00\n", 1)
+            + "Total,60\n",
+    );
+    let found = here.json("inspect data.csv");
+    assert_eq!(found["labels"].as_object().unwrap().keys().collect::<Vec<_>>(), ["0", "1", "60"]);
+    assert!(
+        found["notes"].to_string().contains("only one row has the label \\\"60\\\" (data.csv, line 122)"),
+        "{found}"
+    );
 }
 
 #[test]

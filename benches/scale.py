@@ -1,0 +1,64 @@
+"""Times `inspect` on a large file, and `import` and `report` on many trials, each at two sizes.
+
+Usage: python3 benches/scale.py, after `cargo build`. The rows are synthetic, and exist only to be timed.
+"""
+
+import itertools
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[1] / "target")) / "debug"
+
+
+def measure(folder: str, program: str, *arguments: str) -> tuple[float, float]:
+    """Seconds, and peak resident memory in MB."""
+    started = time.perf_counter()
+    process = subprocess.Popen([BINARIES / program, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"{program} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def write_texts(path: Path, rows: int) -> None:
+    words = [f"word{index}" for index in range(5000)]
+    with path.open("w") as file:
+        file.write("text,label\n")
+        file.writelines(f"{' '.join(random.choices(words, k=15))},{row % 2}\n" for row in range(rows))
+
+
+def write_trials(path: Path, datasets: int) -> int:
+    """The paper's grid, with this many datasets."""
+    slots = [*itertools.product(range(30), range(3)), *((0, seed) for seed in range(3, 20))]
+    cells = list(itertools.product("abc", range(datasets), [500, 1000, 2000, 3000, "full"], ["none", "eda", "bt"]))
+    with path.open("w") as file:
+        file.write("model,dataset,size,augmentation,config,seed,validation,test\n")
+        for cell, (config, seed) in itertools.product(cells, slots):
+            scores = [round(random.gauss(85 if config == 0 else 80, 1), 1) for _ in range(2)]
+            file.write(",".join(map(str, [*cell, config, seed, *scores])) + "\n")
+    return len(cells) * len(slots)
+
+
+def main() -> None:
+    random.seed(1)
+    print("| Work | Seconds | Peak MB |\n| --- | --: | --: |")
+    with tempfile.TemporaryDirectory() as folder:
+        for rows in (100_000, 1_000_000):
+            write_texts(path := Path(folder, "texts.csv"), rows)
+            seconds, megabytes = measure(folder, "augstudy", "inspect", path.name)
+            print(f"| `inspect`, {rows:,} rows ({path.stat().st_size >> 20} MB) | {seconds:.1f} | {megabytes:.0f} |")
+        for datasets in (6, 60):
+            trials, name = write_trials(Path(folder, "trials.csv"), datasets), str(datasets)
+            first = measure(folder, "augstudy", "import", "trials.csv", "--name", name)
+            second = measure(folder, "report", f"results/{name}")
+            seconds, megabytes = first[0] + second[0], max(first[1], second[1])
+            print(f"| `import` and `report`, {trials:,} trials | {seconds:.1f} | {megabytes:.0f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -7,7 +7,15 @@ import sys
 import numpy
 from nlpaug.augmenter.char import KeyboardAug
 
-augmenter = KeyboardAug(aug_char_max=1, include_special_char=False, include_numeric=False, include_upper_case=False)
+# nlpaug's own tokenizer would change the spacing round every mark.
+augmenter = KeyboardAug(
+    tokenizer=str.split,
+    reverse_tokenizer=" ".join,
+    aug_char_max=1,
+    include_special_char=False,
+    include_numeric=False,
+    include_upper_case=False,
+)
 for line in sys.stdin:
     request = json.loads(line)
     random.seed(request["seed"])

@@ -57,16 +57,18 @@ pub fn split_like(text: &str, model: &str) -> String {
     for chunk in text.split_whitespace() {
         let rest = chunk.trim_start_matches(['"', '(', '[', '{', '$']);
         let mut word = rest.trim_end_matches(['"', ')', ']', '}', '.', ',', ';', ':', '!', '?', '%']);
-        // "U.S." keeps its last stop.
-        if word.contains('.') && word.ends_with(char::is_alphabetic) && rest[word.len()..].starts_with('.') {
+        // "U.S." keeps its last stop, and "401(k)" its bracket.
+        let keeps = |inner: char, last: char| word.contains(inner) && rest[word.len()..].starts_with(last);
+        if keeps('.', '.') && word.ends_with(char::is_alphabetic) || keeps('(', ')') {
             word = &rest[..=word.len()];
         }
         let cut = clitic_start(word).filter(|_| !whole_words).unwrap_or(word.len());
         tokens.extend(chunk[..chunk.len() - rest.len()].split_inclusive(|_| true).map(|mark| spell(mark, true)));
         tokens.extend([&word[..cut], &word[cut..]].into_iter().filter(|part| !part.is_empty()).map(str::to_owned));
-        tokens.extend(rest[word.len()..].split_inclusive(|_| true).map(|mark| spell(mark, false)));
+        let marks = rest[word.len()..].replace("...", "…");
+        tokens.extend(marks.split_inclusive(|_| true).map(|mark| spell(mark, false).replace('…', "...")));
     }
-    tokens.join(" ").replace(". . .", "...")
+    tokens.join(" ")
 }
 
 #[cfg(test)]
@@ -77,6 +79,7 @@ mod tests {
     fn tokenised_text_is_joined_and_split_again() {
         let cases = [
             ("it 's good , really", "it's good, really"),
+            ("a 401(k) plan ?", "a 401(k) plan?"),
             ("he did n't pay $ 4.50 -lrb- or 5 % -rrb- in the u.s. ...", "he didn't pay $4.50 (or 5%) in the u.s...."),
             ("Who wrote `` The Raven '' ?", "Who wrote \"The Raven\"?"),
             ("it's a \" classic \" , they say .", "it's a \"classic\", they say."),

@@ -56,7 +56,10 @@ fn a_regression_on_pairs_predicts_in_its_own_units_and_scores_other_domains() {
     here.edit("sizes", "save_best = true\nsizes");
     here.run("run s.toml");
     assert!(here.json("summary results/s")["cells"][0]["mean"].as_f64().unwrap() > 90.0);
-    assert!(here.read("reports/s/tables/domains.csv").contains("none,other,9"));
+    assert!(
+        here.read("reports/s/tables/domains.csv").split("none,other,").nth(1).unwrap().trim().parse::<f64>().unwrap()
+            > 90.0
+    );
     here.run("predict other.csv --model results/s/checkpoints/bert/data/full/none -o out.jsonl");
     let values: Vec<f64> = here.json_lines("out.jsonl").iter().map(|row| row["label"].as_f64().unwrap()).collect();
     assert!((values[0] - 5000.0).abs() < 300.0 && (values[1] - 6000.0).abs() < 300.0, "{values:?}");

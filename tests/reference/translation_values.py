@@ -45,7 +45,9 @@ def write_case(folder: Path, model: Any, tokenizer: Any, texts: list[str], limit
     for source, found in zip(ids, sequences, strict=True):
         written = torch.tensor([[config.decoder_start_token_id, *found[0]][: 3 if case.get("model") else 9]])
         with torch.no_grad():
-            logits.append(model(input_ids=torch.tensor([source]), decoder_input_ids=written).logits[0].tolist())
+            # With its cache on, FSMT leaves out the mask that hides later tokens.
+            outputs = model(input_ids=torch.tensor([source]), decoder_input_ids=written, use_cache=False)
+        logits.append(outputs.logits[0].tolist())
     case |= {"texts": texts, "ids": ids, "beams": BEAMS, "limit": limit, "sequences": sequences}
     case["logits"] = [[[round(logit, 6) for logit in step] for step in steps] for steps in logits]
     plain = [source[:-1] for source in ids if tokenizer.unk_token_id not in source]

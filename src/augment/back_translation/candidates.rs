@@ -20,6 +20,11 @@ fn repeats(words: &[String]) -> usize {
     words.len().saturating_sub(1) - words.windows(2).collect::<HashSet<_>>().len()
 }
 
+/// Whether `word` is `foreign`, a part of that compound, or it with another ending.
+fn is_from(word: &str, foreign: &str) -> bool {
+    word == foreign || word.len() > 4 && foreign.contains(&word[..word.floor_char_boundary(6)])
+}
+
 /// The furthest candidate is kept, and a broken one is always far. So the tests here are strict.
 pub fn usable<'a>(translation: &'a Translation, scanner: &Scanner) -> Vec<&'a str> {
     let (source, pivot) = (words(&translation.text), words(&translation.pivot));
@@ -33,8 +38,8 @@ pub fn usable<'a>(translation: &'a Translation, scanner: &Scanner) -> Vec<&'a st
                 word.len() > 2 && word.contains(char::is_alphabetic) && !source.contains(word) && !is_english_word(word)
             })
             .collect();
-        let is_foreign =
-            strange.iter().any(|word| pivot.contains(word)) || strange.len() > 1 && strange.len() * 3 > found.len();
+        let is_foreign = strange.iter().any(|word| pivot.iter().any(|foreign| is_from(word, foreign)))
+            || strange.len() > 1 && strange.len() * 3 > found.len();
         !(is_empty || loops || is_foreign) && scanner.keeps_protected(&translation.text, candidate)
     };
     translation.candidates.iter().flatten().map(|candidate| candidate.trim()).filter(is_usable).collect()
@@ -61,6 +66,8 @@ mod tests {
             "?",
             "Was ist die Hauptstadt von Peru?",
             "What is the Hauptstadt of Peru?",
+            "What are the Hauptstadts of Peru?",
+            "What is the Stadt of Peru?",
             "What is the the the the capital of Peru?",
             "What is the capital of Chile?",
         ];

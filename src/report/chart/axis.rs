@@ -39,7 +39,7 @@ impl Axis {
         let values = values.map(|value| if log { value.log10() } else { value }).filter(|value| value.is_finite());
         let (low, high) =
             values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0.0, 0.0));
-        let pad = if high - low < 1e-9 { 0.6 } else { 0.06 * (high - low) };
+        let pad = if high - low < 1e-9 { 0.6 } else { (0.06 * (high - low)).max(0.05 - (high - low) / 2.0) };
         let (low, high) = (low - pad, high + pad);
         let ticks = if log { log_ticks(low, high) } else { linear_ticks(low, high, matches!(self, Self::Counts(_))) };
         Scale { log, low, high, ticks }

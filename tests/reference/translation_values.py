@@ -19,7 +19,7 @@ BEAMS = 6
 SOURCES = [TEXTS[1], TEXTS[4], "We didn't like the well-known story (at 1,200 words) & left...", TEXTS[7]]
 
 
-def write_case(folder: Path, model: Any, tokenizer: Any, texts: list[str], limit: int, **case: Any) -> None:
+def write_case(folder: Path, model: Any, tokenizer: Any, texts: list[str], limit: int, /, **case: Any) -> None:
     config = model.eval().config
     model.generation_config = transformers.GenerationConfig(
         decoder_start_token_id=config.decoder_start_token_id,

@@ -68,8 +68,8 @@ def back_translation(data: Path) -> tuple[float, float]:
     lines = (data / "trec" / "TREC_10.label").read_text().splitlines()[:QUESTIONS]
     texts = sorted({line.split(" ", 1)[1].replace(" ?", "?") for line in lines}, key=len)
     flags = ["--method", "bt", "--device", "cpu", "--forward", TRANSLATORS[0][0], "--backward", TRANSLATORS[1][0]]
-    augment(["1"], *flags)
-    ours = len(texts) / (augment(texts, *flags) - augment(["1"], *flags))
+    augment(["?!"], *flags)
+    ours = len(texts) / (augment(texts, *flags) - augment(["?!"], *flags))
 
     seconds = 0.0
     for source, task, beams in TRANSLATORS:

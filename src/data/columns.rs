@@ -143,7 +143,10 @@ fn find_texts(grid: &Grid, taken: &[Option<usize>]) -> Result<(usize, Option<usi
         // `augment` writes an empty `text_b` for single texts.
         return Ok((first, Some(second).filter(|&second| Profile::of(grid, second).filled > 0)));
     }
-    if let Some(column) = TEXTS.iter().filter_map(|name| free(name)).find(|&column| !Profile::of(grid, column).numeric)
+    if let Some(column) = TEXTS
+        .iter()
+        .filter_map(|name| free(name))
+        .find(|&column| grid.named("text") == Some(column) || !Profile::of(grid, column).numeric)
     {
         return Ok((column, None));
     }

@@ -38,6 +38,13 @@ fn rows_keep_their_sources_label_and_one_half_of_a_pair() {
 }
 
 #[test]
+fn a_file_of_numbers_is_text_that_cannot_be_changed() {
+    let here = Workspace::new();
+    here.write("numbers.txt", "123\n007\n");
+    assert!(here.run("augment numbers.txt -o out.csv").contains("2 new rows from 2 examples; 2 of them are unchanged"));
+}
+
+#[test]
 fn foreign_text_gets_a_warning_or_the_users_synonyms() {
     let here = Workspace::new();
     here.write("de.txt", "Der Film war wirklich gut gemacht\nDie Handlung bleibt leider ziemlich dünn\n".repeat(10));

@@ -4,6 +4,7 @@ mod synonyms;
 #[cfg(test)]
 pub mod tests;
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::edit::{Edit, apply, in_case_of};
@@ -23,6 +24,15 @@ pub struct Eda {
     rate: Option<f64>,
 }
 
+/// A text with what is known of it, which serves all the rows made from it.
+struct Scanned {
+    text: String,
+    tokens: Vec<Token>,
+    words: Vec<Range<usize>>,
+    /// Tagging is the slow part, and swaps and deletions do without.
+    tags: OnceCell<Vec<english::Tag>>,
+}
+
 impl Eda {
     pub fn new(settings: &MethodSettings) -> Result<Self> {
         let all = [Operation::Sr, Operation::Ri, Operation::Rs, Operation::Rd];
@@ -36,9 +46,13 @@ impl Eda {
         })
     }
 
-    fn edit(&self, text: &str, operation: Operation, rate: f64, rng: &mut Rng) -> Vec<Edit> {
+    fn scan(&self, text: &str) -> Scanned {
         let tokens = self.scanner.tokens(text);
-        let words = editable(&tokens);
+        Scanned { text: text.to_owned(), words: editable(&tokens), tokens, tags: OnceCell::new() }
+    }
+
+    fn edit(&self, scanned: &Scanned, operation: Operation, rate: f64, rng: &mut Rng) -> Vec<Edit> {
+        let Scanned { text, words, .. } = scanned;
         let count = touched(rate, words.len());
         match operation {
             Operation::Sr => {
@@ -46,13 +60,13 @@ impl Eda {
                     text: in_case_of(&text[range.clone()], &synonym),
                     range,
                 };
-                self.draw_synonyms(text, &tokens, count, rng).into_iter().map(replace).collect()
+                self.draw_synonyms(scanned, count, rng).into_iter().map(replace).collect()
             }
             Operation::Ri => {
-                let mut drawn = self.draw_synonyms(text, &tokens, count, rng);
+                let mut drawn = self.draw_synonyms(scanned, count, rng);
                 // A word may lend a synonym more than once.
                 while !drawn.is_empty() && drawn.len() < count {
-                    drawn.extend(self.draw_synonyms(text, &tokens, count - drawn.len(), rng));
+                    drawn.extend(self.draw_synonyms(scanned, count - drawn.len(), rng));
                 }
                 let shouted = !text.contains(char::is_lowercase);
                 let insert = |(_, synonym): (Range<usize>, String)| {
@@ -61,14 +75,15 @@ impl Eda {
                 };
                 drawn.into_iter().map(insert).collect()
             }
-            Operation::Rs => swap(text, &words, count, rng),
-            Operation::Rd => delete(text, &words, rate, rng),
+            Operation::Rs => swap(text, words, count, rng),
+            Operation::Rd => delete(text, words, rate, rng),
         }
     }
 
     /// Up to `count` different words that are not stop words, each with one of its synonyms.
-    fn draw_synonyms(&self, text: &str, tokens: &[Token], count: usize, rng: &mut Rng) -> Vec<(Range<usize>, String)> {
-        let tags = self.synonyms.tags(text, tokens);
+    fn draw_synonyms(&self, scanned: &Scanned, count: usize, rng: &mut Rng) -> Vec<(Range<usize>, String)> {
+        let Scanned { text, tokens, tags, .. } = scanned;
+        let tags = tags.get_or_init(|| self.synonyms.tags(text, tokens));
         let order = rng.permutation(tokens.len()).into_iter().filter(|&index| tokens[index].kind == Kind::Word);
         let draw = |index: usize| {
             let word = text[tokens[index].range.clone()].to_lowercase();
@@ -114,7 +129,11 @@ fn delete(text: &str, words: &[Range<usize>], rate: f64, rng: &mut Rng) -> Vec<E
 impl Augmenter for Eda {
     fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
         let rate = request.rate(self.rate, DEFAULT_RATE);
+        let mut scanned = self.scan("");
         request.rewrite(|text, rng| {
+            if scanned.text != text {
+                scanned = self.scan(text);
+            }
             let operation = self.operations[rng.below(self.operations.len())];
             let name = match operation {
                 Operation::Sr => "sr",
@@ -122,7 +141,7 @@ impl Augmenter for Eda {
                 Operation::Rs => "rs",
                 Operation::Rd => "rd",
             };
-            Ok((apply(text, self.edit(text, operation, rate, rng)), name))
+            Ok((apply(text, self.edit(&scanned, operation, rate, rng)), name))
         })
     }
 

@@ -150,7 +150,7 @@ fn arbitrary_text_changes_only_inside_its_words() {
         let (text, rate) = (arbitrary_text(&mut rng), rng.unit());
         let words = editable(&eda.scanner.tokens(&text));
         for operation in ALL {
-            let edits = eda.edit(&text, operation, rate, &mut rng);
+            let edits = eda.edit(&eda.scan(&text), operation, rate, &mut rng);
             for Edit { range, .. } in &edits {
                 let inside = |(at, c): (usize, char)| {
                     c.is_whitespace() || words.iter().any(|word| word.contains(&(range.start + at)))
@@ -177,6 +177,28 @@ fn arbitrary_text_changes_only_inside_its_words() {
                     row.matches(['(', '"', '\n', '<', '@']).count(),
                     text.matches(['(', '"', '\n', '<', '@']).count()
                 ),
+            }
+        }
+    }
+}
+
+#[test]
+fn any_method_gives_arbitrary_text_its_exact_count_and_the_same_bytes_again() {
+    let mut rng = Stream::new(2).rng();
+    for method in [Method::Duplicate, Method::Eda, Method::Aeda] {
+        let augmenter = crate::augment::build(method, &MethodSettings::default(), "cpu").unwrap();
+        for case in 0..200 {
+            let (count, halves) = (1 + rng.below(9), rng.below(6));
+            let example = |_| Example { text: arbitrary_text(&mut rng), text_b: None, label: Label::Unknown };
+            let examples: Vec<Example> = (0..count).map(example).collect();
+            let (sources, config): (Vec<&Example>, _) =
+                (examples.iter().collect(), Config::from([("dose".into(), halves as f64 / 2.0)]));
+            let rows = || augmenter.rows(&Request::new(&sources, &[], &[], &config, Stream::new(case))).unwrap();
+            assert!(rows().len() == (count * halves).div_ceil(2) && rows() == rows());
+            for Row { source, example, .. } in rows() {
+                let unmarked = |text: &str| text.replace(['.', ';', '?', ':', '!', ',', ' '], "");
+                assert!(!example.text.trim().is_empty());
+                assert!(method == Method::Eda || unmarked(&example.text) == unmarked(&examples[source].text));
             }
         }
     }

@@ -27,7 +27,7 @@ pub struct Augmentation {
     /// Write the examples themselves first, with the operation "original"
     #[arg(long)]
     pub with_originals: bool,
-    /// Where a translator runs: auto, cpu or cuda[:N]
+    /// Where a translator runs: auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     pub device: String,
     /// The method's own settings.

@@ -20,7 +20,7 @@ pub struct Prediction {
     /// A folder that `save_best` wrote, or a fine-tuned model's hub id
     #[arg(long, value_name = "ID_OR_FOLDER")]
     pub model: String,
-    /// auto, cpu or cuda[:N]
+    /// auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     pub device: String,
 }

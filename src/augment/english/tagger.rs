@@ -50,7 +50,7 @@ pub type ByFeature<T> = HashMap<u32, T, BuildHasherDefault<Unhashed>>;
 pub type Weights = ByFeature<[i8; 32]>;
 
 /// On disk: for each feature its hash, the number of its weights, and a tag and a weight for each.
-pub static WEIGHTS: LazyLock<Weights> = LazyLock::new(|| {
+pub fn bundled_weights() -> Weights {
     let bytes = gunzip(include_bytes!("../../../assets/tagger/weights.bin.gz")).expect("a bundled asset is gzip");
     let (mut weights, mut rest) = (Weights::default(), &bytes[..]);
     while let Some((&[a, b, c, d, count], tail)) = rest.split_first_chunk() {
@@ -59,7 +59,25 @@ pub static WEIGHTS: LazyLock<Weights> = LazyLock::new(|| {
         rest = &tail[pairs.len()..];
     }
     weights
-});
+}
+
+/// Weights laid out for tagging. The index is small enough to stay in the cache, and the rows can be fetched together.
+pub struct Tagger {
+    places: ByFeature<u32>,
+    /// The first is zeros, for features that have no weights.
+    rows: Vec<[i8; 32]>,
+}
+
+impl Tagger {
+    pub fn new(weights: &Weights) -> Self {
+        Self {
+            places: weights.keys().copied().zip(1..).collect(),
+            rows: [[0; 32]].into_iter().chain(weights.values().copied()).collect(),
+        }
+    }
+}
+
+static BUNDLED: LazyLock<Tagger> = LazyLock::new(|| Tagger::new(&bundled_weights()));
 
 fn mix(a: u32, b: u32) -> u32 {
     let x = (a.rotate_left(13) ^ b).wrapping_mul(0x9e37_79b1);
@@ -133,11 +151,12 @@ pub fn best<T: PartialOrd>(scores: &[T]) -> u8 {
     (1..TAGS.len()).fold(0, |best, tag| if scores[tag] > scores[best] { tag } else { best }) as u8
 }
 
-pub fn tag_words(weights: &Weights, words: &[&str]) -> Vec<Tag> {
+pub fn tag_words(tagger: &Tagger, words: &[&str]) -> Vec<Tag> {
     let mut before = START;
     let tag = |window: &[Word]| {
         let mut scores = [0i16; 32];
-        for row in features(window, before).iter().filter_map(|feature| weights.get(feature)) {
+        let places = features(window, before).map(|feature| tagger.places.get(&feature).copied().unwrap_or(0));
+        for row in places.map(|place| &tagger.rows[place as usize]) {
             scores.iter_mut().zip(row).for_each(|(score, &weight)| *score += i16::from(weight));
         }
         before = [before[1], best(&scores)];
@@ -156,6 +175,6 @@ pub fn tag(text: &str, tokens: &[Token]) -> Vec<Tag> {
         words.push(&word[..cut.unwrap_or(word.len())]);
         words.extend(cut.map(|at| &word[at..]));
     }
-    let tags = tag_words(&WEIGHTS, &words);
+    let tags = tag_words(&BUNDLED, &words);
     firsts.into_iter().map(|first| tags[first]).collect()
 }

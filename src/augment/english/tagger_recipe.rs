@@ -4,7 +4,7 @@
 
 use std::io::Write;
 
-use super::tagger::{ByFeature, START, TAGS, WEIGHTS, Weights, best, features, read, tag_words};
+use super::tagger::{ByFeature, START, TAGS, Tagger, Weights, best, bundled_weights, features, read, tag_words};
 use crate::data::formats::gunzip;
 use crate::random::Stream;
 
@@ -105,9 +105,9 @@ fn save(weights: &Weights) {
 /// The percentage of universal tags that are right.
 fn accuracy(weights: &Weights, sentences: &[Sentence]) -> f64 {
     let universal = |tag: u8| TAGS[tag as usize].0.split(' ').next();
-    let (mut right, mut all) = (0, 0);
+    let (tagger, mut right, mut all) = (Tagger::new(weights), 0, 0);
     for (words, gold) in sentences {
-        right += tag_words(weights, &borrowed(words))
+        right += tag_words(&tagger, &borrowed(words))
             .iter()
             .zip(gold)
             .filter(|(tag, gold)| universal(tag.0) == universal(**gold))
@@ -128,7 +128,7 @@ fn the_bundled_weights_are_the_recipes_and_tag_93_percent_right() {
     if std::env::var_os("AUGSTUDY_RETRAIN").is_some() {
         save(&weights);
     } else {
-        assert!(weights == *WEIGHTS, "the bundled weights differ from the recipe's");
+        assert!(weights == bundled_weights(), "the bundled weights differ from the recipe's");
     }
     assert!(cased >= 93.0 && lower >= 91.0);
 }

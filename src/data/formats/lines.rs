@@ -24,7 +24,8 @@ pub fn look_labelled(text: &str, bare_texts: bool) -> bool {
     let firsts: Vec<&str> = lines(text).take(2000).map(|(line, _)| split(line).0).collect();
     let distinct: HashSet<&str> = firsts.iter().copied().collect();
     let coded = distinct.iter().all(|first| !first.split(':').next().unwrap_or(first).contains(char::is_lowercase));
-    distinct.len() <= (firsts.len() / 4).clamp(2, 200) && (coded || !bare_texts)
+    let have_texts = lines(text).take(2000).any(|(line, _)| !split(line).1.trim().is_empty());
+    have_texts && distinct.len() <= (firsts.len() / 4).clamp(2, 200) && (coded || !bare_texts)
 }
 
 pub fn labelled(text: &str) -> Result<Grid> {

@@ -5,6 +5,15 @@ pub const CLITICS: [&str; 7] = ["n't", "'s", "'re", "'ve", "'ll", "'d", "'m"];
 pub const BRACKETS: [(&str, &str); 6] =
     [("-lrb-", "("), ("-rrb-", ")"), ("-lsb-", "["), ("-rsb-", "]"), ("-lcb-", "{"), ("-rcb-", "}")];
 
+/// The runs of letters and digits, which are the same however a text is spaced and cased.
+pub fn lower_case_words(text: &str) -> Vec<String> {
+    text.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
 /// Where a word's clitic starts, if it has one after something else.
 pub fn clitic_start(word: &str) -> Option<usize> {
     CLITICS.iter().find_map(|clitic| {

@@ -8,6 +8,7 @@ use crate::data::{Example, Part};
 use crate::error::Result;
 use crate::results::Folder;
 use crate::results::extras::{DatasetFacts, Edits, Excerpt, Extras};
+use crate::spacing::lower_case_words;
 use crate::study::{Cell, Method};
 
 const EXCERPTS: usize = 6;
@@ -57,12 +58,7 @@ fn joined(example: &Example) -> String {
 }
 
 fn words(example: &Example) -> Vec<String> {
-    joined(example)
-        .to_lowercase()
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(str::to_owned)
-        .collect()
+    lower_case_words(&joined(example))
 }
 
 fn facts(data: &Data) -> DatasetFacts {

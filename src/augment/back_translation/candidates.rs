@@ -6,14 +6,7 @@ use super::cache::Translation;
 use crate::augment::english::is_english_word;
 use crate::augment::word_distance;
 use crate::augment::words::Scanner;
-
-fn words(text: &str) -> Vec<String> {
-    text.to_lowercase()
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(str::to_owned)
-        .collect()
-}
+use crate::spacing::lower_case_words;
 
 /// How many runs of two words have occurred before.
 fn repeats(words: &[String]) -> usize {
@@ -27,9 +20,9 @@ fn is_from(word: &str, foreign: &str) -> bool {
 
 /// The furthest candidate is kept, and a broken one is always far. So the tests here are strict.
 pub fn usable<'a>(translation: &'a Translation, scanner: &Scanner) -> Vec<&'a str> {
-    let (source, pivot) = (words(&translation.text), words(&translation.pivot));
+    let (source, pivot) = (lower_case_words(&translation.text), lower_case_words(&translation.pivot));
     let is_usable = |candidate: &&str| {
-        let found = words(candidate);
+        let found = lower_case_words(candidate);
         let is_empty = found.len() * 3 < source.len() || found.is_empty();
         let loops = found.len() > 2 * source.len() + 4 || repeats(&found) > repeats(&source) + 1;
         let strange: Vec<&String> = found

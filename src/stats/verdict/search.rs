@@ -60,8 +60,14 @@ impl Landscape {
             scores.retain(|&score| score >= floor);
             scores
         };
-        let mut ranked: Vec<(u32, f64, Vec<f64>)> =
-            run.search.iter().map(|(config, seeds)| (*config, mean(&sound(seeds)), sound(seeds))).collect();
+        let mut ranked: Vec<(u32, f64, Vec<f64>)> = run
+            .search
+            .iter()
+            .map(|(config, seeds)| {
+                let scores = sound(seeds);
+                (*config, mean(&scores), scores)
+            })
+            .collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         let better = &ranked[..ranked.len().div_ceil(3).max(3).min(ranked.len())];
 

@@ -1,4 +1,4 @@
-//! Bytes to text, in whatever encoding an editor or a spreadsheet saved them.
+//! Bytes to text, in whatever encoding an editor or a spreadsheet saved them, and text to a URL.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
@@ -67,4 +67,17 @@ fn guess(bytes: &[u8]) -> (String, Option<String>) {
     };
     let note = format!("not UTF-8, so read as {}; --encoding names another", encoding.name());
     (encoding.decode_without_bom_handling(bytes).0.into_owned(), Some(note))
+}
+
+/// `name` as one part of a URL's path.
+pub fn in_url(name: &str) -> String {
+    name.bytes()
+        .map(|byte| {
+            if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
+                (byte as char).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        })
+        .collect()
 }

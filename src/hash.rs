@@ -16,6 +16,12 @@ pub fn raw_digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> [u8; 32
     hasher.finalize().into()
 }
 
+/// Enough to tell the texts of one dataset apart.
+pub fn short(text: &str) -> [u8; 16] {
+    let whole = raw_digest([text]);
+    std::array::from_fn(|index| whole[index])
+}
+
 /// What `sha256sum` prints for a file.
 #[cfg(feature = "train")]
 pub fn file_digest(path: &std::path::Path) -> std::io::Result<String> {
@@ -27,6 +33,11 @@ pub fn file_digest(path: &std::path::Path) -> std::io::Result<String> {
             length => hasher.update(&block[..length]),
         }
     }
+}
+
+#[cfg(feature = "train")]
+pub fn bytes_digest(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
 }
 
 fn hex(bytes: &[u8]) -> String {

@@ -34,25 +34,32 @@ mod import;
 mod models;
 #[cfg(feature = "train")]
 mod nn;
+mod notebook;
 mod order;
 mod random;
 mod report;
 mod results;
 #[cfg(feature = "train")]
 mod runner;
+mod scoring;
 mod spacing;
 mod stats;
 mod study;
+mod threads;
 #[cfg(feature = "train")]
 mod train;
 
 pub use analysis::Summary;
-pub use augment::{Augmentation, Augmented};
+pub use augment::{Augmentation, Augmented, Rewrites};
 pub use data::{Inspection, write_study_file};
 pub use error::{Error, Result};
 pub use import::Import;
+/// The version of polars whose frames this crate gives.
+pub use polars;
+pub use report::exhibit::{Figure, Table};
 pub use report::{Report, ReportOptions};
 pub use results::Results;
 #[cfg(feature = "train")]
-pub use runner::{Checkup, Plan, Prediction, RunOptions, Shard};
-pub use study::{Format, Layout, Method, MethodSettings, Operation, Study, TaskKind};
+pub use runner::{Checkup, Phase, Plan, Prediction, RunOptions, Shard, Submission};
+pub use scoring::Scores;
+pub use study::{Format, Layout, Method, MethodSettings, Operation, Slurm, Study, TaskKind};

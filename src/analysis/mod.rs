@@ -1,5 +1,7 @@
 //! From trials to cells and comparisons. The paper's own analysis is in [`paper`]; our verdict is in [`Comparison`].
 
+pub mod answers;
+pub mod boba;
 mod cells;
 mod comparisons;
 pub mod paper;

@@ -3,6 +3,7 @@
 use polars::prelude::DataFrame;
 use serde::Serialize;
 
+use super::boba::{BobaAnalysis, Contrast, Row};
 use super::{Analysis, CellResult, Comparison};
 use crate::error::Result;
 use crate::results::{Origin, frame};
@@ -23,6 +24,8 @@ pub struct Summary {
     failed: usize,
     #[serde(skip)]
     text: String,
+    #[serde(skip)]
+    html: String,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -60,19 +63,30 @@ struct ComparisonRow {
 }
 
 impl CellRow {
-    fn of(result: &CellResult<'_>) -> Self {
-        let (score, first) = (result.score, result.runs.first());
+    fn scored(cell: Cell, score: crate::stats::Summary) -> Self {
         Self {
-            cell: result.cell.clone(),
-            metric: result.metric_name().map(str::to_owned),
-            config: first.map(|run| run.config),
-            kept_seeds: first.iter().flat_map(|run| run.kept()).map(|trial| trial.key.slot.seed).collect(),
-            n: first.map(|_| result.kept().len() as u32),
+            cell,
+            metric: None,
+            config: None,
+            kept_seeds: Vec::new(),
+            n: None,
             mean: score.mean,
             sd: score.deviation,
             ci_low: score.half_width.map(|half| score.mean - half),
             ci_high: score.half_width.map(|half| score.mean + half),
+            validation: None,
+        }
+    }
+
+    fn of(result: &CellResult<'_>) -> Self {
+        let first = result.runs.first();
+        Self {
+            metric: result.metric_name().map(str::to_owned),
+            config: first.map(|run| run.config),
+            kept_seeds: first.iter().flat_map(|run| run.kept()).map(|trial| trial.key.slot.seed).collect(),
+            n: first.map(|_| result.kept().len() as u32),
             validation: result.validation(),
+            ..Self::scored(result.cell.clone(), result.score)
         }
     }
 }
@@ -99,8 +113,60 @@ impl ComparisonRow {
 }
 
 impl Summary {
-    /// `text` is how it displays.
-    pub(crate) fn new(analysis: &Analysis<'_>, text: String) -> Self {
+    /// A row's score is its F1 on the out-of-domain test sets.
+    pub(crate) fn of_boba(analysis: &BobaAnalysis<'_>, text: String, html: String) -> Self {
+        let (results, design) = (analysis.results, analysis.design);
+        let score = |row: &Row<'_>, split| analysis.score(row, split, &design.out_of_domain, crate::study::Metric::F1);
+        let measured = |row: &Row<'_>| {
+            Some(CellRow {
+                metric: Some(row.trials[0].metric.clone()),
+                kept_seeds: (0..design.seeds).collect(),
+                n: Some(design.seeds),
+                validation: score(row, "validation").map(|score| score.mean),
+                ..CellRow::scored(design.cell(&row.stage.name), score(row, "test")?)
+            })
+        };
+        let published = results.published.iter().map(|printed| {
+            CellRow::scored(
+                printed.cell.clone(),
+                crate::stats::Summary { mean: printed.mean, deviation: None, half_width: None },
+            )
+        });
+        let comparison = |Contrast { row, against, effect, verdict, p_holm, .. }: &Contrast<'_>| {
+            let tests = [row, against].map(|row| super::test_of(&row.trials));
+            ComparisonRow::of(&Comparison {
+                cell: design.cell(&row.stage.name),
+                baseline: against.stage.name.clone(),
+                effect: effect.clone(),
+                verdict: *verdict,
+                p_holm: *p_holm,
+                welch: Welch::of(&tests[0], &tests[1]),
+                all_seeds: Some((effect.difference, crate::stats::chance_of_beating(&tests[0], &tests[1]))),
+                failed: None,
+                worth_examples: None,
+                remedies: Vec::new(),
+            })
+        };
+        Self {
+            name: results.name().to_owned(),
+            origin: results.manifest.origin,
+            margin: analysis.margin(),
+            cells: analysis.rows.iter().filter_map(measured).chain(published).collect(),
+            comparisons: analysis.contrasts.iter().map(comparison).collect(),
+            unfinished: analysis.unfinished.iter().map(|stage| design.cell(&stage.name)).collect(),
+            failed: results.trials.iter().filter(|trial| trial.status == crate::results::Status::Failed).count(),
+            text,
+            html,
+        }
+    }
+
+    /// Shows the scores and the verdicts in an evcxr notebook.
+    pub fn evcxr_display(&self) {
+        crate::notebook::show(&self.html);
+    }
+
+    /// `text` and `html` are how it displays.
+    pub(crate) fn new(analysis: &Analysis<'_>, text: String, html: String) -> Self {
         Self {
             name: analysis.results.name().to_owned(),
             origin: analysis.origin(),
@@ -110,6 +176,7 @@ impl Summary {
             unfinished: analysis.unfinished.iter().map(|&cell| cell.clone()).collect(),
             failed: analysis.count(crate::results::Status::Failed),
             text,
+            html,
         }
     }
 

@@ -1,6 +1,6 @@
 //! An Easier Data Augmentation (Karimi et al. 2021): punctuation marks, put before random words.
 
-use super::edit::{Edit, apply};
+use super::edit::Edit;
 use super::words::{Scanner, editable};
 use super::{Augmenter, Request, Row, touched};
 use crate::error::Result;
@@ -23,15 +23,16 @@ impl Aeda {
 
 impl Augmenter for Aeda {
     fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        let rate = request.rate(self.rate, DEFAULT_RATE);
-        request.rewrite(|text, rng| {
-            let mut words = editable(&self.scanner.tokens(text));
+        let rate = request.setting("rate", self.rate, DEFAULT_RATE);
+        request.rewrite(|draft, rng| {
+            let mut words = editable(&self.scanner.tokens(draft));
             rng.shuffle(&mut words);
             words.truncate(1 + rng.below(touched(rate, words.len())));
             let marks = words
                 .into_iter()
                 .map(|word| Edit { range: word.start..word.start, text: MARKS[rng.below(MARKS.len())].into() });
-            Ok((apply(text, marks.collect()), "aeda"))
+            draft.edit(marks.collect());
+            Ok("aeda")
         })
     }
 }

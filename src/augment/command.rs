@@ -100,7 +100,7 @@ impl Augmenter for Program {
                     .found(line.chars().take(200).collect::<String>())
                     .help("write {\"source\": N, \"text\": \"...\"} with a source that was given, and anything else to standard error")
             })?;
-            offered[source].push(Example { text, text_b, label: Label::Unknown });
+            offered[source].push(Example::new(text, text_b, Label::Unknown));
         }
         request
             .take_evenly(offered, "command")

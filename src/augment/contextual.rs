@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use super::edit::{Edit, apply, in_case_of};
+use super::edit::{Edit, in_case_of};
 use super::english::is_stop_word;
 use super::words::{Scanner, editable};
 use super::{Augmenter, Request, Row, touched};
 use crate::error::Result;
 use crate::models::MaskedModel;
 use crate::study::MethodSettings;
+use crate::threads::locked;
 
 const DEFAULT_MODEL: &str = "distilbert/distilbert-base-uncased";
 const DEFAULT_RATE: f64 = 0.1;
@@ -34,8 +35,7 @@ impl Contextual {
     }
 
     fn choices(&self, text: &str, word: &Range<usize>) -> Result<Vec<String>> {
-        let (key, known) =
-            ((text.to_owned(), word.start), || self.known.lock().unwrap_or_else(PoisonError::into_inner));
+        let (key, known) = ((text.to_owned(), word.start), || locked(&self.known));
         if let Some(choices) = known().get(&key) {
             return Ok(choices.clone());
         }
@@ -55,9 +55,9 @@ impl Contextual {
 
 impl Augmenter for Contextual {
     fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        let rate = request.rate(self.rate, DEFAULT_RATE);
-        request.rewrite(|text, rng| {
-            let mut words = editable(&self.scanner.tokens(text));
+        let rate = request.setting("rate", self.rate, DEFAULT_RATE);
+        request.rewrite(|draft, rng| {
+            let (text, mut words) = (&draft.text, editable(&self.scanner.tokens(draft)));
             let count = touched(rate, words.len());
             words.retain(|word| {
                 text[word.clone()].chars().all(char::is_alphabetic) && !is_stop_word(&text[word.clone()].to_lowercase())
@@ -70,7 +70,8 @@ impl Augmenter for Contextual {
                         .map(|choice| Edit { text: in_case_of(&text[range.clone()], choice), range }),
                 );
             }
-            Ok((apply(text, edits), "contextual"))
+            draft.edit(edits);
+            Ok("contextual")
         })
     }
 

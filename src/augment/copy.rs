@@ -16,6 +16,6 @@ pub struct Duplicate;
 
 impl Augmenter for Duplicate {
     fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        request.rewrite(|text, _| Ok((text.to_owned(), "copy")))
+        request.rewrite(|_, _| Ok("copy"))
     }
 }

@@ -10,6 +10,31 @@ pub struct Edit {
     pub text: String,
 }
 
+/// A text being rewritten, and the spans of it that must stay as they are: a question's answers.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Draft {
+    pub text: String,
+    pub kept: Vec<Range<usize>>,
+}
+
+impl Draft {
+    /// Makes those of the edits that leave every kept span whole, and moves the spans along.
+    pub fn edit(&mut self, mut edits: Vec<Edit>) {
+        edits.retain(|edit| !self.touches(&edit.range));
+        for span in &mut self.kept {
+            let before = edits.iter().filter(|edit| edit.range.end <= span.start);
+            let (added, removed) =
+                before.fold((0, 0), |sums, edit| (sums.0 + edit.text.len(), sums.1 + edit.range.len()));
+            *span = span.start + added - removed..span.end + added - removed;
+        }
+        self.text = apply(&self.text, edits);
+    }
+
+    pub fn touches(&self, range: &Range<usize>) -> bool {
+        self.kept.iter().any(|span| range.start < span.end && span.start < range.end)
+    }
+}
+
 /// The edits must not overlap.
 pub fn apply(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|edit| (edit.range.start, edit.range.end));

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{Request, Row, build, foreign_text_warning};
+use crate::data::questions::squad_json;
 use crate::data::{Dataset, Destination, Example, Label, Labels};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::random::Stream;
-use crate::study::{Config, Dimension, Layout, Method, MethodSettings, Search};
+use crate::study::{Config, Dimension, Layout, Method, MethodSettings, Search, TaskKind};
 
 /// A method with its settings, to apply outside a study.
 #[derive(Debug, Clone, clap::Args)]
@@ -44,6 +45,20 @@ pub struct Augmented {
     notes: Vec<String>,
 }
 
+/// A text and what was made of it. It displays a line for each row, and in evcxr with the changes marked.
+#[derive(Debug, Clone)]
+pub struct Rewrites {
+    pub(crate) source: String,
+    /// Each with its operation.
+    pub(crate) rows: Vec<(&'static str, String)>,
+}
+
+impl fmt::Display for Rewrites {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.rows.iter().try_for_each(|(operation, text)| writeln!(out, "{operation}: {text}"))
+    }
+}
+
 impl Augmentation {
     /// `method` at dose 1 and seed 1, with its default settings.
     pub fn new(method: Method) -> Self {
@@ -60,6 +75,7 @@ impl Augmentation {
     fn rows(&self, examples: &[Example], classes: &[String], notes: &mut Vec<String>) -> Result<Vec<Row>> {
         self.settings.check(self.method)?;
         Search::of([("dose", Dimension::Fixed(self.dose))]).check(false)?;
+        super::check_suits(self.method, examples)?;
         let augmenter = build(self.method, &self.settings, &self.device)?;
         notes.extend(foreign_text_warning(augmenter.as_ref(), examples));
         let (sources, config): (Vec<&Example>, _) =
@@ -85,8 +101,17 @@ impl Augmentation {
     /// # Ok::<(), augstudy::Error>(())
     /// ```
     pub fn of_text(&self, text: &str) -> Result<Vec<String>> {
-        let example = Example { text: text.to_owned(), text_b: None, label: Label::Unknown };
+        let example = Example::new(text.to_owned(), None, Label::Unknown);
         Ok(self.rows(&[example], &[], &mut Vec::new())?.into_iter().map(|row| row.example.text).collect())
+    }
+
+    /// The same texts as [`Self::of_text`] gives, each with its changes marked.
+    pub fn show(&self, text: &str) -> Result<Rewrites> {
+        let rows = self.rows(&[Example::new(text.into(), None, Label::Unknown)], &[], &mut Vec::new())?;
+        Ok(Rewrites {
+            source: text.into(),
+            rows: rows.into_iter().map(|row| (row.operation, row.example.text)).collect(),
+        })
     }
 
     /// Writes the new rows for the examples in `paths` to `output`, in the format that its extension names.
@@ -94,24 +119,32 @@ impl Augmentation {
         let destination = Destination::new(output, paths)?;
         let dataset = Dataset::read(paths, layout, Labels::Optional)?;
         let (examples, mut notes) = (&dataset.examples, dataset.warnings());
+        if dataset.task == TaskKind::Qa && !destination.is_json() {
+            return Err(Error::input("questions are written as SQuAD JSON").help("end the output's name in .json"));
+        }
         let rows = self.rows(examples, &dataset.classes, &mut notes)?;
-
-        let cells = |source: usize, example: &Example, operation: &str| {
-            let label = match example.label {
-                Label::Class(_) => json!(dataset.spell(example.label)),
-                Label::Value(value) => json!(value),
-                Label::Unknown => Value::Null,
+        let originals = examples.iter().enumerate().filter(|_| self.with_originals);
+        let originals = originals.map(|(source, example)| (source, example, "original"));
+        let all = originals.chain(rows.iter().map(|row| (row.source, &row.example, row.operation)));
+        if dataset.task == TaskKind::Qa {
+            let question = |((source, example, operation), nth): ((usize, _, &str), usize)| {
+                let own = &examples[source].gold().id;
+                let id = if operation == "original" { own.clone() } else { format!("{own}-{operation}-{nth}") };
+                (example, json!({"id": id, "source": source, "operation": operation}))
             };
-            vec![json!(example.text), json!(example.text_b), label, json!(source), json!(operation)]
-        };
-        let originals = examples
-            .iter()
-            .enumerate()
-            .filter(|_| self.with_originals)
-            .map(|(source, example)| cells(source, example, "original"));
-        let table: Vec<Vec<Value>> =
-            originals.chain(rows.iter().map(|row| cells(row.source, &row.example, row.operation))).collect();
-        destination.write(&["text", "text_b", "label", "source", "operation"], &table)?;
+            destination.write_json(&squad_json(all.zip(0..).map(question)))?;
+        } else {
+            let cells = |(source, example, operation): (usize, &Example, &str)| {
+                let label = match example.label {
+                    Label::Class(_) => json!(dataset.spell(example.label)),
+                    Label::Value(value) => json!(value),
+                    Label::Unknown => Value::Null,
+                };
+                vec![json!(example.text), json!(example.text_b), label, json!(source), json!(operation)]
+            };
+            destination
+                .write(&["text", "text_b", "label", "source", "operation"], &all.map(cells).collect::<Vec<_>>())?;
+        }
         let unchanged = rows.iter().filter(|row| row.example == examples[row.source]).count();
         Ok(Augmented { examples: examples.len(), rows: rows.len(), unchanged, notes })
     }

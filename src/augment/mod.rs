@@ -16,12 +16,11 @@ mod request;
 mod words;
 
 pub use edit::{Change, diff, word_distance};
-pub use files::{Augmentation, Augmented};
+pub use files::{Augmentation, Augmented, Rewrites};
 pub use request::{Request, rows_at};
 
 use crate::data::Example;
-use crate::error::Result;
-
+use crate::error::{Error, Result};
 use crate::study::{Method, MethodSettings};
 
 /// A new example, with its source's label.
@@ -66,12 +65,12 @@ pub fn foreign_text_warning(augmenter: &dyn Augmenter, examples: &[Example]) -> 
 }
 
 /// `device` is where a translator runs.
-#[cfg_attr(not(feature = "train"), allow(unused_variables))]
 pub fn build(method: Method, settings: &MethodSettings, device: &str) -> Result<Box<dyn Augmenter>> {
     Ok(match method {
         Method::None => Box::new(copy::Nothing),
         Method::Duplicate => Box::new(copy::Duplicate),
         Method::Eda => Box::new(eda::Eda::new(settings)?),
+        Method::Boba => Box::new(eda::EveryWord::new(settings, device)?),
         Method::Aeda => Box::new(aeda::Aeda::new(settings)?),
         Method::File => Box::new(ready_made::ReadyMade::new(settings)?),
         Method::Command => Box::new(command::Program::new(settings)?),
@@ -80,12 +79,21 @@ pub fn build(method: Method, settings: &MethodSettings, device: &str) -> Result<
         #[cfg(feature = "train")]
         Method::Contextual => Box::new(contextual::Contextual::new(settings)?),
         #[cfg(not(feature = "train"))]
-        Method::Bt | Method::Contextual => {
-            return Err(
-                crate::Error::input(format!("{} needs a model", method.name())).help("build with the feature `train`")
-            );
-        }
+        Method::Bt | Method::Contextual => return Err(needs_model(&method.name())),
     })
+}
+
+fn needs_model(what: &str) -> Error {
+    Error::input(format!("{what} needs a model")).help("build with the feature `train`")
+}
+
+/// It is an error if `examples` are questions, and `method` cannot say where their answers have gone.
+pub fn check_suits(method: Method, examples: &[Example]) -> Result<()> {
+    if matches!(method, Method::File | Method::Command) && examples.iter().any(|example| example.gold.is_some()) {
+        return Err(Error::input(format!("the method {} does not take questions", method.name()))
+            .help("use duplicate, eda, boba, aeda, bt or contextual, which carry the answers along"));
+    }
+    Ok(())
 }
 
 /// How many of `words` words an operation touches.

@@ -58,12 +58,7 @@ fn read(grid: &Grid) -> Result<HashMap<Source, Vec<ReadyRow>>> {
     let columns =
         ["text", "text_b", "source_text", "source_text_b", "source", "label", "operation"].map(|name| grid.named(name));
     let example = |text: &str, text_b: &str| {
-        Example {
-            text: text.into(),
-            text_b: Some(text_b.to_owned()).filter(|text| !text.is_empty()),
-            label: Label::Unknown,
-        }
-        .tidied()
+        Example::new(text.into(), Some(text_b.to_owned()).filter(|text| !text.is_empty()), Label::Unknown).tidied()
     };
     let mut rows: HashMap<Source, Vec<ReadyRow>> = HashMap::new();
     for row in 0..grid.rows() {

@@ -1,6 +1,7 @@
 //! What an augmenter is asked for, and the ways of answering that methods share.
 
 use super::Row;
+use super::edit::Draft;
 use crate::data::{Example, Label};
 use crate::error::{Error, Result};
 use crate::random::{Rng, Stream};
@@ -44,25 +45,31 @@ impl<'a> Request<'a> {
         label.spelt(self.classes)
     }
 
-    /// The share of words to edit: searched, or else as set, or else the method's `default`.
-    pub(super) fn rate(&self, set: Option<f64>, default: f64) -> f64 {
-        self.config.get("rate").copied().or(set).unwrap_or(default)
+    /// A setting of the method: searched, or else as set, or else the method's `default`.
+    pub(super) fn setting(&self, name: &str, set: Option<f64>, default: f64) -> f64 {
+        self.config.get(name).copied().or(set).unwrap_or(default)
     }
 
-    /// The rows, each made by rewriting its source's text, or one of a pair's two texts at random.
+    /// The rows, each made by rewriting its source's text, one of a pair's two texts at random, or a question's
+    /// context. `rewrite` gives the name of what it did.
     pub(super) fn rewrite(
         &self,
-        mut rewrite: impl FnMut(&str, &mut Rng) -> Result<(String, &'static str)>,
+        mut rewrite: impl FnMut(&mut Draft, &mut Rng) -> Result<&'static str>,
     ) -> Result<Vec<Row>> {
         let mut rng = self.stream.rng();
         let row = |source: usize| {
             let mut example = self.sources[source].clone();
+            let kept = example.gold().spans.clone();
             let text = match &mut example.text_b {
-                Some(text_b) if rng.below(2) == 1 => text_b,
+                Some(text_b) if example.gold.is_some() || rng.below(2) == 1 => text_b,
                 _ => &mut example.text,
             };
-            let operation;
-            (*text, operation) = rewrite(text, &mut rng)?;
+            let mut draft = Draft { text: std::mem::take(text), kept };
+            let operation = rewrite(&mut draft, &mut rng)?;
+            *text = draft.text;
+            if let Some(gold) = &mut example.gold {
+                gold.spans = draft.kept;
+            }
             Ok(Row { source, example, operation })
         };
         self.counts
@@ -84,8 +91,7 @@ impl<'a> Request<'a> {
             rng.shuffle(&mut examples);
             for (Example { text, text_b, .. }, nth) in examples.into_iter().zip(1usize..) {
                 let own = self.sources[source];
-                let example =
-                    Example { text, text_b: own.text_b.clone().map(|own| text_b.unwrap_or(own)), label: own.label };
+                let example = Example::new(text, own.text_b.clone().map(|own| text_b.unwrap_or(own)), own.label);
                 rows.push(((nth.saturating_sub(self.counts[source]), rng.bits()), Row { source, example, operation }));
             }
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use regex::Regex;
 
+use super::edit::Draft;
 use crate::error::{Error, Result};
 use crate::spacing::{BRACKETS, CLITICS};
 use crate::study::MethodSettings;
@@ -54,21 +55,21 @@ impl Scanner {
     }
 
     /// Protected spans, in order and apart. Each but a tag takes in whatever is attached to it without a space.
-    fn protected(&self, text: &str) -> Vec<Range<usize>> {
+    fn protected(&self, Draft { text, kept }: &Draft) -> Vec<Range<usize>> {
         let could_match =
             text.contains(['<', '@', '&']) || text.contains("://") || text.contains("w.") || text.contains("W.");
         let patterns = self.users.iter().chain(could_match.then_some(&self.always));
-        let widen = |found: regex::Match<'_>| {
-            if found.as_str().starts_with('<') && found.as_str().ends_with('>') {
-                return found.range();
+        let widen = |span: Range<usize>| {
+            if text[span.clone()].starts_with('<') && text[span.clone()].ends_with('>') {
+                return span;
             }
             let attached = |c: char| !c.is_whitespace() && c != '<' && c != '>';
-            let after = &text[found.end()..];
-            text[..found.start()].trim_end_matches(attached).len()
-                ..text.len() - after.trim_start_matches(attached).len()
+            text[..span.start].trim_end_matches(attached).len()
+                ..text.len() - text[span.end..].trim_start_matches(attached).len()
         };
+        let found = patterns.flat_map(|pattern| pattern.find_iter(text)).map(|found| found.range());
         let mut spans: Vec<Range<usize>> =
-            patterns.flat_map(|pattern| pattern.find_iter(text)).filter(|found| !found.is_empty()).map(widen).collect();
+            found.chain(kept.iter().cloned()).filter(|span| !span.is_empty()).map(widen).collect();
         spans.sort_by_key(|span| span.start);
         spans.dedup_by(|next, kept| {
             let overlaps = next.start < kept.end;
@@ -87,9 +88,10 @@ impl Scanner {
         found.all(|span| rewritten.contains(&span.as_str().to_lowercase()))
     }
 
-    pub fn tokens(&self, text: &str) -> Vec<Token> {
+    pub fn tokens(&self, draft: &Draft) -> Vec<Token> {
+        let text = &draft.text;
         let (mut tokens, mut done) = (Vec::with_capacity(text.len() / 4), 0);
-        for span in self.protected(text) {
+        for span in self.protected(draft) {
             scan(text, done..span.start, &mut tokens);
             done = span.end;
             tokens.push(Token { range: span, kind: Kind::Protected });

@@ -22,21 +22,48 @@ struct Arguments {
     /// Write nothing, and fail if a report is out of date
     #[arg(long)]
     check: bool,
+    /// Read the excerpts that a study withheld from its data again, into OUT/with-text, which git ignores
+    #[cfg(feature = "train")]
+    #[arg(long, requires = "folders", conflicts_with = "check")]
+    with_text: bool,
+    /// The study's file, for --with-text [default: studies/NAME.toml]
+    #[cfg(feature = "train")]
+    #[arg(long, value_name = "FILE", requires = "with_text")]
+    study: Option<PathBuf>,
+    /// A folder with copies of the catalogue's datasets, for --with-text [default: $AUGSTUDY_DATA]
+    #[cfg(feature = "train")]
+    #[arg(long, value_name = "DIR", requires = "with_text")]
+    data_dir: Option<PathBuf>,
     #[command(flatten)]
     options: ReportOptions,
 }
 
+impl Arguments {
+    fn open(&self, folder: &PathBuf) -> augstudy::Result<Results> {
+        let results = Results::open(folder)?;
+        #[cfg(feature = "train")]
+        if self.with_text {
+            let file = self.study.clone().unwrap_or_else(|| format!("studies/{}.toml", results.name()).into());
+            let study =
+                self.data_dir.iter().fold(augstudy::Study::read(&file)?, |study, folder| study.with_data_dir(folder));
+            return results.with_text(&study);
+        }
+        Ok(results)
+    }
+}
+
 /// Whether the reports are now up to date.
-fn render(Arguments { folders, results, check, options }: Arguments) -> augstudy::Result<bool> {
+fn render(arguments: &Arguments) -> augstudy::Result<bool> {
+    let Arguments { folders, results, check, options, .. } = arguments;
     let everything = folders.is_empty();
-    let folders = if everything { Results::folders(&results)? } else { folders };
+    let folders = if everything { Results::folders(results)? } else { folders.clone() };
     let reports: Vec<Report> =
-        folders.iter().map(|folder| Results::open(folder)?.report(&options)).collect::<Result<_, _>>()?;
+        folders.iter().map(|folder| arguments.open(folder)?.report(options)).collect::<Result<_, _>>()?;
     Report::check_apart(&reports)?;
-    let index = if everything { Report::index(&reports, &options)? } else { None };
+    let index = if everything { Report::index(&reports, options)? } else { None };
     let mut current = true;
     for report in reports.iter().chain(&index) {
-        if check {
+        if *check {
             for path in report.outdated() {
                 eprintln!("out of date: {}", path.display());
                 current = false;
@@ -52,7 +79,7 @@ fn render(Arguments { folders, results, check, options }: Arguments) -> augstudy
 }
 
 fn main() -> ExitCode {
-    match render(Arguments::parse()) {
+    match render(&Arguments::parse()) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => {
             eprintln!("error: the reports do not match the results\n  help: run `report` without --check");

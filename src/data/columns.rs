@@ -27,7 +27,7 @@ const BOOKKEEPING: [&str; 9] = ["id", "idx", "index", "split", "fold", "date", "
 pub fn known_names() -> Vec<&'static str> {
     let pairs = PAIRS.iter().flat_map(|&(first, second)| [first, second]);
     let mut names: Vec<&str> =
-        pairs.chain(TEXTS).chain(LABELS).chain(["id", "sentiment", "category", "score"]).collect();
+        pairs.chain(TEXTS).chain(LABELS).chain(["id", "context", "sentiment", "category", "score"]).collect();
     names.sort_unstable();
     names.dedup();
     names

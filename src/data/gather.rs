@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::columns::{Columns, known_names};
 use super::formats::{self, Grid, Hints};
 use super::labels::Spellings;
+use super::questions::QuestionColumns;
 use super::{Dataset, Example, Label, Labels, Skipped};
 use crate::error::{Error, Result};
 use crate::study::{Layout, TaskKind};
@@ -30,6 +31,9 @@ impl<'a> Gatherer<'a> {
             classes: Vec::new(),
             groups: Vec::new(),
             ends: Vec::new(),
+            pool: None,
+            repaired: 0,
+            files: Vec::new(),
             readings: Vec::new(),
             skipped: Vec::new(),
             notes: Vec::new(),
@@ -75,10 +79,10 @@ impl<'a> Gatherer<'a> {
         let bare_texts = class.is_some() || self.labels != Labels::Required;
         let hints = Hints { name, layout: self.layout, column_names: &known_names(), bare_texts };
         self.names.push(name.to_owned());
-        formats::read(bytes, hints).and_then(|grid| self.add_grid(name, &grid, class)).map_err(|error| error.at(name))
+        formats::read(bytes, hints).and_then(|grid| self.add_grid(name, grid, class)).map_err(|error| error.at(name))
     }
 
-    fn add_grid(&mut self, name: &str, grid: &Grid, class: Option<String>) -> Result<()> {
+    fn add_grid(&mut self, name: &str, mut grid: Grid, class: Option<String>) -> Result<()> {
         if grid.rows() == 0 {
             return Err(Error::input("the file has no rows").help("give a file with a row for each example"));
         }
@@ -86,8 +90,19 @@ impl<'a> Gatherer<'a> {
         if !grid.header.is_empty() || self.layout.text.is_none() || self.layout.label.is_none() {
             grid.check_widths()?;
         }
+        self.dataset.notes.extend(grid.notes.iter().map(|note| format!("{name}: {note}")));
+        grid.titles.iter().for_each(|place| self.skip("above the data", 1, || format!("{name}, {place}")));
+        let questions = QuestionColumns::find(&grid, self.layout)?;
+        if self.dataset.examples.first().is_some_and(|first| first.gold.is_some() != questions.is_some()) {
+            return Err(
+                Error::input("some files hold questions, and some labelled texts").help("give files of one kind")
+            );
+        }
+        if let Some(columns) = questions {
+            return self.add_questions(name, &grid, &columns);
+        }
         let named_class = class.is_some() && self.labels == Labels::Required && grid.width() == 1;
-        let columns = Columns::find(grid, self.layout, if named_class { Labels::Optional } else { self.labels })?;
+        let columns = Columns::find(&grid, self.layout, if named_class { Labels::Optional } else { self.labels })?;
         let class = class.filter(|_| columns.label.is_none() && self.labels != Labels::Ignored);
         if columns.label.is_none() && class.is_none() && self.labels == Labels::Required {
             return Err(Error::input("there is no label column").help("give a file for each class, all in one command"));
@@ -96,15 +111,43 @@ impl<'a> Gatherer<'a> {
             return Err(Error::input("some files hold pairs, and some single texts").help("give files of one kind"));
         }
         let labelled = class.as_ref().map_or(String::new(), |class| format!(", all labelled {class:?}"));
-        self.dataset.readings.push(format!("{name}: {}{labelled}", columns.describe(grid)));
-        self.dataset.notes.extend(grid.notes.iter().map(|note| format!("{name}: {note}")));
-        grid.titles.iter().for_each(|place| self.skip("above the data", 1, || format!("{name}, {place}")));
+        self.dataset.readings.push(format!("{name}: {}{labelled}", columns.describe(&grid)));
 
         self.dataset.examples.reserve_exact(grid.rows());
-        for row in 0..grid.rows() {
+        // A part at a time, so that a large file is never held twice.
+        let part = grid.rows().div_ceil(4);
+        while grid.rows() > 0 {
+            let rows = part.min(grid.rows());
+            self.add_rows(name, (&grid, rows), columns, class.as_deref());
+            grid.forget_first(rows);
+        }
+        Ok(())
+    }
+
+    fn add_questions(&mut self, name: &str, grid: &Grid, columns: &QuestionColumns) -> Result<()> {
+        self.dataset.readings.push(format!("{name}: {}, questions on contexts", grid.format));
+        for (row, question) in columns.read(grid, self.labels)?.into_iter().enumerate() {
+            match question {
+                Ok((example, repaired)) => {
+                    self.dataset.repaired += repaired;
+                    self.dataset.groups.push(match columns.group {
+                        Some(column) => grid.cell(row, column).trim().to_owned(),
+                        None => crate::hash::digest([example.context().trim()]),
+                    });
+                    self.dataset.examples.push(example);
+                }
+                Err(reason) => self.skip(reason, 1, || format!("{name}, {}", columns.place(grid, row))),
+            }
+        }
+        self.dataset.task = TaskKind::Qa;
+        Ok(())
+    }
+
+    fn add_rows(&mut self, name: &str, (grid, rows): (&Grid, usize), columns: Columns, class: Option<&str>) {
+        for row in 0..rows {
             let place = || format!("{name}, {}", grid.place(row));
             let cell = |column: usize| grid.cell(row, column);
-            let label = columns.label.map(cell).or(class.as_deref());
+            let label = columns.label.map(cell).or(class);
             if grid.header.len() > 1 && grid.row(row).map(str::trim).eq(grid.header.iter().map(String::as_str)) {
                 self.skip("that repeat the header", 1, place);
             } else if [Some(columns.text), columns.text_b]
@@ -119,11 +162,10 @@ impl<'a> Gatherer<'a> {
                 let label = label.map_or(Label::Unknown, |label| Label::Class(self.spellings.add(label, place)));
                 let (text, text_b) =
                     (cell(columns.text).to_owned(), columns.text_b.map(|column| cell(column).to_owned()));
-                self.dataset.examples.push(Example { text, text_b, label });
+                self.dataset.examples.push(Example::new(text, text_b, label));
                 self.dataset.groups.extend(columns.group.map(|column| cell(column).trim().to_owned()));
             }
         }
-        Ok(())
     }
 
     /// Each file in `folder` is one text, and the folder's name is its label.
@@ -138,7 +180,7 @@ impl<'a> Gatherer<'a> {
                 self.skip("with no text", 1, place);
             } else {
                 let label = Label::Class(self.spellings.add(&class, place));
-                self.dataset.examples.push(Example { text, text_b: None, label });
+                self.dataset.examples.push(Example::new(text, None, label));
             }
         }
         Ok(())
@@ -168,7 +210,9 @@ impl<'a> Gatherer<'a> {
         dataset.ends.iter_mut().for_each(|end| *end = kept[..*end].iter().filter(|&&kept| kept).count());
         retain(&mut dataset.examples, &kept);
         retain(&mut dataset.groups, &kept);
-        (dataset.task, dataset.classes) = (meanings.task, meanings.classes);
+        if dataset.task != TaskKind::Qa {
+            (dataset.task, dataset.classes) = (meanings.task, meanings.classes);
+        }
         dataset.notes.extend(meanings.notes);
         if dataset.examples.is_empty() && labels != Labels::Optional {
             return Err(Error::input(format!(

@@ -1,11 +1,12 @@
 //! What `inspect` says of some files.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::split::Distinct;
+use super::distinct::Distinct;
 use super::{Dataset, Label, Labels};
 use crate::error::Result;
 use crate::study::{Layout, TaskKind};
@@ -20,6 +21,8 @@ pub struct Inspection {
     labels: serde_json::Map<String, serde_json::Value>,
     /// Of a regression's labels.
     range: Option<[f64; 2]>,
+    #[serde(flatten)]
+    questions: Option<Questions>,
     words: Lengths,
     repeats: usize,
     conflicts: usize,
@@ -28,6 +31,28 @@ pub struct Inspection {
     skipped: usize,
     notes: Vec<String>,
     digest: String,
+}
+
+#[derive(Debug, Serialize)]
+struct Questions {
+    contexts: usize,
+    answers: usize,
+    unanswerable: usize,
+    unlabelled: usize,
+    repaired: usize,
+}
+
+impl Questions {
+    fn of(dataset: &Dataset) -> Self {
+        let golds = || dataset.examples.iter().map(super::Example::gold);
+        Self {
+            contexts: dataset.examples.iter().map(super::Example::context).collect::<HashSet<_>>().len(),
+            answers: golds().map(|gold| gold.answers.len()).sum(),
+            unanswerable: golds().filter(|gold| gold.answers.is_empty() && !gold.unlabelled).count(),
+            unlabelled: golds().filter(|gold| gold.unlabelled).count(),
+            repaired: dataset.repaired,
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -62,6 +87,7 @@ impl Inspection {
             pairs: examples[0].text_b.is_some(),
             labels: dataset.classes.iter().cloned().zip(counts.into_iter().map(Into::into)).collect(),
             range,
+            questions: (dataset.task == TaskKind::Qa).then(|| Questions::of(&dataset)),
             words: Lengths {
                 mean: words.iter().map(|&count| f64::from(count)).sum::<f64>() / words.len() as f64,
                 median: words[words.len() / 2],
@@ -86,10 +112,16 @@ impl fmt::Display for Inspection {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 30;
         self.files.iter().try_for_each(|file| writeln!(out, "{file}"))?;
-        writeln!(out, "examples   {} {}", self.rows, if self.pairs { "pairs" } else { "texts" })?;
-        match self.range {
-            Some([low, high]) => writeln!(out, "task       regression, from {low} to {high}")?,
-            None => writeln!(out, "task       classification, {} labels", self.labels.len())?,
+        if let Some(Questions { contexts, answers, unanswerable, unlabelled, .. }) = self.questions {
+            writeln!(out, "examples   {} questions on {contexts} contexts", self.rows)?;
+            writeln!(out, "task       question answering, {answers} answers")?;
+            writeln!(out, "           {unanswerable} questions are unanswerable, and {unlabelled} unlabelled")?;
+        } else {
+            writeln!(out, "examples   {} {}", self.rows, if self.pairs { "pairs" } else { "texts" })?;
+            match self.range {
+                Some([low, high]) => writeln!(out, "task       regression, from {low} to {high}")?,
+                None => writeln!(out, "task       classification, {} labels", self.labels.len())?,
+            }
         }
         for (label, count) in self.labels.iter().take(SHOWN) {
             writeln!(out, "  {:>7}  {}", count.to_string(), label.escape_debug())?;

@@ -1,10 +1,15 @@
 //! Labelled examples: read from people's files, described, and split.
 
+pub mod answers;
+mod catalogue;
 mod columns;
+mod distinct;
 pub mod formats;
 mod gather;
 mod inspection;
 mod labels;
+mod locate;
+pub mod questions;
 mod split;
 mod starter;
 mod write;
@@ -19,16 +24,20 @@ pub use split::{Part, Split};
 pub use starter::write_study_file;
 pub use write::Destination;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::hash;
 use crate::study::{DatasetSpec, Layout, TaskKind};
 use gather::Gatherer;
 
+use questions::Gold;
+
+/// A text or a pair with its label; or a question, its context as the second text, and its answers.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Example {
     pub text: String,
     pub text_b: Option<String>,
     pub label: Label,
+    pub gold: Option<Box<Gold>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -59,10 +68,22 @@ impl Label {
 }
 
 impl Example {
-    /// The same for two examples whose texts differ at most in case and spacing.
+    pub fn new(text: String, text_b: Option<String>, label: Label) -> Self {
+        Self { text, text_b, label, gold: None }
+    }
+
+    /// The same for two examples whose texts differ at most in case and spacing. Questions must share their id too.
     pub fn identity(&self) -> String {
-        let squeeze = |text: &str| composed(text).to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
-        squeeze(&self.text) + &self.text_b.as_deref().map_or(String::new(), |text| format!("\t{}", squeeze(text)))
+        let mut identity = String::with_capacity(self.text.len());
+        let parts = [Some(&self.text), self.text_b.as_ref(), self.gold.as_ref().map(|gold| &gold.id)];
+        for (index, text) in parts.into_iter().flatten().enumerate() {
+            identity.extend((index > 0).then_some('\t'));
+            for (index, word) in composed(text).to_lowercase().split_whitespace().enumerate() {
+                identity.extend((index > 0).then_some(' '));
+                identity.push_str(word);
+            }
+        }
+        identity
     }
 
     pub fn words(&self) -> usize {
@@ -71,9 +92,20 @@ impl Example {
 
     /// Without what a file's format may add: outer spaces, carriage returns, and accents apart from their letters.
     pub fn tidied(&self) -> Self {
-        let tidy = |text: &str| composed(text.trim()).replace("\r\n", "\n").replace('\r', "\n");
-        Self { text: tidy(&self.text), text_b: self.text_b.as_deref().map(tidy), label: self.label }
+        // Offsets point into a context as it is.
+        let second = |text: &String| if self.gold.is_some() { text.clone() } else { tidy(text).into_owned() };
+        Self {
+            text: tidy(&self.text).into(),
+            text_b: self.text_b.as_ref().map(second),
+            gold: self.gold.clone(),
+            ..*self
+        }
     }
+}
+
+fn tidy(text: &str) -> Cow<'_, str> {
+    let text = composed(text.trim());
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
 }
 
 /// In Unicode's composed form. macOS, for one, may store `é` as `e` and an accent.
@@ -96,6 +128,8 @@ pub enum Labels {
     Required,
     /// Read if there are any.
     Optional,
+    /// Read to score against, so an answer need not be found in its context.
+    Scored,
     Ignored,
 }
 
@@ -110,38 +144,51 @@ pub struct Dataset {
     pub groups: Vec<String>,
     /// Where each set of files ends among the examples.
     ends: Vec<usize>,
+    /// The size of the pool that a catalogue's dataset asks for.
+    pool: Option<usize>,
+    /// Answers that were not at their offsets, and were found elsewhere.
+    pub repaired: usize,
+    /// Where the files are on this machine.
+    pub files: Vec<PathBuf>,
     /// How each file was read.
     pub readings: Vec<String>,
     pub skipped: Vec<Skipped>,
     pub notes: Vec<String>,
 }
 
-const TOPICS: &[u8] = include_bytes!("../../assets/wordnet/topics.tsv.gz");
-
 impl Dataset {
+    /// `paths` are files, folders or `hf://` addresses, or one name from the catalogue.
     pub fn read(paths: &[PathBuf], layout: &Layout, labels: Labels) -> Result<Self> {
-        let mut gatherer = Gatherer::new(layout, labels);
-        gatherer.add_files(paths)?;
-        gatherer.end_set();
-        gatherer.finish()
+        Self::gather(&DatasetSpec { paths: paths.into(), layout: layout.clone(), ..DatasetSpec::default() }, labels)
     }
 
     /// A study's dataset. Its sets are the main files, the validation files, the test files, and then each domain's.
     pub fn of(spec: &DatasetSpec) -> Result<Self> {
-        let mut gatherer = Gatherer::new(&spec.layout, Labels::Required);
-        match (spec.paths.is_empty(), spec.name.as_str()) {
-            (false, _) => gatherer.add_files(&spec.paths)?,
-            (true, "wordnet-topics") => gatherer.add_bytes("wordnet-topics.tsv", TOPICS.to_vec())?,
-            (true, name) => {
-                return Err(Error::input(format!("the dataset {name} has no path")).help("add path = \"my.csv\""));
-            }
+        let mut dataset = Self::gather(spec, Labels::Required)?;
+        if dataset.task == TaskKind::Qa {
+            questions::label_test(&mut dataset, spec)?;
         }
-        gatherer.end_set();
-        for paths in [&spec.validation, &spec.test].into_iter().chain(spec.domains.values()) {
+        Ok(dataset)
+    }
+
+    fn gather(spec: &DatasetSpec, labels: Labels) -> Result<Self> {
+        let located = locate::locate(spec)?;
+        let mut gatherer = Gatherer::new(&located.layout, labels);
+        located.built_in.map_or(Ok(()), |(name, bytes)| gatherer.add_bytes(name, bytes.to_vec()))?;
+        for paths in &located.sets {
             gatherer.add_files(paths)?;
             gatherer.end_set();
         }
-        gatherer.finish()
+        let mut dataset = gatherer.finish()?;
+        dataset.files = located.sets.concat();
+        if let Some(entry) = located.entry {
+            dataset.pool = entry.pool;
+            if entry.by_first_text && dataset.groups.is_empty() {
+                dataset.groups = dataset.examples.iter().map(|example| tidy(&example.text).to_lowercase()).collect();
+            }
+        }
+        dataset.notes.extend(located.notes.into_iter().chain(catalogue::phrase_warning(&dataset.examples)));
+        Ok(dataset)
     }
 
     fn set(&self, index: usize) -> std::ops::Range<usize> {
@@ -155,11 +202,13 @@ impl Dataset {
 
     /// The same for the same examples, whatever their order and whatever held them.
     pub fn digest<'a>(&self, examples: impl IntoIterator<Item = &'a Example>) -> String {
-        let parts = |example: &Example| {
-            let Example { text, text_b, label } = example.tidied();
-            [text, text_b.unwrap_or_default(), self.spell(label).to_lowercase()]
+        let one = |example: &Example| {
+            let label =
+                example.gold.as_ref().map_or_else(|| self.spell(example.label).to_lowercase(), |gold| gold.spelt());
+            let (text, text_b) = (tidy(&example.text), tidy(example.text_b.as_deref().unwrap_or_default()));
+            hash::raw_digest([&text[..], &text_b, &label])
         };
-        let mut each: Vec<[u8; 32]> = examples.into_iter().map(|example| hash::raw_digest(parts(example))).collect();
+        let mut each: Vec<[u8; 32]> = examples.into_iter().map(one).collect();
         each.sort_unstable();
         hash::digest(each)
     }
@@ -174,6 +223,8 @@ impl Dataset {
                 places.join("; ")
             )
         });
-        self.notes.iter().cloned().chain(skipped).collect()
+        let repaired = (self.repaired > 0)
+            .then(|| format!("{} answers were not at their offsets, and were found in one other place", self.repaired));
+        self.notes.iter().cloned().chain(repaired).chain(skipped).collect()
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! An example's side depends on the study's seed and its text alone: not on its label, its row or its file's format.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
+use super::distinct::Distinct;
 use super::{Dataset, Example};
 use crate::error::{Error, Result};
 use crate::hash;
@@ -33,53 +34,18 @@ pub struct Split {
     pub notes: Vec<String>,
 }
 
-/// One example for each distinct text among some rows.
-pub struct Distinct {
-    /// The identity of each text, and the row that stands for it.
-    pub rows: Vec<(String, usize)>,
-    pub repeats: usize,
-    /// A row for each text that has more than one label.
-    pub conflicts: Vec<usize>,
-}
-
-impl Distinct {
-    /// A text with several labels takes its commonest, and is left out if there is no such one.
-    pub fn among(dataset: &Dataset, rows: std::ops::Range<usize>) -> Self {
-        let examples = &dataset.examples;
-        let mut by_text: BTreeMap<[u8; 32], Vec<usize>> = BTreeMap::new();
-        rows.clone().for_each(|row| by_text.entry(hash::raw_digest([examples[row].identity()])).or_default().push(row));
-        let mut distinct = Self { rows: Vec::new(), repeats: rows.len() - by_text.len(), conflicts: Vec::new() };
-        for mut same in by_text.into_values() {
-            let order = |row: usize| {
-                (examples[row].text.trim(), examples[row].text_b.as_deref().map(str::trim), dataset.groups.get(row))
-            };
-            same.sort_by(|&a, &b| {
-                examples[a].label.number().total_cmp(&examples[b].label.number()).then(order(a).cmp(&order(b)))
-            });
-            let mut votes: Vec<&[usize]> = same.chunk_by(|&a, &b| examples[a].label == examples[b].label).collect();
-            votes.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
-            if votes.len() > 1 {
-                distinct.conflicts.push(same[0]);
-            }
-            if votes.get(1).is_none_or(|second| second.len() < votes[0].len()) {
-                distinct.rows.push((examples[votes[0][0]].identity(), votes[0][0]));
-            }
-        }
-        distinct.conflicts.sort_unstable();
-        distinct
-    }
-}
-
 impl Split {
     pub fn new(dataset: &Dataset, spec: &DatasetSpec, sizes: SplitSpec, seed: u64) -> Result<Self> {
         let (stream, mut notes) = (Stream::new(seed).child("split"), Vec::new());
+        let sizes = spec.split.or(sizes).or(SplitSpec { pool: dataset.pool, ..SplitSpec::default() });
         let (mut taken, mut repeats, mut conflicts) = (HashSet::new(), 0, 0);
         // The rows of one set of files in the split's order, less the texts that an earlier set has.
         let mut shuffled = |set: usize| -> Vec<usize> {
             let distinct = Distinct::among(dataset, dataset.set(set));
             let count = distinct.rows.len();
             let mut rows: Vec<(Option<Stream>, Stream, usize)> = Vec::new();
-            for (identity, row) in distinct.rows.into_iter().filter(|(identity, _)| taken.insert(identity.clone())) {
+            let named = distinct.rows.into_iter().map(|row| (dataset.examples[row].identity(), row));
+            for (identity, row) in named.filter(|(identity, _)| taken.insert(hash::short(identity))) {
                 let own = stream.child(identity);
                 let group =
                     dataset.groups.get(row).map(|group| if group.is_empty() { own } else { stream.child(group) });
@@ -94,6 +60,12 @@ impl Split {
         let domains: Vec<(String, Vec<usize>)> =
             spec.domains.keys().zip(3..).map(|(name, set)| (name.clone(), shuffled(set))).collect();
         let mut pool = shuffled(0);
+        for (name, set, rows) in [("validation", 1, &validation), ("test", 2, &test)] {
+            if rows.is_empty() && !dataset.set(set).is_empty() {
+                return Err(Error::input(format!("the {name} files of {} have no text of their own", spec.name))
+                    .help("give validation and test different files, or leave one out"));
+            }
+        }
         if repeats > 0 {
             notes.push(format!("{repeats} rows repeat another row's text; each text is used once"));
         }
@@ -101,6 +73,35 @@ impl Split {
             notes.push(format!(
                 "{conflicts} texts have more than one label; each takes its commonest, or is left out on a tie"
             ));
+        }
+
+        let group = |row: usize| dataset.groups.get(row).filter(|group| !group.is_empty());
+        // The first `count` of `rows`, and the rest of the last one's group.
+        let take = |rows: &mut Vec<usize>, count: usize| -> Vec<usize> {
+            let mut end = count.min(rows.len());
+            while end > 0 && end < rows.len() && group(rows[end]).is_some() && group(rows[end]) == group(rows[end - 1])
+            {
+                end += 1;
+            }
+            rows.drain(..end).collect()
+        };
+        if dataset.task == TaskKind::Qa {
+            if test.is_empty() && !validation.is_empty() {
+                let half = validation.len() / 2;
+                test = take(&mut validation, half);
+                notes.push(
+                    "there is no labelled test set, so half of the validation contexts are held out as one".into(),
+                );
+            }
+            let (held_out, before): (HashSet<_>, _) =
+                (test.iter().chain(&validation).map(|&row| group(row)).collect(), pool.len());
+            pool.retain(|&row| !held_out.contains(&group(row)));
+            if pool.len() < before {
+                notes.push(format!(
+                    "{} training questions are left out, since their contexts are held out",
+                    before - pool.len()
+                ));
+            }
         }
 
         let limit = sizes.pool.unwrap_or(POOL);
@@ -113,21 +114,13 @@ impl Split {
         }
         let (total, default) = (pool.len(), HELD_OUT.min(pool.len() / 4));
         let mut shrunk = false;
-        for (part, paths, size) in
-            [(&mut test, &spec.test, sizes.test), (&mut validation, &spec.validation, sizes.validation)]
-        {
-            if !paths.is_empty() {
+        for (part, size) in [(&mut test, sizes.test), (&mut validation, sizes.validation)] {
+            if part.is_empty() {
+                shrunk |= size.is_none() && total < FULL_SIZE;
+                *part = take(&mut pool, size.unwrap_or(default));
+            } else {
                 part.truncate(size.unwrap_or(usize::MAX));
-                continue;
             }
-            shrunk |= size.is_none() && total < FULL_SIZE;
-            let mut end = size.unwrap_or(default).min(pool.len());
-            let group = |row: usize| dataset.groups.get(row).filter(|group| !group.is_empty());
-            while end > 0 && end < pool.len() && group(pool[end]).is_some() && group(pool[end]) == group(pool[end - 1])
-            {
-                end += 1;
-            }
-            *part = pool.drain(..end).collect();
         }
         let counts =
             format!("{} for training, {} for validation and {} for test", pool.len(), validation.len(), test.len());
@@ -158,6 +151,9 @@ impl Split {
     fn check_labels(&mut self, dataset: &Dataset, name: &str) -> Result<()> {
         let labels =
             |part: &Part| part.examples.iter().map(|example| example.label.number().to_bits()).collect::<HashSet<_>>();
+        if dataset.task == TaskKind::Qa {
+            return Ok(());
+        }
         let trained = labels(&self.train);
         if trained.len() < 2 {
             return Err(Error::input(format!("{name} has only one class to train on"))

@@ -8,13 +8,15 @@ use toml::Value;
 
 use super::{Dataset, Split};
 use crate::error::{Error, Result};
-use crate::study::{Layout, Study, TrainSize};
+use crate::study::{Layout, Study, TaskKind, TrainSize};
 
 /// Writes a study of the examples in `paths`, to `output` or to a file named after them. Never overwrites a file.
 pub fn write_study_file(paths: &[PathBuf], layout: &Layout, output: Option<&Path>) -> Result<PathBuf> {
     let study = Study::of_files(paths, layout);
     let (spec, model) = (&study.datasets[0], &study.models[0]);
-    let split = Split::new(&Dataset::of(spec)?, spec, study.split, study.seed)?;
+    let dataset = Dataset::of(spec)?;
+    let split = Split::new(&dataset, spec, study.split, study.seed)?;
+    let (max_length, epochs) = if dataset.task == TaskKind::Qa { (384, "[1, 4]") } else { (100, "[3, 15]") };
     let output = output.map_or_else(|| PathBuf::from(format!("{}.toml", study.name)), Path::to_owned);
 
     let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -22,6 +24,9 @@ pub fn write_study_file(paths: &[PathBuf], layout: &Layout, output: Option<&Path
     let places: Vec<Value> =
         paths.iter().map(|path| relative(path, folder).to_string_lossy().as_ref().into()).collect();
     let path = if let [only] = &places[..] { only.clone() } else { places.into() };
+    // A name from the catalogue stands for its files.
+    let place =
+        if matches!(paths, [only] if !only.exists() && only.components().count() == 1) { "name" } else { "path" };
     let size = |size| if let TrainSize::Rows(rows) = size { Value::from(rows as i64) } else { "full".into() };
     let sizes = Value::from(study.sizes.among(split.train.rows.len()).into_iter().map(size).collect::<Vec<_>>());
     let (name, id, available) =
@@ -38,13 +43,13 @@ sizes = {sizes}
 augmentations = ["none", "duplicate", "eda"]
 
 [[dataset]]
-path = {path}
+{place} = {path}
 {reading}
 [[model]]
 # A hub id such as "google-bert/bert-base-uncased", a folder, "lstm" or "cnn".
 id = {id}
 batch_size = 16
-max_length = 100
+max_length = {max_length}
 
 # Every arm gets this budget. The paper's is 30, 3, 20 and 10; raising it later reuses the trials so far.
 [protocol]
@@ -59,7 +64,7 @@ margin = 1.0
 
 # A pair is a range, and one number is fixed. What is left out suits the model.
 [search]
-epochs = [3, 15]
+epochs = {epochs}
 dose = [0.5, 1, 1.5, 2]
 "#
     );
@@ -75,7 +80,7 @@ fn given(layout: &Layout) -> [(&'static str, Option<Value>); 12] {
     fn name(choice: impl ValueEnum) -> Option<Value> {
         choice.to_possible_value().map(|value| value.get_name().into())
     }
-    let Layout { text, text_b, label, group, task, bins, format, separator, header, quotes, encoding, sheet } =
+    let Layout { text, text_b, label, group, task, bins, format, separator, header, quotes, encoding, sheet, .. } =
         layout.clone();
     [
         ("text", text.map(Value::from)),

@@ -31,6 +31,14 @@ impl<'a> Destination<'a> {
         Ok(Self { path, extension })
     }
 
+    pub fn is_json(&self) -> bool {
+        self.extension == "json"
+    }
+
+    pub fn write_json(&self, value: &Value) -> Result<()> {
+        disk::write(self.path, format!("{value}\n"))
+    }
+
     /// This is data for programs, so each text is written exactly as it is.
     pub fn write(&self, header: &[&str], rows: &[Vec<Value>]) -> Result<()> {
         let record = |row: &Vec<Value>| header.iter().copied().zip(row.iter().cloned()).collect::<Value>();

@@ -7,17 +7,24 @@ use super::http::Remote;
 use crate::disk;
 use crate::error::{Error, Result};
 
-/// One model's folder in the cache.
-pub struct Cache(PathBuf);
+/// One repository's folder in the cache, and a revision of it.
+pub struct Cache(PathBuf, String);
 
 impl Cache {
-    pub fn new(root: &Path, id: &str) -> Self {
-        Self(root.join(format!("models--{}", id.replace('/', "--"))))
+    /// `kind` is `models` or `datasets`.
+    pub fn new(root: &Path, kind: &str, id: &str, revision: &str) -> Self {
+        Self(root.join(format!("{kind}--{}", id.replace('/', "--"))), revision.into())
     }
 
-    /// The commit of `main` that the cache holds.
-    pub fn commit(&self) -> Option<String> {
-        fs::read_to_string(self.0.join("refs/main")).ok().map(|commit| commit.trim().to_owned())
+    /// The revision's commit, if the cache holds one.
+    fn commit(&self) -> Option<String> {
+        let named = fs::read_to_string(self.0.join("refs").join(&self.1)).ok().map(|commit| commit.trim().to_owned());
+        named.or_else(|| (self.1.len() == 40).then(|| self.1.clone()))
+    }
+
+    /// What to ask the hub for. Later files come from the commit of the first, so that a model is never a mix of two.
+    pub fn revision(&self) -> String {
+        self.commit().unwrap_or_else(|| self.1.clone())
     }
 
     pub fn find(&self, file: &str) -> Option<PathBuf> {
@@ -41,12 +48,12 @@ impl Cache {
 
     /// Has `fetch` complete a partial file, and only then gives it its name.
     pub fn store(&self, file: &str, remote: &Remote, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-        // A mirror may leave the commit out. The files then go under `main`, which is also how they are asked for.
-        let commit = self.commit().or_else(|| remote.commit.clone()).unwrap_or_else(|| "main".into());
+        // A mirror may leave the commit out. The files then go under the revision, which is also how they are asked for.
+        let commit = self.commit().or_else(|| remote.commit.clone()).unwrap_or_else(|| self.1.clone());
         let (blobs, snapshot) = (self.0.join("blobs"), self.0.join("snapshots").join(&commit));
         disk::create_folder(&blobs)?;
-        disk::create_folder(&snapshot)?;
         let (blob, link) = (blobs.join(&remote.etag), snapshot.join(file));
+        disk::create_folder(link.parent().unwrap_or(&snapshot))?;
         let failed = |error| Error::writing(&blob, error);
 
         let lock = File::create(self.0.join(".lock")).map_err(failed)?;
@@ -59,11 +66,12 @@ impl Cache {
         if !link.is_file() {
             let _ = fs::remove_file(&link);
             #[cfg(unix)]
-            std::os::unix::fs::symlink(Path::new("../../blobs").join(&remote.etag), &link).map_err(failed)?;
+            std::os::unix::fs::symlink("../".repeat(file.split('/').count() + 1) + "blobs/" + &remote.etag, &link)
+                .map_err(failed)?;
             #[cfg(not(unix))]
             fs::hard_link(&blob, &link).map_err(failed)?;
         }
-        disk::write(&self.0.join("refs/main"), commit)?;
+        disk::write(&self.0.join("refs").join(&self.1), commit)?;
         Ok(link)
     }
 }

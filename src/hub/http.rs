@@ -1,6 +1,7 @@
 //! Requests to the hub: retried, resumed, verified, and with the token kept to its own host.
 
 use std::fs::{self, OpenOptions};
+use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use crate::hash;
 
 const ATTEMPTS: u32 = 4;
 const REDIRECTS: usize = 8;
+const UNKNOWN_SIZE_LIMIT: u64 = 64 << 30;
 /// A stalled transfer is given up after this long, and resumed. One that got further costs no attempt.
 const TRANSFER_TIME: Duration = Duration::from_secs(120);
 
@@ -22,6 +24,14 @@ pub struct Remote {
     pub etag: String,
     pub commit: Option<String>,
     size: Option<u64>,
+}
+
+impl Remote {
+    /// A file of this size and SHA-256, if they are known.
+    pub fn known(published: Option<(u64, &str)>) -> Self {
+        let (size, hash) = published.unzip();
+        Self { etag: hash.unwrap_or_default().into(), commit: None, size }
+    }
 }
 
 enum Fault {
@@ -62,9 +72,8 @@ fn retry<T>(progress: impl Fn() -> u64, mut attempt: impl FnMut() -> std::result
         failures = if progress() > furthest { 1 } else { failures + 1 };
         furthest = furthest.max(progress());
         if failures == ATTEMPTS {
-            return Err(Error::failure(cause).help(
-                "check the network, and HF_ENDPOINT or HTTPS_PROXY if you set them; or give a folder that holds the model",
-            ));
+            return Err(Error::failure(cause)
+                .help("check the network, and HF_ENDPOINT or HTTPS_PROXY if you set them; or give a local copy"));
         }
         std::thread::sleep(Duration::from_millis(125 << failures));
     }
@@ -109,7 +118,7 @@ impl Client {
                 None if status == 401 || status == 403 => {
                     return Err(Fault::Lasting(
                         Error::input(format!("{origin} answered {status}"))
-                            .help("check the model's name; for a private or gated model, set HF_TOKEN"),
+                            .help("check the name; for a private or gated model or dataset, set HF_TOKEN"),
                     ));
                 }
                 None => return Ok(response),
@@ -153,7 +162,9 @@ impl Client {
             let mut file = OpenOptions::new().create(true).append(true).open(partial).map_err(unwritable)?;
             file.set_len(if response.status() == 206 { from } else { 0 }).map_err(unwritable)?;
             bar.set_position(held());
-            match std::io::copy(&mut response.into_body().into_reader(), &mut bar.wrap_write(&mut file)) {
+            let mut body =
+                response.into_body().into_reader().take(remote.size.unwrap_or(UNKNOWN_SIZE_LIMIT).saturating_add(1));
+            match std::io::copy(&mut body, &mut bar.wrap_write(&mut file)) {
                 Err(error) if error.kind() == std::io::ErrorKind::StorageFull => return Err(unwritable(error)),
                 Err(error) => return Err(Fault::Passing(format!("the transfer broke off: {error}"))),
                 Ok(_) => file.sync_all().map_err(unwritable)?,

@@ -1,7 +1,8 @@
-//! A model's files, from a folder or from the Hugging Face Hub through its standard cache.
+//! Files of models and datasets: from a folder, from the Hugging Face Hub through its standard cache, or by their hashes.
 
 mod cache;
 mod http;
+pub mod pinned;
 
 use std::path::{Path, PathBuf};
 
@@ -24,13 +25,55 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// Where this program keeps what it has downloaded and translated.
+pub fn own_cache() -> PathBuf {
+    variable("AUGSTUDY_CACHE").map_or_else(|| user_cache().join("augstudy"), PathBuf::from)
+}
+
 /// The folder under which programs keep their caches.
-pub fn user_cache() -> PathBuf {
+fn user_cache() -> PathBuf {
     variable("XDG_CACHE_HOME").map_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"), PathBuf::from)
 }
 
 fn hub_home() -> PathBuf {
     variable("HF_HOME").map_or_else(|| user_cache().join("huggingface"), PathBuf::from)
+}
+
+fn hub_cache() -> PathBuf {
+    variable("HF_HUB_CACHE").map_or_else(|| hub_home().join("hub"), PathBuf::from)
+}
+
+fn endpoint() -> String {
+    variable("HF_ENDPOINT").map_or("https://huggingface.co".into(), |endpoint| endpoint.trim_end_matches('/').into())
+}
+
+fn token() -> Option<String> {
+    variable("HF_TOKEN").or_else(|| std::fs::read_to_string(hub_home().join("token")).ok())
+}
+
+/// The file at `datasets/OWNER/NAME/PATH`, where `NAME@REVISION` may pin a revision.
+pub fn dataset_file(address: &str) -> Result<PathBuf> {
+    let malformed = || {
+        Error::input(format!("hf://{address} is not the address of a dataset's file"))
+            .help("write hf://datasets/OWNER/NAME/PATH, or hf://datasets/OWNER/NAME@REVISION/PATH")
+    };
+    let ["datasets", owner, name, file] = address.splitn(4, '/').collect::<Vec<_>>()[..] else {
+        return Err(malformed());
+    };
+    let (name, revision) = name.split_once('@').unwrap_or((name, "main"));
+    let id = format!("{owner}/{name}");
+    let is_plain = |part: &str| !["", ".", ".."].contains(&part) && !part.contains(['\\', '*']);
+    if !is_hub_id(&id) || !is_hub_id(revision) || !file.split('/').all(is_plain) {
+        return Err(malformed());
+    }
+    let place = Place::Hub(Cache::new(&hub_cache(), "datasets", &id, revision));
+    Repository { name: format!("datasets/{id}"), place }.file(file)?.ok_or_else(|| {
+        Error::input(format!("hf://{address} cannot be found")).help(if offline() {
+            "HF_HUB_OFFLINE is set: unset it to download the file"
+        } else {
+            "check the address"
+        })
+    })
 }
 
 fn is_hub_id(id: &str) -> bool {
@@ -47,8 +90,7 @@ impl Repository {
         let place = if Path::new(id).is_dir() {
             Place::Folder(id.into())
         } else if is_hub_id(id) {
-            let root = variable("HF_HUB_CACHE").map_or_else(|| hub_home().join("hub"), PathBuf::from);
-            Place::Hub(Cache::new(&root, id))
+            Place::Hub(Cache::new(&hub_cache(), "models", id, "main"))
         } else {
             return Err(Error::input(format!("the model {id} is neither a folder nor a hub id"))
                 .help("give a folder that holds config.json, or an id such as google-bert/bert-base-uncased"));
@@ -100,12 +142,9 @@ impl Repository {
         if offline() {
             return Ok(None);
         }
-        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-        let stored_token = || std::fs::read_to_string(hub_home().join("token")).ok();
-        let client = Client::new(&endpoint, variable("HF_TOKEN").or_else(stored_token));
-        // Later files come from the commit of the first, so that one model is never a mix of two.
-        let revision = cache.commit().unwrap_or_else(|| "main".into());
-        let url = format!("{}/{}/resolve/{revision}/{file}", endpoint.trim_end_matches('/'), self.name);
+        let (client, path) = (Client::new(&endpoint(), token()), file.split('/').map(crate::encoding::in_url));
+        let url =
+            format!("{}/{}/resolve/{}/{}", endpoint(), self.name, cache.revision(), path.collect::<Vec<_>>().join("/"));
         let within = |error: Error| error.at(format_args!("cannot download {file} of {}", self.name));
         let Some(remote) = client.describe(&url).map_err(within)? else {
             cache.mark_missing(file);

@@ -124,6 +124,7 @@ impl Import {
             cells,
             compare: Vec::new(),
             setup: None,
+            boba: None,
         };
         let folder = Folder::at(&self.results.join(&self.name));
         if let Some(stored) = folder.manifest()?.filter(|stored| stored.origin != Origin::Imported || !self.replace) {
@@ -133,6 +134,6 @@ impl Import {
         }
         let manifest = Manifest { notes, ..Manifest::new(Origin::Imported, design) };
         folder.replace(&manifest, &trials, facts)?;
-        Ok(Results { manifest, trials, published: Vec::new(), extras: Extras::read(folder.path())? })
+        Ok(Results { manifest, trials, published: Vec::new(), extras: Extras::read(folder.path())?, with_text: false })
     }
 }

@@ -1,6 +1,7 @@
 //! BERT (Devlin et al. 2019), and the encoders that differ from it only in details: RoBERTa and XLM-R count positions
 //! from after the padding index, and DistilBERT has no segments and no dropout after its attention.
 
+use super::encoder::Asked;
 use super::{Batch, Config, Family, Loader};
 use crate::error::Result;
 use crate::nn::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Role};
@@ -59,8 +60,9 @@ impl Bert {
         }
     }
 
-    /// The last layer's output at `wanted`, which names one row of each sequence: `[sequences, width]`.
-    pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch, wanted: &[u32]) -> Result<E::Value> {
+    /// The last layer's output: `[tokens, width]`, or `[sequences, width]` if one row of each is asked for.
+    pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch, asked: Asked<'_>) -> Result<E::Value> {
+        engine.freeze(asked.frozen > 0);
         let places = batch.packing.spans().flat_map(|span| 0..span.len());
         let positions: Vec<u32> = places.map(|place| (self.first_position + place) as u32).collect();
         let segments: Vec<u32> = batch.segments.iter().map(|&segment| segment.min(self.last_segment)).collect();
@@ -70,13 +72,19 @@ impl Bert {
         let normed = engine.norm(&embedded, None, &self.norm)?;
         let mut x = engine.dropout(&normed)?; // [tokens, width]
 
-        let (inner, last) = self.layers.split_at(self.layers.len() - 1);
-        for layer in inner {
-            x = layer.forward(engine, (&x, &batch.packing), (&x, &batch.packing))?;
+        for (layer, depth) in self.layers.iter().zip(1..) {
+            engine.freeze(asked.frozen >= depth);
+            x = match asked.rows.filter(|_| depth == self.layers.len()) {
+                // Nothing reads the last layer's other rows, so only their keys and values are computed.
+                Some(rows) => {
+                    let asking = engine.gather(&x, rows, 1)?;
+                    layer.forward(engine, (&asking, &Packing::singles(rows.len())), (&x, &batch.packing))?
+                }
+                None => layer.forward(engine, (&x, &batch.packing), (&x, &batch.packing))?,
+            };
         }
-        // Nothing reads the last layer's other rows, so only their keys and values are computed.
-        let asking = engine.gather(&x, wanted, 1)?;
-        last[0].forward(engine, (&asking, &Packing::singles(wanted.len())), (&x, &batch.packing))
+        engine.freeze(false);
+        Ok(x)
     }
 }
 

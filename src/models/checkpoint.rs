@@ -79,18 +79,44 @@ pub struct Loader<'a> {
     checkpoint: Option<&'a Checkpoint>,
     /// A checkpoint of the bare encoder leaves this out of its names.
     prefix: &'static str,
+    /// What the checkpoint puts before the names of the part being loaded.
+    scope: String,
     pub parameters: Parameters,
     faults: Vec<String>,
 }
 
 impl<'a> Loader<'a> {
     pub fn new(checkpoint: Option<&'a Checkpoint>, prefix: &'static str) -> Self {
-        Self { checkpoint, prefix, parameters: Parameters::default(), faults: Vec::new() }
+        Self { checkpoint, prefix, scope: String::new(), parameters: Parameters::default(), faults: Vec::new() }
     }
 
     fn find(&self, name: &str) -> Option<&'a Stored> {
         let tensors = &self.checkpoint?.tensors;
-        tensors.get(name).or_else(|| tensors.get(name.strip_prefix(self.prefix)?))
+        tensors.get(&format!("{}{name}", self.scope)).or_else(|| tensors.get(name.strip_prefix(self.prefix)?))
+    }
+
+    /// Has `load` read a part of a larger model from `checkpoint`, where its names may start with `scope`. They do
+    /// among the parameters.
+    pub fn part<T>(&mut self, checkpoint: &'a Checkpoint, scope: &str, load: impl FnOnce(&mut Self) -> T) -> T {
+        let scoped = checkpoint.tensors.keys().any(|name| name.starts_with(scope));
+        let (first, whole) = (self.parameters.iter().count(), self.checkpoint.replace(checkpoint));
+        self.scope = if scoped { scope.into() } else { String::new() };
+        let part = load(self);
+        self.parameters.rename_from(first, scope);
+        self.scope.clear();
+        if self.faults.is_empty() {
+            self.checkpoint = whole;
+        }
+        part
+    }
+
+    /// The checkpoint's layer if it has one or `must` have one, and otherwise a new one.
+    pub fn linear_or_new(&mut self, name: &str, (inputs, outputs): (usize, usize), init: f64, must: bool) -> Linear {
+        if must || self.has(&format!("{name}.weight")) {
+            self.linear(name, inputs, outputs)
+        } else {
+            self.parameters.new_linear(name, inputs, outputs, Init::Normal(init))
+        }
     }
 
     pub fn has(&self, name: &str) -> bool {

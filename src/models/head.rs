@@ -27,17 +27,16 @@ impl Head {
             Family::DistilBert => ("pre_classifier", Activation::Relu, "classifier"),
             Family::Xlnet => ("sequence_summary.summary", Activation::Tanh, "logits_proj"),
         };
-        let has_hidden = loader.has(&format!("{hidden}.weight"));
-        let mut layer = |name: &str, outputs: usize, stored: bool| match stored {
-            true => loader.linear(name, config.width, outputs),
-            false => loader.parameters.new_linear(name, config.width, outputs, Init::Normal(config.init)),
-        };
+        let Config { width, init, .. } = *config;
         Self {
             dropout_before: matches!(config.family, Family::Roberta | Family::XlmRoberta),
-            hidden: layer(hidden, config.width, trained || has_hidden),
+            hidden: loader.linear_or_new(hidden, (width, width), init, trained),
             activation,
             dropout_between: true,
-            output: layer(output, outputs, trained),
+            output: match trained {
+                true => loader.linear(output, width, outputs),
+                false => loader.parameters.new_linear(output, width, outputs, Init::Normal(init)),
+            },
         }
     }
 

@@ -1,6 +1,7 @@
 //! A masked language model: the words that could stand in a gap.
 
 use super::bert::Bert;
+use super::encoder::Asked;
 use super::{Batch, Family, Loader, Pretrained, Reading};
 use crate::error::{Error, Result};
 use crate::nn::{Activation, Engine, Fused, Inference, Linear, Norm, Parameters, Pass, Role};
@@ -64,7 +65,8 @@ impl MaskedModel {
         let Some(gap) = tokens.ids.iter().position(|&id| id == mask_id) else { return Ok(Vec::new()) };
         let mut engine = Fused::new(&self.parameters, &Stream::new(0));
         engine.begin(Pass::Evaluate)?;
-        let x = self.body.forward(&mut engine, &Batch::new([&tokens].into_iter()), &[gap as u32])?;
+        let asked = Asked { rows: Some(&[gap as u32]), frozen: 0 };
+        let x = self.body.forward(&mut engine, &Batch::new([&tokens].into_iter()), asked)?;
         let x = engine.linear(&x, &self.transform, self.model.config.activation)?;
         let x = engine.norm(&x, None, &self.norm)?;
         let logits = engine.linear(&x, &self.output, Activation::Identity)?;

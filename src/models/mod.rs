@@ -4,12 +4,16 @@ mod bert;
 mod checkpoint;
 mod cnn;
 mod config;
+mod encoder;
 mod export;
 mod head;
 mod lstm;
 mod masked;
 #[cfg(test)]
 mod parity;
+mod reader;
+#[cfg(test)]
+mod reader_parity;
 mod tokenizer;
 mod translator;
 mod words;
@@ -24,9 +28,13 @@ use crate::nn::{Engine, Packing, Parameters};
 use checkpoint::{Checkpoint, Loader};
 use config::Config;
 pub use config::Family;
+use encoder::Encoder;
+pub use export::save_tensors;
 use head::Head;
 pub use masked::MaskedModel;
+pub use reader::{Frozen, GateKind, Reader};
 use tokenizer::Subwords;
+pub use tokenizer::pairs::{Pairs, Pieces};
 pub use translator::{Decoding, Translator};
 use words::Words;
 
@@ -43,7 +51,7 @@ pub struct Tokens {
 pub struct Batch {
     ids: Vec<u32>,
     segments: Vec<u32>,
-    packing: Packing,
+    pub packing: Packing,
 }
 
 impl Batch {
@@ -61,6 +69,8 @@ impl Batch {
 pub struct Reading {
     pub max_length: Option<usize>,
     pub lowercase: Option<bool>,
+    /// The texts are questions and their contexts, whose windows are longer by default.
+    pub questions: bool,
 }
 
 /// A model as it was loaded, before it has a task. Its weights are shared by everything built from it.
@@ -83,6 +93,20 @@ impl Pretrained {
         let tokenizer = Subwords::load(&repository, &config, reading)?;
         Ok(Self { checkpoint: Checkpoint::load(&repository)?, config, tokenizer })
     }
+
+    pub fn digest(&self) -> String {
+        crate::hash::digest([&self.checkpoint.digest, &self.config.digest(), &self.tokenizer.digest])
+    }
+
+    /// The blocks of its encoder.
+    pub fn blocks(&self) -> usize {
+        self.config.layers
+    }
+
+    /// Its tokenizer, for a question beside a window of its context.
+    pub fn pairs(&self) -> Result<Pairs> {
+        Pairs::new(&self.tokenizer, self.config.family)
+    }
 }
 
 impl Model {
@@ -100,16 +124,14 @@ impl Model {
         self.pretrained().map(|model| (model.config.family, model.config.width))
     }
 
-    fn pretrained(&self) -> Option<&Pretrained> {
+    pub fn pretrained(&self) -> Option<&Pretrained> {
         if let Self::Pretrained(model) = self { Some(model) } else { None }
     }
 
     /// Identifies the weights, the settings and the vocabulary.
     pub fn digest(&self) -> String {
         match self {
-            Self::Pretrained(model) => {
-                crate::hash::digest([&model.checkpoint.digest, &model.config.digest(), &model.tokenizer.digest])
-            }
+            Self::Pretrained(model) => model.digest(),
             Self::Lstm(words) => format!("lstm, {}", words.digest),
             Self::Cnn(words) => format!("cnn, {}", words.digest),
         }
@@ -175,8 +197,7 @@ impl Pretrained {
 }
 
 enum Body {
-    Bert(bert::Bert),
-    Xlnet(xlnet::Xlnet),
+    Pretrained(Encoder),
     Lstm(lstm::Lstm),
     Cnn(cnn::Cnn),
 }
@@ -192,10 +213,7 @@ impl Classifier {
     pub const RANDOM_VOCABULARY: usize = 50;
 
     fn load(mut loader: Loader<'_>, config: &Config, outputs: usize, trained: bool) -> Result<Self> {
-        let body = match config.family {
-            Family::Xlnet => Body::Xlnet(xlnet::Xlnet::load(&mut loader, config)),
-            _ => Body::Bert(bert::Bert::load(&mut loader, config)),
-        };
+        let body = Body::Pretrained(Encoder::load(&mut loader, config));
         let head = Head::load(&mut loader, config, outputs, trained);
         Ok(Self { parameters: loader.finish()?, body, head })
     }
@@ -210,8 +228,7 @@ impl Classifier {
     /// `[examples, outputs]`.
     pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
         let features = match &self.body {
-            Body::Bert(bert) => bert.forward(engine, batch, &batch.packing.first_rows())?,
-            Body::Xlnet(xlnet) => xlnet.forward(engine, batch)?,
+            Body::Pretrained(encoder) => encoder.summary(engine, batch, 0)?,
             Body::Lstm(lstm) => lstm.forward(engine, batch)?,
             Body::Cnn(cnn) => cnn.forward(engine, batch)?,
         };

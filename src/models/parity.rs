@@ -51,7 +51,9 @@ impl Case {
         let Settings { outputs, max_length, lowercase, .. } = description.settings;
         let vectors = Some(folder.join("vectors.txt")).filter(|path| path.exists());
         let id = description.model.as_deref().unwrap_or(folder.to_str().unwrap());
-        let model = Model::load(id, vectors.as_deref(), Reading { max_length: Some(max_length), lowercase }).unwrap();
+        let model =
+            Model::load(id, vectors.as_deref(), Reading { max_length: Some(max_length), lowercase, questions: false })
+                .unwrap();
         let mut classifier = model.classifier(outputs).unwrap();
         classifier.parameters.start_from(|name| expected.get(&format!("start.{name}")).cloned());
 
@@ -79,7 +81,7 @@ impl Case {
         };
         engine.begin(Pass::Train { dropout, key: 5 }).unwrap();
         let output = self.classifier.forward(engine, batch).unwrap();
-        engine.backward(&output, &targets, weight).unwrap();
+        engine.add_loss(&output, &targets, weight).and_then(|()| engine.backward()).unwrap();
     }
 
     /// Returns the worst mismatch.

@@ -1,6 +1,7 @@
 //! XLNet (Yang et al. 2019) as it is fine-tuned: the content stream alone, with no memory. Its attention sees the
 //! distance between two tokens and whether they share a segment, and its summary token comes last.
 
+use super::encoder::Asked;
 use super::{Batch, Config, Loader};
 use crate::error::Result;
 use crate::nn::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Relative, Role};
@@ -79,23 +80,29 @@ impl Xlnet {
         (0..2 * longest - 1).flat_map(|row| (0..self.width).map(move |col| cell(row, col))).collect()
     }
 
-    /// The last token's output: `[sequences, width]`.
-    pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
+    /// The last layer's output: `[tokens, width]`, or `[sequences, width]` if each one's last row is asked for.
+    pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch, asked: Asked<'_>) -> Result<E::Value> {
+        engine.freeze(asked.frozen > 0);
         let embedded = engine.embed(&[(self.words, &batch.ids)])?;
         let mut x = engine.dropout(&embedded)?; // [tokens, width]
         // One dropout mask serves the whole batch here; the original draws one for each sequence.
         let sinusoids = engine.constant(&self.sinusoids(batch.packing.longest()), self.width)?;
         let sinusoids = engine.dropout(&sinusoids)?;
 
-        let (inner, last) = self.layers.split_at(self.layers.len() - 1);
         let relations = Relations::new(batch, false);
-        for layer in inner {
-            x = layer.forward(engine, (&x, &relations), (&x, &batch.packing), &sinusoids)?;
+        for (layer, depth) in self.layers.iter().zip(1..) {
+            engine.freeze(asked.frozen >= depth);
+            x = match asked.rows.filter(|_| depth == self.layers.len()) {
+                Some(rows) => {
+                    let asking = engine.gather(&x, rows, 1)?;
+                    layer.forward(engine, (&asking, &Relations::new(batch, true)), (&x, &batch.packing), &sinusoids)?
+                }
+                None => layer.forward(engine, (&x, &relations), (&x, &batch.packing), &sinusoids)?,
+            };
         }
-        let asking = engine.gather(&x, &batch.packing.last_rows(), 1)?;
-        let summary =
-            last[0].forward(engine, (&asking, &Relations::new(batch, true)), (&x, &batch.packing), &sinusoids)?;
-        engine.dropout(&summary)
+        let output = engine.dropout(&x);
+        engine.freeze(false);
+        output
     }
 }
 

@@ -14,7 +14,7 @@ mod parameters;
 mod plain;
 
 pub use device::{Device, Precision};
-pub use fused::Fused;
+pub use fused::{Fused, softmax};
 pub use inference::Inference;
 pub use optimiser::Update;
 pub use packing::Packing;
@@ -53,6 +53,34 @@ pub enum Targets {
     Classes(Vec<u32>),
     /// Scored by squared error.
     Values(Vec<f32>),
+    /// For an output with a row for each token: its score as an answer's start, and as its end.
+    Spans(Spans),
+}
+
+/// A sequence's loss is the mean of the cross-entropies of its start and its end, plus any length penalty.
+#[derive(Debug, Clone)]
+pub struct Spans {
+    pub packing: Packing,
+    pub gold: Vec<GoldSpan>,
+    /// The most tokens in a span that can be predicted.
+    pub longest: usize,
+}
+
+/// Places within a sequence. Both tokens are part of the span.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct GoldSpan {
+    pub start: usize,
+    pub end: usize,
+    /// The cost of each token by which a span, drawn from the predicted starts and ends, is longer than this one.
+    pub length_penalty: f32,
+}
+
+impl Spans {
+    /// Each distance from a start to an end that `gold` penalises, with its cost.
+    fn costs(&self, gold: GoldSpan) -> impl Iterator<Item = (usize, f32)> + use<> {
+        let (own, longest) = (gold.end - gold.start, if gold.length_penalty > 0.0 { self.longest } else { 0 });
+        (own + 1..longest).map(move |distance| (distance, gold.length_penalty * (distance - own) as f32))
+    }
 }
 
 /// Multi-head scaled dot-product attention within each sequence, with dropout on the probabilities.
@@ -76,6 +104,9 @@ pub struct Relative<'a, V> {
     pub index: &'a [u32],
 }
 
+/// An engine's state, by names of its own.
+pub type Snapshot = std::collections::HashMap<String, candle_core::Tensor>;
+
 /// The row index that [`Engine::gather`] reads as zeros.
 pub const NO_ROW: u32 = u32::MAX;
 
@@ -85,6 +116,9 @@ pub trait Engine {
 
     /// Starts a forward pass.
     fn begin(&mut self, pass: Pass) -> Result<()>;
+
+    /// While frozen, operations keep nothing for a backward pass, so their parameters get no gradient and never move.
+    fn freeze(&mut self, frozen: bool);
 
     fn constant(&mut self, data: &[f32], cols: usize) -> Result<Self::Value>;
 
@@ -115,10 +149,19 @@ pub trait Engine {
     /// An LSTM's hidden states. `gates` holds the inputs' share of the input, forget, cell and output gates.
     fn lstm(&mut self, gates: &Self::Value, recurrent: Param, packing: &Packing, reverse: bool) -> Result<Self::Value>;
 
+    /// The sum of `parts`, each sequence's rows weighted by the softmax of its row of `gate`.
+    fn mix(&mut self, gate: &Self::Value, parts: &[Self::Value], packing: &Packing) -> Result<Self::Value>;
+
+    /// `x` as it is, but with its gradient multiplied by `factor`.
+    fn scale_gradient(&mut self, x: &Self::Value, factor: f32) -> Result<Self::Value>;
+
     fn read(&self, x: &Self::Value) -> Result<Vec<f32>>;
 
-    /// Adds the gradients of `weight` times the summed loss of `output` to those held, and ends the pass.
-    fn backward(&mut self, output: &Self::Value, targets: &Targets, weight: f32) -> Result<()>;
+    /// Adds `weight` times the summed loss of `output` to the loss of this pass.
+    fn add_loss(&mut self, output: &Self::Value, targets: &Targets, weight: f32) -> Result<()>;
+
+    /// Adds the gradients of this pass's loss to those held, and ends the pass.
+    fn backward(&mut self) -> Result<()>;
 
     /// The weighted losses since the last call, summed. The only point at which training waits for a device.
     fn take_loss(&mut self) -> Result<f64>;
@@ -127,6 +170,12 @@ pub trait Engine {
     fn step(&mut self, update: &Update) -> Result<()>;
 
     fn weight(&self, param: Param) -> Result<Vec<f32>>;
+
+    /// All that steps have changed, between two of them.
+    fn snapshot(&self) -> Result<Snapshot>;
+
+    /// Goes on from a snapshot that the same kind of engine took of the same parameters.
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()>;
 
     #[cfg(test)]
     fn gradient(&self, param: Param) -> Result<Vec<f32>>;

@@ -79,6 +79,11 @@ impl Parameters {
         self.0.iter().enumerate().map(|(index, spec)| (Param(index), spec))
     }
 
+    /// Puts `scope` before the names of the parameters from place `first` on.
+    pub fn rename_from(&mut self, first: usize, scope: &str) {
+        self.0[first..].iter_mut().for_each(|spec| spec.name.insert_str(0, scope));
+    }
+
     /// Starts each parameter that would start afresh from what `values` gives for its name.
     #[cfg(test)]
     pub fn start_from(&mut self, values: impl Fn(&str) -> Option<Vec<f32>>) {

@@ -52,19 +52,6 @@ pub fn spreadsheet(text: &str) -> String {
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }
 
-/// One part of a relative link.
-pub fn url(name: &str) -> String {
-    name.bytes()
-        .map(|byte| {
-            if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
-                (byte as char).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        })
-        .collect()
-}
-
 /// Names that are safe for a file and for `\input`, and distinct.
 #[derive(Default)]
 pub struct FileNames(HashSet<(&'static str, String)>);
@@ -91,7 +78,7 @@ mod tests {
         );
         assert_eq!(markdown("<b>|*x*\n"), r"\<b\>\|\*x\* ");
         assert_eq!(["=1+1", " @x", "-a", "+a", "a-b"].map(spreadsheet), ["'=1+1", "' @x", "'-a", "'+a", "a-b"]);
-        assert_eq!(url("javascript:a b#é"), "javascript%3Aa%20b%23%C3%A9");
+        assert_eq!(crate::encoding::in_url("javascript:a b#é"), "javascript%3Aa%20b%23%C3%A9");
     }
 
     #[test]

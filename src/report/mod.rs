@@ -1,26 +1,30 @@
 //! Analyses as tables, figures and pages. Computes no statistic, and reads nothing but the results.
 
+pub mod answers;
+mod boba;
 mod chart;
 mod escape;
+pub mod exhibit;
 mod files;
 mod number;
 mod numbers;
+mod page;
 mod sections;
 mod table;
 mod templates;
 mod wording;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde_json::json;
 
+use crate::analysis::boba::BobaAnalysis;
 use crate::analysis::{Analysis, Summary};
 use crate::error::{Error, Result};
 use crate::results::Results;
 use chart::Chart;
 pub use files::Report;
+pub use page::Page;
 use table::Table;
 use templates::Templates;
 
@@ -44,6 +48,8 @@ enum Block {
         title: String,
         rows: Vec<crate::results::extras::Excerpt>,
     },
+    /// Wrong answers. The report links to a page of them all.
+    Errors(Vec<answers::Wrong>),
     /// The name of what a study cannot fill, and why.
     Missing(&'static str, &'static str),
 }
@@ -84,53 +90,54 @@ impl ReportOptions {
 impl Results {
     /// The cells and the verdicts.
     pub fn summary(&self) -> Result<Summary> {
+        if let Some(design) = &self.manifest.study.boba {
+            let analysis = BobaAnalysis::of(self, design);
+            return Ok(Summary::of_boba(
+                &analysis,
+                boba::terminal(&analysis),
+                page::fragment(&boba::in_brief(&analysis)),
+            ));
+        }
         let analysis = Analysis::of(self)?;
-        Ok(Summary::new(&analysis, wording::terminal(&analysis, &sections::cell_tables(&analysis))))
+        let text = wording::terminal(&analysis, &sections::cell_tables(&analysis));
+        Ok(Summary::new(&analysis, text, page::fragment(&sections::in_brief(&analysis))))
+    }
+
+    fn page(&self) -> Result<Page> {
+        let page = match &self.manifest.study.boba {
+            Some(design) => boba::page(&BobaAnalysis::of(self, design)),
+            None => sections::page(&Analysis::of(self)?),
+        };
+        let folder = if self.with_text { Path::new("with-text").join(self.name()) } else { self.name().into() };
+        Ok(Page { folder, scratch: self.manifest.study.scratch || self.with_text, ..page })
     }
 
     /// The report's files. The same results give the same bytes.
     pub fn report(&self, options: &ReportOptions) -> Result<Report> {
-        let (analysis, templates) = (Analysis::of(self)?, Templates::new(options.templates.as_deref())?);
-        let mut sections = sections::all(&analysis);
-        let mut files: BTreeMap<String, Vec<u8>> = BTreeMap::new();
-        let mut add = |name: String, bytes: Vec<u8>| files.insert(name, bytes);
-        let mut names = escape::FileNames::default();
-        for block in sections.iter_mut().flat_map(|section| &mut section.blocks) {
-            match block {
-                Block::Table(table) => {
-                    table.name = names.claim("table", &table.name);
-                    table.tex = templates.render("table.tex", &table)?;
-                    add(format!("tables/{}.tex", table.name), table.tex.clone().into());
-                    add(format!("tables/{}.md", table.name), table.markdown().into());
-                    add(format!("tables/{}.csv", table.name), table.csv()?);
-                }
-                Block::Figure(figure) => {
-                    for panel in &mut figure.panels {
-                        panel.name = names.claim("figure", &format!("{} {}", figure.name, panel.name));
-                        panel.svg = panel.draw()?;
-                        add(format!("figures/{}.svg", panel.name), panel.svg.clone().into());
-                        add(format!("figures/{}.pdf", panel.name), chart::pdf(&panel.svg)?);
-                    }
-                }
-                _ => {}
-            }
-        }
-        let page = json!({"name": self.name(), "provenance": wording::provenance(&analysis), "sections": sections});
-        add("index.html".into(), templates.render("index.html", &page)?.into());
-        add("report.tex".into(), templates.render("report.tex", &page)?.into());
-        add(
-            "methods.tex".into(),
-            templates.render("methods.tex", &json!({"paragraphs": wording::methods(&analysis)}))?.into(),
-        );
-        add(
-            "numbers.tex".into(),
-            templates.render("numbers.tex", &json!({"numbers": numbers::all(&analysis)}))?.into(),
-        );
-        if self.manifest.study.scratch {
-            add(".gitignore".into(), "*\n".into());
-        }
-        let entry = json!({"name": self.name(), "link": escape::url(self.name()), "provenance": page["provenance"], "headline": wording::headline(&analysis)});
-        Ok(Report::new(options.out.join(self.name()), files, Some(entry).filter(|_| !self.manifest.study.scratch)))
+        self.page()?.render(options)
+    }
+
+    /// One of the report's tables, by the name of its files. The error for an unknown name lists the others.
+    ///
+    /// ```
+    /// let paper = augstudy::Results::open("results/longpre2020")?;
+    /// assert!(paper.table("gains")?.latex().contains("toprule"));
+    /// # Ok::<(), augstudy::Error>(())
+    /// ```
+    pub fn table(&self, name: &str) -> Result<exhibit::Table> {
+        self.page()?.table(name)
+    }
+
+    /// One of the report's figures, or one panel by the name of its files. The error for an unknown name lists the others.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// let paper = augstudy::Results::open("results/longpre2020")?;
+    /// paper.figure("scores")?.save(folder.path().join("figure1.pdf"))?;
+    /// # Ok::<(), augstudy::Error>(())
+    /// ```
+    pub fn figure(&self, name: &str) -> Result<exhibit::Figure> {
+        self.page()?.figure(name)
     }
 
     /// The results folders directly under `root`, in order.

@@ -6,7 +6,7 @@ use crate::analysis::Analysis;
 use crate::study::Cell;
 
 /// A cell's name with only what a LaTeX control sequence can hold.
-fn key(cell: &Cell) -> String {
+pub fn key(cell: &Cell) -> String {
     cell.to_string()
         .bytes()
         .map(|byte| {

@@ -14,7 +14,13 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../templates/", $name)))),*] };
 }
 
-const BUILT_IN: [(&str, &str); 8] = built_in!(
+const BUILT_IN: [(&str, &str); 14] = built_in!(
+    "block.html",
+    "errors.html",
+    "error.html",
+    "marks.css",
+    "notebook.html",
+    "grid.html",
     "index.html",
     "table.html",
     "reports.html",

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::answers::Questions;
 use crate::augment::Change;
 use crate::disk;
 use crate::error::{Error, Result};
@@ -28,6 +29,9 @@ pub struct DatasetFacts {
     pub rare_words: Vec<Vec<u32>>,
     /// Empty with `store_text = false`.
     pub test_texts: Vec<String>,
+    /// For question answering, by split. The gold values above are then the numbers of the questions' contexts.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub questions: BTreeMap<String, Questions>,
 }
 
 /// What an arm does to one draw of rows from a training sample.
@@ -70,7 +74,7 @@ pub struct Printed {
     pub rows: Vec<Vec<String>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Extras {
     pub datasets: BTreeMap<String, DatasetFacts>,
     /// By dataset, then by arm.
@@ -121,7 +125,10 @@ impl Extras {
     }
 
     pub fn forget_text(&mut self) {
-        self.datasets.values_mut().for_each(|facts| facts.test_texts.clear());
+        for facts in self.datasets.values_mut() {
+            facts.test_texts.clear();
+            facts.questions.values_mut().for_each(Questions::forget_text);
+        }
         self.edits.values_mut().flat_map(BTreeMap::values_mut).for_each(|edits| edits.examples.clear());
     }
 }

@@ -60,7 +60,7 @@ pub fn trials_frame(trials: &[Trial]) -> Result<DataFrame> {
         "device" => trial.device.as_deref(),
         "key" => trial.key.to_string(),
         "stage" => trial.stage.as_deref(),
-        "parent" => None::<&str>,
+        "parent" => trial.parent.as_deref(),
         "params" => params(&trial.config),
     })?)
 }
@@ -180,8 +180,8 @@ fn trials_of(table: &Table) -> PolarsResult<Vec<Trial>> {
         try_each(["repeat", "config", "seed", "examples", "train_rows", "dropped_rows", "steps"], numbers)?;
     let ([validation, test, seconds], settings) =
         (try_each(["validation", "test", "seconds"], numbers)?, try_each(OWN_COLUMNS, numbers)?);
-    let [metric, status, error, device, stage, params] =
-        try_each(["metric", "status", "error", "device", "stage", "params"], |name| table.texts(name))?;
+    let [metric, status, error, device, stage, parent, params] =
+        try_each(["metric", "status", "error", "device", "stage", "parent", "params"], |name| table.texts(name))?;
     let trial = |row: usize, cell: Cell| {
         let whole = |column: &[Option<f64>]| column[row].map(|value| value as u32);
         let text = |column: &[Option<&str>]| column[row].map(str::to_owned);
@@ -192,6 +192,7 @@ fn trials_of(table: &Table) -> PolarsResult<Vec<Trial>> {
         );
         Some(Trial {
             stage: text(&stage),
+            parent: text(&parent),
             examples: whole(&examples),
             train_rows: whole(&train_rows),
             dropped_rows: whole(&dropped_rows),

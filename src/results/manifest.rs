@@ -42,7 +42,7 @@ impl Basis<'_> {
         }
     }
 
-    fn behind(cell: &Cell) -> [Basis<'_>; 5] {
+    pub fn behind(cell: &Cell) -> [Basis<'_>; 5] {
         let (model, arm) = (cell.model.as_str(), cell.augmentation.as_str());
         [Basis::Seed, Basis::Dataset(&cell.dataset), Basis::Model(model), Basis::Arm(arm), Basis::Search { model, arm }]
     }
@@ -87,7 +87,7 @@ impl Manifest {
 
     /// Refuses to go on from `trials` if anything behind them differs. A study that is `running` counts as having
     /// trials in every cell.
-    pub(super) fn check_continues(&self, stored: &Self, trials: &[Trial], running: bool) -> Result<()> {
+    pub fn check_continues(&self, stored: &Self, trials: &[Trial], running: bool) -> Result<()> {
         let help =
             "undo the change, or keep both studies: give this one another name, or another folder with --results";
         if stored.origin != self.origin {

@@ -1,10 +1,12 @@
 //! A results folder: its manifest, its trials, and the journal through which workers add to it.
 
+pub mod answers;
 pub mod extras;
 mod frames;
 mod journal;
 mod manifest;
 mod trial;
+mod views;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -22,7 +24,7 @@ use crate::study::TrialKey;
 use extras::Extras;
 
 /// Everything that a results folder holds.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Results {
     pub(crate) manifest: Manifest,
     /// In the order of their keys.
@@ -30,6 +32,8 @@ pub struct Results {
     /// A published folder has these in place of trials.
     pub(crate) published: Vec<PublishedCell>,
     pub(crate) extras: Extras,
+    /// `extras` has text that the folder withholds.
+    pub(crate) with_text: bool,
 }
 
 impl Results {
@@ -47,6 +51,7 @@ impl Results {
             extras: Extras::read(&folder.0)?,
             manifest,
             published,
+            with_text: false,
         })
     }
 
@@ -163,7 +168,7 @@ impl Folder {
     fn write_manifest(&self, manifest: &Manifest) -> Result<()> {
         disk::write(
             &self.0.join(".gitignore"),
-            if manifest.study.scratch { "*\n" } else { ".lock\n.partial*\ncheckpoints/\n" },
+            if manifest.study.scratch { "*\n" } else { ".lock\n.partial*\ncheckpoints/\nslurm/\n" },
         )?;
         disk::write_json(&self.0.join("manifest.json"), manifest)
     }

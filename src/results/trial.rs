@@ -37,8 +37,11 @@ pub struct Score {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub key: TrialKey,
-    /// `short`, `search` or `final`.
+    /// `short`, `search` or `final`; in BoBA, `stage1` to `stage4`.
     pub stage: Option<String>,
+    /// The keys of the trials that it started from, with spaces between them.
+    #[serde(default)]
+    pub parent: Option<String>,
     pub config: Config,
     /// The labelled examples, and those together with the added rows.
     pub examples: Option<u32>,
@@ -66,6 +69,7 @@ impl Trial {
         Self {
             key,
             stage: None,
+            parent: None,
             config,
             examples: None,
             train_rows: None,
@@ -94,7 +98,11 @@ impl Trial {
     }
 
     pub fn test_predictions(&self) -> Option<Vec<f64>> {
-        let (_, predictions) = self.predictions.iter().find(|(split, _)| split == "test")?;
+        self.predictions_of("test")
+    }
+
+    pub fn predictions_of(&self, name: &str) -> Option<Vec<f64>> {
+        let (_, predictions) = self.predictions.iter().find(|(split, _)| split == name)?;
         Some(predictions.iter().map(|&value| f64::from(value)).collect())
     }
 }

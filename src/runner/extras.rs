@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::prepare::{Data, Prepared};
 use crate::augment::{Row, diff, word_distance};
-use crate::data::{Example, Part};
+use crate::data::{Example, Part, Split};
 use crate::error::Result;
 use crate::results::Folder;
+use crate::results::answers::Questions;
 use crate::results::extras::{DatasetFacts, Edits, Excerpt, Extras};
 use crate::spacing::lower_case_words;
-use crate::study::{Cell, Method};
+use crate::study::{Cell, Method, TaskKind};
 
 const EXCERPTS: usize = 6;
 /// The most words in an excerpt's source, and the most characters kept of a test text.
@@ -19,7 +20,7 @@ const TEXT_CHARACTERS: usize = 300;
 /// One draw of rows from a dataset's smallest sample, by dataset and arm.
 pub type Draws = BTreeMap<(String, String), Vec<Row>>;
 
-pub fn record(prepared: &Prepared<'_>, folder: &Folder, cells: &[&Cell]) -> Result<Draws> {
+pub fn of(prepared: &Prepared<'_>, cells: &[&Cell]) -> Result<(Extras, Draws)> {
     let (mut extras, mut draws) = (Extras::default(), Draws::new());
     for data in prepared.datasets.iter().filter(|data| cells.iter().any(|cell| cell.dataset == data.setup.name)) {
         extras.datasets.insert(data.setup.name.clone(), facts(data));
@@ -44,13 +45,16 @@ pub fn record(prepared: &Prepared<'_>, folder: &Folder, cells: &[&Cell]) -> Resu
             draws.insert((data.setup.name.clone(), arm.name.clone()), rows.added);
         }
     }
+    Ok((extras, draws))
+}
+
+pub fn store(prepared: &Prepared<'_>, folder: &Folder, extras: Extras) -> Result<()> {
     folder.update_extras(|stored| {
         stored.absorb(extras);
         if !prepared.study.store_text {
             stored.forget_text();
         }
-    })?;
-    Ok(draws)
+    })
 }
 
 fn joined(example: &Example) -> String {
@@ -61,8 +65,26 @@ fn words(example: &Example) -> Vec<String> {
     lower_case_words(&joined(example))
 }
 
-fn facts(data: &Data) -> DatasetFacts {
+fn question_facts(split: &Split) -> DatasetFacts {
+    let [validation, test] = [&split.validation, &split.test].map(|part| Questions::of(&part.examples));
+    let gold = |questions: &Questions| questions.contexts.iter().map(|&context| f64::from(context)).collect();
+    let words = split.train.examples.iter().map(|example| example.context().split_whitespace().count());
+    DatasetFacts {
+        mean_words: words.sum::<usize>() as f64 / split.train.examples.len() as f64,
+        validation_rows: split.validation.rows.clone(),
+        test_rows: split.test.rows.clone(),
+        validation_gold: gold(&validation),
+        test_gold: gold(&test),
+        questions: [("validation".into(), validation), ("test".into(), test)].into(),
+        ..DatasetFacts::default()
+    }
+}
+
+pub fn facts(data: &Data) -> DatasetFacts {
     let split = &data.split;
+    if data.dataset.task == TaskKind::Qa {
+        return question_facts(split);
+    }
     let gold = |part: &Part| part.examples.iter().map(|example| example.label.number()).collect();
     let all = || [&split.train, &split.validation, &split.test].into_iter().flat_map(|part| &part.examples);
     let pairs = split.train.examples[0].text_b.is_some();
@@ -90,10 +112,11 @@ fn facts(data: &Data) -> DatasetFacts {
             .iter()
             .map(|example| joined(example).chars().take(TEXT_CHARACTERS).collect())
             .collect(),
+        questions: BTreeMap::new(),
     }
 }
 
-fn edits(data: &Data, sources: &[&Example], rows: &[Row]) -> Edits {
+pub fn edits(data: &Data, sources: &[&Example], rows: &[Row]) -> Edits {
     let known: HashSet<String> = sources.iter().flat_map(|source| words(source)).collect();
     let all_words: Vec<String> = rows.iter().flat_map(|row| words(&row.example)).collect();
     let distance: usize =
@@ -112,7 +135,7 @@ fn edits(data: &Data, sources: &[&Example], rows: &[Row]) -> Edits {
     candidates.sort_by_key(|(turn, _)| *turn);
     let excerpt = |(_, row): &(usize, &Row)| Excerpt {
         operation: row.operation.into(),
-        label: data.dataset.spell(row.example.label),
+        label: row.example.gold().answers.first().cloned().unwrap_or_else(|| data.dataset.spell(row.example.label)),
         changes: diff(&joined(sources[row.source]), &joined(&row.example)),
     };
     Edits {

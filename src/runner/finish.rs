@@ -1,7 +1,9 @@
 //! What needs a cell's best model. No weights are kept during a study, so that one trial is trained again.
 
 use super::extras::Draws;
-use super::prepare::{Prepared, tokenize};
+use super::labels::tokenize;
+use super::prepare::Prepared;
+use super::task::Work;
 use crate::disk;
 use crate::error::Result;
 use crate::nn::Device;
@@ -38,16 +40,35 @@ pub fn finish(
             continue;
         }
 
-        let (mut learner, fit) = setting.fit(key, &setting.rows(key)?, device)?;
+        let rows = setting.rows(key)?;
+        let saved = || disk::write(&marker, &name).map(|()| eprintln!("saved {}", checkpoint.display()));
+        let diverged = || eprintln!("warning: the best trial of {cell} diverged, so it has no model to use");
+        let task = match &setting.task.work {
+            Work::Labels(task) => task,
+            Work::Answers(task) => {
+                match task.fit(&setting, key, &rows, device)? {
+                    (_, fit) if fit.diverged => diverged(),
+                    (answerer, _) => {
+                        answerer.export(
+                            super::answers::pretrained(&setting.loaded.model)?,
+                            &task.answering,
+                            &checkpoint,
+                        )?;
+                        saved()?;
+                    }
+                }
+                continue;
+            }
+        };
+        let (mut learner, fit) = task.fit(&setting, key, &rows, device)?;
         if fit.diverged {
-            eprintln!("warning: the best trial of {cell} diverged, so it has no model to use");
+            diverged();
             continue;
         }
         if save {
             let labels = if dataset.classes.is_empty() { &["value".to_owned()][..] } else { &dataset.classes };
             learner.export(&setting.loaded.model, labels, &checkpoint)?;
-            disk::write(&marker, &name)?;
-            eprintln!("saved {}", checkpoint.display());
+            saved()?;
         }
         if judge {
             let mut agreement = Agreement { trial: name, size: cell.size, shares: Default::default() };

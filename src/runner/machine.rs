@@ -2,16 +2,14 @@
 
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use super::prepare::{Loaded, Prepared, Task};
+use super::prepare::{Loaded, Prepared};
+use super::task::{Task, Work};
 use crate::nn::Device;
+use crate::threads::cores;
 
 const FLOAT: u64 = size_of::<f32>() as u64;
 /// The program, its data and its tokenizers, roughly.
 const OVERHEAD: u64 = 100 << 20;
-
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
 
 /// How many trials `devices` can run at full speed.
 pub fn lanes(devices: &[Device]) -> usize {
@@ -40,25 +38,28 @@ pub fn shared_memory(prepared: &Prepared<'_>) -> u64 {
 /// The most that one CPU worker needs: four numbers for each weight that it trains, and one batch's activations.
 pub fn worker_memory(prepared: &Prepared<'_>) -> u64 {
     let needs = |Loaded { setup, model, .. }: &Loaded, task: &Task| {
-        let (width, dense) = (model.family().map_or(128, |(_, width)| width), task.classifier.parameters.dense_count());
+        let (width, dense) = (model.family().map_or(128, |(_, width)| width), task.size.dense);
         let searched = setup
             .search
             .0
             .get("batch_size")
             .map(|sizes| sizes.values().iter().fold(0, |most, &size| most.max(size as usize)));
         let batch = searched.unwrap_or(setup.training.batch_size).min(setup.training.micro_batch.unwrap_or(usize::MAX));
-        let mean_length = task.train.iter().map(|tokens| tokens.ids.len()).sum::<usize>() / task.train.len() + 1;
-        let words = task.train.iter().flat_map(|tokens| &tokens.ids).collect::<std::collections::HashSet<_>>().len();
+        let batch = if matches!(task.work, Work::Answers(_)) { setup.training.micro_batch.unwrap_or(4) } else { batch };
+        let (mean_length, words) = (task.size.tokens / task.size.inputs + 1, task.size.words);
         // A layer has 12 width^2 weights, and keeps about 16 widths for each token; a long batch may have half more.
-        let activations = batch.min(task.train.len() * 3) * mean_length * 2 * dense / width;
+        let activations = batch.min(task.size.inputs * 3) * mean_length * 2 * dense / width;
         (4 * (dense + words * width) + activations) as u64 * FLOAT
     };
-    prepared
-        .models
-        .iter()
-        .flat_map(|loaded| loaded.tasks.iter().map(move |task| needs(loaded, task)))
-        .max()
-        .unwrap_or(0)
+    // A mixture is its experts and its gate, and its stage holds them twice more: as they start, and as they are saved.
+    let domains = prepared.study.boba.as_ref().map(|boba| boba.in_domain.len().max(boba.out_of_domain.len()) as u64);
+    domains.map_or(1, |domains| 2 * (domains + 1))
+        * prepared
+            .models
+            .iter()
+            .flat_map(|loaded| loaded.tasks.iter().map(move |task| needs(loaded, task)))
+            .max()
+            .unwrap_or(0)
 }
 
 /// A device for each worker.

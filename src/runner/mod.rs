@@ -1,14 +1,20 @@
 //! Carries a study out: prepares its data and models, and runs the trials that its plan still lacks.
 
+mod answers;
+mod boba;
 mod doctor;
 mod extras;
 mod finish;
+mod labels;
 mod machine;
 mod plan;
 mod predict;
 mod prepare;
 mod progress;
 mod queue;
+mod slurm;
+mod task;
+mod texts;
 mod trial;
 
 use std::path::PathBuf;
@@ -17,11 +23,12 @@ use std::str::FromStr;
 pub use doctor::Checkup;
 pub use plan::Plan;
 pub use predict::Prediction;
+pub use slurm::Submission;
 
 use crate::error::{Error, Result};
 use crate::nn::Device;
-use crate::results::{Folder, Journal, Results};
-use crate::study::{Cell, Study};
+use crate::results::{Folder, Results, Trial};
+use crate::study::Study;
 use prepare::Prepared;
 use queue::Queue;
 
@@ -41,15 +48,52 @@ pub struct RunOptions {
     /// Run only part I of N, from 1; `augstudy merge` joins the parts
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    /// Stop after this phase, and write no report
+    #[arg(long, value_name = "PHASE")]
+    pub until: Option<Phase>,
+}
+
+/// A point at which a run can stop, for a scheduler to go on from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Downloads and translations
+    Prepare,
+    /// Algorithm 1's search
+    Search,
+    /// Algorithm 1's final seeds
+    Final,
+    /// BoBA's first stage
+    Stage1,
+    /// BoBA's experts
+    Stage2,
+    /// BoBA's mixtures, in domain
+    Stage3,
+    /// BoBA's mixtures, out of domain
+    Stage4,
+}
+
+impl Phase {
+    /// Those of a study, in order.
+    fn of(study: &Study) -> &'static [Self] {
+        match study.boba {
+            Some(_) => &[Self::Prepare, Self::Stage1, Self::Stage2, Self::Stage3, Self::Stage4],
+            None => &[Self::Prepare, Self::Search, Self::Final],
+        }
+    }
+
+    fn name(self) -> String {
+        clap::ValueEnum::to_possible_value(&self).map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
 }
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { results: "results".into(), jobs: None, device: "auto".into(), shard: None }
+        Self { results: "results".into(), jobs: None, device: "auto".into(), shard: None, until: None }
     }
 }
 
-/// One of several parts of a study, each of whole cells. It is parsed from `I/N`.
+/// One of several parts of a study, each of whole cells, or for BoBA of whole seeds. It is parsed from `I/N`.
 #[derive(Debug, Clone, Copy)]
 pub struct Shard {
     index: usize,
@@ -68,40 +112,57 @@ impl FromStr for Shard {
 }
 
 impl RunOptions {
-    /// The cells that are this run's to do.
-    fn share<'a>(&self, cells: &'a [Cell]) -> Vec<&'a Cell> {
+    /// Those of the cells or seeds that are this run's to do.
+    fn share<T>(&self, all: impl IntoIterator<Item = T>) -> Vec<T> {
         let Shard { index, count } = self.shard.unwrap_or(Shard { index: 1, count: 1 });
-        cells.iter().skip(index - 1).step_by(count).collect()
+        all.into_iter().skip(index - 1).step_by(count).collect()
     }
 }
 
 impl Study {
     /// Runs or resumes the study, with progress on standard error. A trial that fails is recorded, and the rest go on.
     pub fn run(&self, options: &RunOptions) -> Result<Results> {
+        if let Some(phase) = options.until.filter(|phase| !Phase::of(self).contains(phase)) {
+            let phases: Vec<String> = Phase::of(self).iter().map(|phase| phase.name()).collect();
+            return Err(Error::unknown("phase of this study", &phase.name(), &phases));
+        }
         let devices = Device::select(&options.device)?;
         let prepared = Prepared::new(self, &options.device)?;
         prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
-        let cells = options.share(&prepared.design.cells);
         let folder = Folder::at(&options.results.join(&self.name));
+        let stages = boba::Stages::new(&prepared, folder.path())?;
+        let manifest = stages.as_ref().map_or_else(|| prepared.manifest(&devices), |stages| stages.manifest(&devices));
         // This journal stays empty. While it is open, another run knows that this one is under way.
-        let (stored, presence) = folder.begin(prepared.manifest(&devices))?;
-        let probes = extras::record(&prepared, &folder, &cells)?;
-
+        let (stored, presence) = folder.begin(manifest)?;
         let workers = machine::workers(&prepared, &devices, options.jobs);
-        let queue = Queue::new(&prepared, &cells, &stored, workers.len());
-        drop(stored);
-        let journals: Vec<Journal> = workers.iter().map(|_| folder.journal()).collect::<Result<_>>()?;
-        std::thread::scope(|scope| {
-            for (&device, journal) in workers.iter().zip(journals) {
-                let queue = &queue;
-                scope.spawn(move || queue.work(device, journal));
-            }
-        });
-        let outcome =
-            queue.close().and_then(|selections| finish::finish(&prepared, &folder, &selections, &probes, devices[0]));
+        let outcome = match &stages {
+            Some(stages) => stages.run(&folder, &stored, &workers, options),
+            None => search(&prepared, &folder, stored, &workers, options),
+        };
         drop(presence);
         let folded = folder.fold();
         outcome.and(folded)?;
         Results::open(folder.path())
     }
+}
+
+/// Algorithm 1, for this run's share of the cells.
+fn search(
+    prepared: &Prepared<'_>,
+    folder: &Folder,
+    stored: Vec<Trial>,
+    workers: &[Device],
+    options: &RunOptions,
+) -> Result<()> {
+    let cells = options.share(&prepared.design.cells);
+    let (found, draws) = extras::of(prepared, &cells)?;
+    extras::store(prepared, folder, found)?;
+    if options.until == Some(Phase::Prepare) {
+        return Ok(());
+    }
+    let queue = Queue::new(prepared, &cells, &stored, workers.len(), options.until == Some(Phase::Search));
+    drop(stored);
+    crate::threads::each(workers, |&device| folder.journal().map(|journal| queue.work(device, journal)))?;
+    let best = queue.close()?;
+    if options.until.is_some() { Ok(()) } else { finish::finish(prepared, folder, &best, &draws, workers[0]) }
 }

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::prepare::{Prepared, Setting};
-use super::{RunOptions, machine};
+use super::task::Work;
+use super::{RunOptions, boba, machine};
 use crate::error::Result;
 use crate::nn::Device;
 use crate::results::{Folder, Trial};
 use crate::study::protocol::Validation;
-use crate::study::{Cell, Config, Protocol, Slot, Study, TrialKey};
-use crate::train::{Learner, Recipe};
+use crate::study::{Cell, Protocol, Slot, Study, TrialKey};
+use crate::train::{Answerer, Course, Learner, Recipe};
 
 /// One run of Algorithm 1.
 pub struct Run<'a> {
@@ -84,48 +85,78 @@ impl Study {
     pub fn plan(&self, options: &RunOptions) -> Result<Plan> {
         let (devices, prepared) = (Device::select(&options.device)?, Prepared::new(self, &options.device)?);
         prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
-        let stored = Folder::at(&options.results.join(&self.name)).resumable(&prepared.manifest(&devices))?;
-        let (cells, protocol) = (options.share(&prepared.design.cells), &self.protocol);
-        let runs = Run::all(&prepared, &cells, &stored);
-        let jobs = machine::workers(&prepared, &devices, options.jobs).len();
-
-        let mut seconds = 0.0;
-        for runs in runs.chunk_by(|a, b| (&a.cell.model, &a.cell.dataset) == (&b.cell.model, &b.cell.dataset)) {
-            let cost: f64 = runs.iter().map(|run| run.cost_left(protocol)).sum();
-            if cost > 0.0 {
-                seconds +=
-                    cost * probe(&runs[0].setting, &runs[0].setting.config(&runs[0].key(Slot::new(0, 0))), devices[0])?;
-            }
-        }
-        let (trials, done) = (runs.len() * protocol.trials(), runs.iter().map(|run| run.done(protocol)).sum());
-        Ok(Plan {
-            cells: cells.len(),
-            trials_per_cell: protocol.trials() * protocol.repeats as usize,
+        let (folder, jobs) =
+            (Folder::at(&options.results.join(&self.name)), machine::workers(&prepared, &devices, options.jobs).len());
+        let plan = |cells: usize, trials: usize, done: usize, seconds: f64| Plan {
+            cells,
+            trials_per_cell: trials / cells.max(1),
             trials,
             done,
             left: trials - done,
             jobs,
             seconds: seconds / jobs.min(machine::lanes(&devices)) as f64,
             memory_bytes: machine::shared_memory(&prepared) + jobs as u64 * machine::worker_memory(&prepared),
-        })
+        };
+        if let Some(stages) = boba::Stages::new(&prepared, folder.path())? {
+            let (jobs, trials) = stages.jobs(&folder.resumable(&stages.manifest(&devices))?, options);
+            let cost: f64 = jobs.iter().map(|job| stages.cost(job.stage)).sum();
+            let setting = prepared.setting(&prepared.design.cells[0]);
+            let seconds = if cost > 0.0 { cost * probe(&setting, devices[0])? } else { 0.0 };
+            return Ok(plan(
+                stages.design.stages.len(),
+                trials,
+                trials - jobs.iter().filter(|job| job.is_new).count(),
+                seconds,
+            ));
+        }
+        let stored = folder.resumable(&prepared.manifest(&devices))?;
+        let (cells, protocol) = (options.share(&prepared.design.cells), &self.protocol);
+        let runs = Run::all(&prepared, &cells, &stored);
+
+        let mut seconds = 0.0;
+        for runs in runs.chunk_by(|a, b| (&a.cell.model, &a.cell.dataset) == (&b.cell.model, &b.cell.dataset)) {
+            let cost: f64 = runs.iter().map(|run| run.cost_left(protocol)).sum();
+            if cost > 0.0 {
+                seconds += cost * probe(&runs[0].setting, devices[0])?;
+            }
+        }
+        Ok(plan(cells.len(), runs.len() * protocol.trials(), runs.iter().map(|run| run.done(protocol)).sum(), seconds))
     }
 }
 
 /// Seconds for each unit of cost: the last of some ever longer bouts of training, the first ones being warm-up.
-fn probe(setting: &Setting<'_>, config: &Config, device: Device) -> Result<f64> {
-    let Setting { task, data, loaded, .. } = setting;
-    let recipe = Recipe { epochs: 1, ..Recipe::new(&loaded.setup.training, config) };
-    let mut learner = Learner::new(&task.classifier, device, recipe.training.precision, data.stream)?;
-    let examples = task.train.iter().zip(&data.split.train.examples).map(|(tokens, example)| (tokens, example.label));
-    let mut count = recipe.training.batch_size.min(8);
-    loop {
-        let (bout, started): (Vec<_>, _) = (examples.clone().cycle().take(count).collect(), Instant::now());
-        learner.fit(&bout, &recipe)?;
-        if count >= recipe.training.batch_size && started.elapsed() > Duration::from_millis(200) {
-            let tokens: usize = bout.iter().map(|(tokens, _)| tokens.ids.len()).sum();
-            return Ok(started.elapsed().as_secs_f64() / (3 * tokens * task.classifier.parameters.dense_count()) as f64);
+fn probe(Setting { task, data, loaded, .. }: &Setting<'_>, device: Device) -> Result<f64> {
+    let config = loaded.setup.search.draw(&data.stream, 0);
+    let recipe = Recipe { epochs: 1, ..Recipe::new(&loaded.setup.training, &config) };
+    let (precision, batch_size) = (recipe.training.precision, recipe.training.batch_size);
+    // Trains on so many inputs, and gives their tokens.
+    let mut bout: Box<dyn FnMut(usize) -> Result<usize>> = match &task.work {
+        Work::Labels(task) => {
+            let mut learner = Learner::new(&task.classifier, device, precision, data.stream)?;
+            let examples =
+                task.train.iter().zip(&data.split.train.examples).map(|(tokens, example)| (tokens, example.label));
+            Box::new(move |count| {
+                let bout: Vec<_> = examples.clone().cycle().take(count).collect();
+                learner.fit(&bout, &recipe).map(|_| bout.iter().map(|(tokens, _)| tokens.ids.len()).sum())
+            })
         }
-        count = (2 * count).max(recipe.training.batch_size);
+        Work::Answers(task) => {
+            let mut answerer = Answerer::new(&task.reader, device, precision, data.stream)?;
+            Box::new(move |count| {
+                let bout: Vec<_> = task.train.iter().flatten().cycle().take(count).map(|window| (window, 0)).collect();
+                let tokens = bout.iter().map(|(window, _)| window.tokens.ids.len()).sum();
+                answerer.fit(&mut Course::new(bout, recipe.clone(), &config, &task.answering)).map(|_| tokens)
+            })
+        }
+    };
+    let mut count = batch_size.min(8);
+    loop {
+        let started = Instant::now();
+        let tokens = bout(count)?;
+        if count >= batch_size && started.elapsed() > Duration::from_millis(200) {
+            return Ok(started.elapsed().as_secs_f64() / (3 * tokens * task.size.dense) as f64);
+        }
+        count = (2 * count).max(batch_size);
     }
 }
 

@@ -1,17 +1,19 @@
-//! The `predict` command: a fine-tuned model's label for each text of some files.
+//! The `predict` command: a fine-tuned model's label for each text of some files, or its answer to each question.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::prepare::tokenize;
+use super::labels::tokenize;
+use super::machine::lanes;
 use crate::data::{Dataset, Destination, Example, Labels};
 use crate::error::{Error, Result};
-use crate::models::{Model, Reading};
+use crate::models::{Model, Pretrained, Reading};
 use crate::nn::Device;
 use crate::random::Stream;
-use crate::study::{Layout, Precision};
-use crate::train::{Learner, decide};
+use crate::study::{Answering, Layout, Precision, TaskKind};
+use crate::threads;
+use crate::train::{Answerer, Learner, decide, windows};
 
 /// A fine-tuned model, and where to run it.
 #[derive(Debug, Clone, clap::Args)]
@@ -23,34 +25,95 @@ pub struct Prediction {
     /// auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     pub device: String,
+    /// The most tokens in an input [default: as the model was trained here; else 100, or 384 for questions]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(8..=8192))]
+    pub max_length: Option<u16>,
+    /// The tokens that two windows of a context share [default: 128]
+    #[arg(long, value_name = "N")]
+    pub overlap: Option<usize>,
+    /// The most tokens in an answer [default: 30]
+    #[arg(long, value_name = "N")]
+    pub max_answer: Option<usize>,
+    /// What each further token takes from an answer's score [default: 0]
+    #[arg(long, value_name = "PENALTY")]
+    pub length_penalty: Option<f64>,
+    /// Whether the answer may be that there is none [default: only if the model was trained so here]
+    #[arg(long, value_name = "BOOL")]
+    pub no_answer: Option<bool>,
 }
 
 impl Prediction {
-    /// Writes each text of `paths` to `output` with its `label`, and for a class its `probability`. Returns how many.
+    /// Writes each text of `paths` to `output` with its `label`, and for a class its `probability`; or each question's
+    /// answer by its id. Returns how many.
     pub fn of_files(&self, paths: &[PathBuf], layout: &Layout, output: &Path) -> Result<usize> {
         let (destination, device) = (Destination::new(output, paths)?, Device::select(&self.device)?[0]);
         let dataset = Dataset::read(paths, layout, Labels::Ignored)?;
         dataset.warnings().iter().for_each(|note| eprintln!("note: {note}"));
-        let model = Model::load(&self.model, None, Reading::default())?;
+        let questions = dataset.task == TaskKind::Qa;
+        let reading = Reading { max_length: self.max_length.map(usize::from), lowercase: None, questions };
+        let model = Model::load(&self.model, None, reading)?;
+        match (model.pretrained().filter(|model| model.answers_questions()), questions) {
+            (Some(model), true) => self.answer(model, &dataset, device, &destination),
+            (None, false) => self.label(&model, &dataset, device, &destination),
+            (Some(_), false) if layout.task.is_none() => {
+                self.of_files(paths, &Layout { task: Some(TaskKind::Qa), ..layout.clone() }, output)
+            }
+            _ => Err(Error::input(format!("the model {} was not fine-tuned for this kind of file", self.model))
+                .help("give questions to a model that answers them, and texts to one that labels them")),
+        }
+    }
+
+    fn diverged(&self) -> Error {
+        Error::input(format!("the model {} gives outputs that are not numbers", self.model))
+            .help("use a model whose training did not diverge")
+    }
+
+    fn answer(
+        &self,
+        model: &Pretrained,
+        dataset: &Dataset,
+        device: Device,
+        destination: &Destination<'_>,
+    ) -> Result<usize> {
+        let saved: Answering = serde_json::from_value(model.answering().clone()).unwrap_or_default();
+        let answering = Answering {
+            overlap: self.overlap.unwrap_or(saved.overlap),
+            max_answer: self.max_answer.unwrap_or(saved.max_answer),
+            length_penalty: self.length_penalty.unwrap_or(saved.length_penalty),
+            no_answer: self.no_answer.or(saved.no_answer),
+        };
+        answering.check()?;
+        let (reader, pairs, examples) = (model.reader(true)?, model.pairs()?, &dataset.examples);
+        let answers = threads::each(examples.chunks(examples.len().div_ceil(lanes(&[device]))), |part| {
+            let windows = windows(&pairs, part, answering.overlap)?;
+            let mut answerer = Answerer::new(&reader, device, Precision::Tf32, Stream::new(0))?;
+            answerer.answer(part, &windows, &answering)?.ok_or_else(|| self.diverged())
+        })?;
+        let answers = examples.iter().zip(answers.into_iter().flatten());
+        let answers = answers.map(|(example, answer)| (&example.gold().id[..], &example.context()[answer.span]));
+        if destination.is_json() {
+            destination.write_json(&answers.collect())?;
+        } else {
+            destination.write(
+                &["Id", "Predicted"],
+                &answers.map(|(id, text)| vec![json!(id), json!(text)]).collect::<Vec<_>>(),
+            )?;
+        }
+        Ok(examples.len())
+    }
+
+    fn label(&self, model: &Model, dataset: &Dataset, device: Device, destination: &Destination<'_>) -> Result<usize> {
         let (classifier, labels) = model.fine_tuned()?;
-        let tokens = tokenize(&model, &dataset.examples.iter().map(Example::tidied).collect::<Vec<_>>())?;
+        let tokens = tokenize(model, &dataset.examples.iter().map(Example::tidied).collect::<Vec<_>>())?;
         let cut = tokens.iter().filter(|tokens| tokens.truncated).count();
         if cut > 0 {
             eprintln!("note: {cut} texts are cut to {} tokens", model.reading().0);
         }
 
         let outputs_of = |part| Learner::new(&classifier, device, Precision::Tf32, Stream::new(0))?.outputs(part);
-        let parts = tokens.chunks(tokens.len().div_ceil(super::machine::lanes(&[device])));
-        let outputs: Vec<Vec<Vec<f32>>> = std::thread::scope(|scope| {
-            let workers: Vec<_> = parts.map(|part| scope.spawn(move || outputs_of(part))).collect();
-            workers
-                .into_iter()
-                .map(|worker| worker.join().map_err(|_| Error::failure("an internal error"))?)
-                .collect::<Result<_>>()
-        })?;
+        let outputs = threads::each(tokens.chunks(tokens.len().div_ceil(lanes(&[device]))), outputs_of)?;
         if !outputs.iter().flatten().flatten().all(|output| output.is_finite()) {
-            return Err(Error::input(format!("the model {} gives outputs that are not numbers", self.model))
-                .help("use a model whose training did not diverge"));
+            return Err(self.diverged());
         }
 
         let row = |(source, (example, outputs)): (usize, (&Example, &Vec<f32>))| {

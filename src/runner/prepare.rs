@@ -2,18 +2,20 @@
 
 use std::collections::HashSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::machine;
+use super::task::Task;
 use crate::augment::{self, Augmenter};
 use crate::data::{Dataset, Example, Part, Split};
 use crate::error::{Error, Result};
-use crate::models::{Classifier, Family, Model, Reading, Tokens};
+use crate::models::{Family, Model, Reading};
 use crate::nn::Device;
 use crate::random::Stream;
 use crate::results::{Basis, Manifest, Origin};
 use crate::study::{
-    Arm, Cell, DatasetSetup, DatasetSpec, Design, ModelSetup, ModelSpec, Scale, Setup, Study, TrainSize,
+    Answering, Arm, Cell, DatasetSetup, DatasetSpec, Design, Dimension, ModelSetup, ModelSpec, Scale, Search, Setup,
+    Study, TaskKind, TrainSize,
 };
 
 pub struct Prepared<'a> {
@@ -42,14 +44,6 @@ pub struct Loaded {
     pub tasks: Vec<Task>,
 }
 
-/// A model with a head for one dataset, and that dataset's texts as its tokens.
-pub struct Task {
-    pub classifier: Classifier,
-    pub train: Vec<Tokens>,
-    /// In the order of [`Split::held_out`].
-    pub held_out: Vec<Vec<Tokens>>,
-}
-
 /// What the trials of one cell use.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
@@ -66,7 +60,13 @@ impl<'a> Prepared<'a> {
         let mut notes = Vec::new();
         let datasets: Vec<Data> =
             study.datasets.iter().map(|spec| Data::new(study, spec, &mut notes)).collect::<Result<_>>()?;
+        let questions = datasets.iter().filter(|data| data.dataset.task == TaskKind::Qa).count();
+        if questions < datasets.len() && (questions > 0 || study.boba.is_some()) {
+            return Err(Error::input("some of the datasets are not questions on contexts")
+                .help("BoBA takes only questions, and no study can have both kinds"));
+        }
         let build = |arm: &Arm| {
+            augment::check_suits(arm.method, &datasets[0].split.train.examples)?;
             augment::build(arm.method, &arm.settings, device)
                 .map_err(|error| error.at(format_args!("the arm {}", arm.name)))
         };
@@ -97,9 +97,11 @@ impl<'a> Prepared<'a> {
             models: models.iter().map(|loaded| loaded.setup.clone()).collect(),
             datasets: datasets.iter().map(|data| data.setup.clone()).collect(),
             arms: study.arms.iter().map(Arm::portable).collect(),
+            answering: (questions > 0).then_some(study.answering),
         };
         let Study { name, note, scratch, protocol, compare, .. } = study.clone();
-        let design = Design { name, note, scratch, protocol, compare, cells: setup.cells(), setup: Some(setup) };
+        let design =
+            Design { name, note, scratch, protocol, compare, cells: setup.cells(), setup: Some(setup), boba: None };
         Ok(Self { study, design, datasets, models, augmenters, notes })
     }
 
@@ -118,19 +120,11 @@ impl<'a> Prepared<'a> {
         (manifest.hardware, manifest.notes) = (Some(machine::describe(devices)), self.notes.clone());
         let mut depend = |basis: Basis<'_>, value| manifest.bases.insert(basis.name(), value);
         depend(Basis::Seed, json!(self.study.seed));
-        for Data { setup, dataset, split, .. } in &self.datasets {
-            let digest = |part: &Part| dataset.digest(&part.examples);
-            let domains: serde_json::Value = split.domains.iter().map(|(name, part)| (name, digest(part))).collect();
-            let parts = json!({"training examples": digest(&split.train), "validation examples": digest(&split.validation),
-                "test examples": digest(&split.test), "further test sets": domains, "classes": dataset.classes.len(), "metric": setup.metric});
-            depend(Basis::Dataset(&setup.name), parts);
+        for data in &self.datasets {
+            depend(Basis::Dataset(&data.setup.name), data.basis(self.study));
         }
         for (arm, augmenter) in self.study.arms.iter().zip(&self.augmenters) {
-            let settings = arm.portable().settings.given();
-            depend(
-                Basis::Arm(&arm.name),
-                json!({"method": arm.method, "settings": settings, "files": augmenter.digest()}),
-            );
+            depend(Basis::Arm(&arm.name), arm_basis(arm, augmenter.as_ref()));
             for Loaded { setup, .. } in &self.models {
                 depend(Basis::Search { model: &setup.name, arm: &arm.name }, json!(arm.space(&setup.search)));
             }
@@ -142,7 +136,32 @@ impl<'a> Prepared<'a> {
     }
 }
 
+pub fn arm_basis(arm: &Arm, augmenter: &dyn Augmenter) -> Value {
+    json!({"method": arm.method, "settings": arm.portable().settings.given(), "files": augmenter.digest()})
+}
+
+/// How a model that was trained on `datasets` answers.
+pub fn answering<'a>(study: &Study, datasets: impl IntoIterator<Item = &'a Data>) -> Answering {
+    let mut examples = datasets.into_iter().flat_map(|data| &data.split.train.examples);
+    let no_answer =
+        study.answering.no_answer.or_else(|| Some(examples.any(|example| example.gold().answers.is_empty())));
+    Answering { no_answer, ..study.answering }
+}
+
 impl Data {
+    /// What trials on this dataset depend on.
+    pub fn basis(&self, study: &Study) -> Value {
+        let Self { setup, dataset, split, .. } = self;
+        let digest = |part: &Part| dataset.digest(&part.examples);
+        let domains: Value = split.domains.iter().map(|(name, part)| (name, digest(part))).collect();
+        let mut basis = json!({"training examples": digest(&split.train), "validation examples": digest(&split.validation),
+            "test examples": digest(&split.test), "further test sets": domains, "classes": dataset.classes.len(), "metric": setup.metric});
+        if dataset.task == TaskKind::Qa {
+            basis["[qa]"] = json!(study.answering);
+        }
+        basis
+    }
+
     fn new(study: &Study, spec: &DatasetSpec, notes: &mut Vec<String>) -> Result<Self> {
         let mut dataset = Dataset::of(spec)?;
         let split = Split::new(&dataset, spec, study.split, study.seed)?;
@@ -165,10 +184,11 @@ impl Data {
                 metrics.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ")
             )));
         }
-        dataset.readings.iter().filter(|_| !spec.paths.is_empty()).for_each(|reading| eprintln!("{reading}"));
+        dataset.readings.iter().filter(|_| !dataset.files.is_empty()).for_each(|reading| eprintln!("{reading}"));
         // Notes go into the manifest, which should not say where on a machine the files were.
-        let folders: Vec<String> = spec
-            .files()
+        let folders: Vec<String> = dataset
+            .files
+            .iter()
             .filter_map(|path| {
                 Some(format!("{}/", path.parent().filter(|folder| folder.file_name().is_some())?.display()))
             })
@@ -203,31 +223,20 @@ impl Data {
     }
 }
 
-pub fn tokenize<'a>(model: &Model, examples: impl IntoIterator<Item = &'a Example>) -> Result<Vec<Tokens>> {
-    examples.into_iter().map(|example| model.tokenize(&example.text, example.text_b.as_deref())).collect()
-}
-
 impl Loaded {
     fn new(study: &Study, spec: &ModelSpec, datasets: &[Data], notes: &mut Vec<String>) -> Result<Self> {
-        let model = Model::load(
-            &spec.id,
-            spec.vectors.as_deref(),
-            Reading { max_length: spec.max_length, lowercase: spec.lowercase },
-        )?;
+        let questions = datasets[0].dataset.task == TaskKind::Qa;
+        let reading = Reading { max_length: spec.max_length, lowercase: spec.lowercase, questions };
+        let model = Model::load(&spec.id, spec.vectors.as_deref(), reading)?;
         let (max_length, lowercase) = model.reading();
         let mut tasks = Vec::new();
-        for Data { setup, dataset, split, .. } in datasets {
-            let task = Task {
-                classifier: model.classifier(dataset.classes.len().max(1))?,
-                train: tokenize(&model, &split.train.examples)?,
-                held_out: split.held_out().map(|part| tokenize(&model, &part.examples)).collect::<Result<_>>()?,
-            };
-            let cut = task.train.iter().filter(|tokens| tokens.truncated).count();
-            if cut * 20 > task.train.len() {
-                let share = cut * 100 / task.train.len();
+        for data in datasets {
+            let task = Task::new(&model, data, answering(study, [data]))?;
+            if task.size.truncated * 20 > task.size.inputs {
+                let share = task.size.truncated * 100 / task.size.inputs;
                 notes.push(format!(
                     "{}: {share}% of the texts are cut to {}'s max_length of {max_length} tokens",
-                    setup.name, spec.name
+                    data.setup.name, spec.name
                 ));
             }
             tasks.push(task);
@@ -240,14 +249,21 @@ impl Loaded {
             Some((Family::Xlnet, _)) => Scale::Xlnet,
             Some(_) => Scale::Roberta,
         };
+        let (mut training, mut search) = (spec.training(scale, max_length, lowercase), scale.search());
+        // A context is tens of sentences, so the paper's batches and epochs would be far too many.
+        let few_epochs = Search::of([("epochs", Dimension::Range([1.0, if study.scratch { 2.0 } else { 4.0 }]))]);
+        if questions {
+            (training.batch_size, search) = (spec.batch_size.unwrap_or(16), search.under(&few_epochs));
+        }
+        let chosen = if questions && study.scratch { &few_epochs } else { &study.search };
         let setup = ModelSetup {
             name: spec.name.clone(),
             id: crate::study::portable_id(&spec.id),
             digest: model.digest(),
-            parameters: tasks[0].classifier.parameters.count(),
+            parameters: tasks[0].size.parameters,
             vocabulary: model.vocabulary(),
-            training: spec.training(scale, max_length, lowercase),
-            search: scale.search().under(&study.search).under(&spec.search),
+            training,
+            search: search.under(chosen).under(&spec.search),
         };
         Ok(Self { setup, model, tasks })
     }

@@ -1,7 +1,7 @@
 //! Hands each worker the next trial that the plan allows, and records what comes back.
 
 use std::collections::BTreeSet;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::plan::Run;
 use super::prepare::Prepared;
@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::nn::Device;
 use crate::results::{Journal, Trial};
 use crate::study::{Cell, Protocol, Slot, TrialKey};
+use crate::threads::{guarded, locked};
 
 pub struct Queue<'a> {
     protocol: &'a Protocol,
@@ -24,31 +25,37 @@ struct State<'a> {
     ready: BTreeSet<(usize, Slot)>,
     started: BTreeSet<(usize, Slot)>,
     running: usize,
+    /// Trials of this seed and above are left for later.
+    seeds: u32,
     progress: Progress,
     /// What stopped the study.
     fault: Option<Error>,
 }
 
 impl<'a> Queue<'a> {
-    pub fn new(prepared: &'a Prepared<'_>, cells: &[&'a Cell], stored: &[Trial], workers: usize) -> Self {
+    /// With `search_only`, the final seeds are not run.
+    pub fn new(
+        prepared: &'a Prepared<'_>,
+        cells: &[&'a Cell],
+        stored: &[Trial],
+        workers: usize,
+        search_only: bool,
+    ) -> Self {
         let (protocol, runs) = (&prepared.design.protocol, Run::all(prepared, cells, stored));
         let done = runs.iter().map(|run| run.done(protocol)).sum();
         let progress = Progress::new(&prepared.design.name, done, runs.len() * protocol.trials(), workers);
         let (ready, started, costs_left) = (BTreeSet::new(), BTreeSet::new(), vec![0.0; runs.len()]);
-        let mut state = State { runs, costs_left, ready, started, running: 0, progress, fault: None };
+        let seeds = if search_only { protocol.search_seeds } else { protocol.final_seeds };
+        let mut state = State { runs, costs_left, ready, started, running: 0, seeds, progress, fault: None };
         (0..state.runs.len()).for_each(|run| state.replan(run, protocol));
         Self { protocol, state: Mutex::new(state), changed: Condvar::new() }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State<'a>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Runs trials until none is left or the study has to stop.
     pub fn work(&self, device: Device, mut journal: Journal) {
         loop {
             let idle = |state: &mut State<'_>| state.ready.is_empty() && state.running > 0 && state.fault.is_none();
-            let mut state = self.changed.wait_while(self.lock(), idle).unwrap_or_else(PoisonError::into_inner);
+            let mut state = self.changed.wait_while(locked(&self.state), idle).unwrap_or_else(PoisonError::into_inner);
             let Some((run, slot)) = state.ready.pop_first().filter(|_| state.fault.is_none()) else { return };
             state.started.insert((run, slot));
             state.running += 1;
@@ -56,11 +63,9 @@ impl<'a> Queue<'a> {
             drop(state);
 
             // The other workers wait for this one's answer, so even a panic must give one.
-            let attempt =
-                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| setting.run(key, self.protocol, device)));
-            let outcome = attempt.unwrap_or_else(|_| Err(Error::failure("an internal error stopped the study")));
+            let outcome = guarded(|| setting.run(key, self.protocol, device));
             let outcome = outcome.and_then(|trial| journal.append(&trial).map(|()| trial));
-            self.lock().record(run, outcome, self.protocol);
+            locked(&self.state).record(run, outcome, self.protocol);
             self.changed.notify_all();
         }
     }
@@ -78,7 +83,9 @@ impl State<'_> {
     fn replan(&mut self, run: usize, protocol: &Protocol) {
         self.costs_left[run] = self.runs[run].cost_left(protocol);
         let waiting = protocol.select(&self.runs[run].scores).err().into_iter().flat_map(|waiting| waiting.0);
-        self.ready.extend(waiting.map(|slot| (run, slot)).filter(|trial| !self.started.contains(trial)));
+        self.ready.extend(
+            waiting.map(|slot| (run, slot)).filter(|trial| trial.1.seed < self.seeds && !self.started.contains(trial)),
+        );
     }
 
     fn record(&mut self, run: usize, outcome: Result<Trial>, protocol: &Protocol) {

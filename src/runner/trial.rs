@@ -2,15 +2,18 @@
 
 use std::time::Instant;
 
-use super::prepare::{Data, Setting, tokenize};
+use super::prepare::{Data, Setting};
+use super::task::Work;
 use crate::augment::{Augmenter, Request, Row, rows_at};
-use crate::data::{Example, Label};
-use crate::error::{Error, Result};
+use crate::data::Example;
+use crate::error::Result;
 use crate::nn::Device;
+use crate::random::Stream;
 use crate::results::{Score, Status, Trial};
 use crate::study::protocol::HALVING_FACTOR;
-use crate::study::{Arm, Config, Protocol, TrainSize, TrialKey};
-use crate::train::{Fit, Learner, Recipe, constant_prediction};
+use crate::study::{Arm, Config, Metric, Protocol, TrainSize, TrialKey};
+use crate::threads::guarded;
+use crate::train::Recipe;
 
 /// What one trial trains on.
 pub struct Rows {
@@ -21,7 +24,45 @@ pub struct Rows {
     pub dropped: usize,
 }
 
+/// Examples that a trial is scored on.
+pub struct HeldOut<'a> {
+    pub split: &'static str,
+    /// A further test set's name.
+    pub domain: Option<&'a str>,
+    /// Among the split's held-out parts.
+    pub place: usize,
+    pub examples: &'a [Example],
+}
+
+impl HeldOut<'_> {
+    /// What its predictions are stored under.
+    pub fn name(&self) -> String {
+        self.domain.map_or_else(|| self.split.into(), |domain| format!("{}:{domain}", self.split))
+    }
+
+    pub fn record(&self, trial: &mut Trial, metric: Metric, value: f64) {
+        let metric = metric.to_string();
+        match (self.split, self.domain.is_none() && metric == trial.metric) {
+            ("test", true) => trial.test = Some(value),
+            (_, true) => trial.validation = Some(value),
+            _ => trial.scores.push(Score {
+                split: self.split.into(),
+                domain: self.domain.map(Into::into),
+                metric,
+                value,
+            }),
+        }
+    }
+}
+
 impl Data {
+    pub fn parts(&self) -> impl Iterator<Item = HeldOut<'_>> {
+        let further = self.split.domains.iter().map(|(name, _)| ("test", Some(name.as_str())));
+        let names = [("test", None), ("validation", None)].into_iter().chain(further);
+        let parts = names.zip(self.split.held_out()).enumerate();
+        parts.map(|(place, ((split, domain), part))| HeldOut { split, domain, place, examples: &part.examples })
+    }
+
     pub fn rows(
         &self,
         (arm, augmenter): (&Arm, &dyn Augmenter),
@@ -56,38 +97,29 @@ impl<'a> Setting<'a> {
 
     /// The work of a trial, as the multiply-adds of its forward passes; a backward pass counts as two.
     pub fn cost(&self, size: TrainSize, config: &Config) -> f64 {
-        let tokens =
-            |examples: &[crate::models::Tokens]| examples.iter().map(|tokens| tokens.ids.len()).sum::<usize>() as f64;
-        let examples = if let TrainSize::Rows(rows) = size { rows } else { self.task.train.len() };
-        let per_example = tokens(&self.task.train) / self.task.train.len() as f64;
+        let (available, own) = (self.data.setup.train, &self.task.size);
+        let examples = if let TrainSize::Rows(rows) = size { rows } else { available };
+        let per_example = own.tokens as f64 / available as f64;
         let trained = (examples + rows_at(examples, config["dose"])) as f64 * config["epochs"] * per_example;
-        (3.0 * trained + self.task.held_out.iter().map(|part| tokens(part)).sum::<f64>())
-            * self.task.classifier.parameters.dense_count() as f64
+        (3.0 * trained + own.held_out_tokens as f64) * own.dense as f64
     }
 
     pub fn rows(&self, key: &TrialKey) -> Result<Rows> {
         self.data.rows((self.arm, self.augmenter), key.cell.size, (key.repeat, key.slot.seed), &self.config(key))
     }
 
-    pub fn fit(&self, key: &TrialKey, rows: &Rows, device: Device) -> Result<(Learner<'a>, Fit)> {
-        let (examples, training) = (&self.data.split.train.examples, &self.loaded.setup.training);
-        let added = tokenize(&self.loaded.model, rows.added.iter().map(|row| &row.example))?;
-        let originals = rows.sample.iter().map(|&place| (&self.task.train[place], examples[place].label));
-        let all: Vec<_> =
-            originals.chain(added.iter().zip(&rows.added).map(|(tokens, row)| (tokens, row.example.label))).collect();
-        let stream = self.data.stream.child("train").child(key.repeat).child(key.slot.seed);
-        let mut recipe = Recipe::new(training, &self.config(key));
-        loop {
-            let mut learner = Learner::new(&self.task.classifier, device, training.precision, stream)?;
-            let part = recipe.training.micro_batch.unwrap_or(recipe.training.batch_size);
-            match learner.fit(&all, &recipe) {
-                // A batch that does not fit on a GPU starts again in smaller parts, whose gradients are accumulated.
-                Err(error) if part > 1 && error.to_string().contains("OUT_OF_MEMORY") => {
-                    recipe.training.micro_batch = Some(part.div_ceil(2))
-                }
-                outcome => return outcome.map(|fit| (learner, fit)),
-            }
-        }
+    pub fn recipe(&self, key: &TrialKey) -> Recipe {
+        Recipe::new(&self.loaded.setup.training, &self.config(key))
+    }
+
+    /// For a trial's new weights, order and dropout.
+    pub fn stream(&self, key: &TrialKey) -> Stream {
+        self.data.stream.child("train").child(key.repeat).child(key.slot.seed)
+    }
+
+    /// A short trial only ranks configs.
+    pub fn held_out(&self, key: &TrialKey) -> Vec<HeldOut<'a>> {
+        self.data.parts().filter(|part| !key.slot.short || part.split == "validation").collect()
     }
 
     /// An error is the augmenter's, and stops the study. A failure in training is recorded in the trial instead.
@@ -108,63 +140,19 @@ impl<'a> Setting<'a> {
             device: Some(device.to_string()),
             ..Trial::new(key.clone(), self.config(&key), self.data.setup.metric.to_string())
         };
-        let attempt =
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.train_and_score(&mut trial, &rows, device)));
-        if let Err(error) = attempt.unwrap_or_else(|_| Err(Error::failure("an internal error"))) {
-            (trial.status, trial.error) = (Status::Failed, Some(error.to_string()));
+        let outcome = guarded(|| match &self.task.work {
+            Work::Labels(task) => task.train_and_score(self, &mut trial, &rows, device),
+            Work::Answers(task) => task.train_and_score(self, &mut trial, &rows, device),
+        });
+        match outcome {
+            Ok(fit) => {
+                let ended = if fit.diverged { Status::Diverged } else { Status::Ok };
+                trial.status = if key.slot.short { Status::Pruned } else { ended };
+                (trial.steps, trial.curve) = (Some(fit.steps as u32), fit.curve);
+            }
+            Err(error) => trial.error = Some(error.to_string()),
         }
         trial.seconds = Some(started.elapsed().as_secs_f64());
         Ok(trial)
-    }
-
-    fn train_and_score(&self, trial: &mut Trial, rows: &Rows, device: Device) -> Result<()> {
-        let (mut learner, fit) = self.fit(&trial.key, rows, device)?;
-        let (split, short) = (&self.data.split, trial.key.slot.short);
-        let names = ["test", "validation"]
-            .map(|split| (split, None))
-            .into_iter()
-            .chain(split.domains.iter().map(|(name, _)| ("test", Some(name))));
-        // A short trial only ranks configs.
-        let parts: Vec<_> = names
-            .zip(split.held_out().zip(&self.task.held_out))
-            .filter(|((split, _), _)| !short || *split == "validation")
-            .collect();
-        let predict =
-            |(_, (_, tokens)): &(_, (_, &Vec<_>))| if fit.diverged { Ok(None) } else { learner.predict(tokens) };
-        let predicted: Option<Vec<Vec<f32>>> = parts.iter().map(predict).collect::<Result<_>>()?;
-        trial.status = if short {
-            Status::Pruned
-        } else if predicted.is_some() {
-            Status::Ok
-        } else {
-            Status::Diverged
-        };
-        let predicted = predicted.unwrap_or_else(|| {
-            let labels: Vec<Label> = rows.sample.iter().map(|&place| split.train.examples[place].label).collect();
-            parts.iter().map(|(_, (_, tokens))| vec![constant_prediction(&labels); tokens.len()]).collect()
-        });
-
-        for (((split, domain), (part, _)), predictions) in parts.into_iter().zip(predicted) {
-            let gold: Vec<f64> = part.examples.iter().map(|example| example.label.number()).collect();
-            let numbers: Vec<f64> = predictions.iter().map(|&prediction| f64::from(prediction)).collect();
-            for &metric in self.data.dataset.task.metrics() {
-                let value = metric.score(&gold, &numbers);
-                match (split, domain.is_none() && metric == self.data.setup.metric) {
-                    ("test", true) => trial.test = Some(value),
-                    (_, true) => trial.validation = Some(value),
-                    _ => trial.scores.push(Score {
-                        split: split.into(),
-                        domain: domain.cloned(),
-                        metric: metric.to_string(),
-                        value,
-                    }),
-                }
-            }
-            trial
-                .predictions
-                .push((domain.map_or_else(|| split.into(), |domain| format!("test:{domain}")), predictions));
-        }
-        (trial.steps, trial.curve) = (Some(fit.steps as u32), fit.curve);
-        Ok(())
     }
 }

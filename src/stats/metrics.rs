@@ -1,5 +1,8 @@
 //! Scores of predictions, in points. Classes are whole numbers from 0. What is undefined, such as a constant's
 //! correlation, scores 0.
+//!
+//! An answer is text, so it is judged first, by [`super::squad`]. Here its prediction is the score that it got, and its
+//! gold value is the number of its context.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,6 +19,8 @@ pub enum Metric {
     Matthews,
     Spearman,
     Pearson,
+    F1,
+    ExactMatch,
 }
 
 impl fmt::Display for Metric {
@@ -41,11 +46,19 @@ impl Metric {
             Self::Matthews => 100.0 * matthews(&by_class(gold, predicted), gold.len() as f64),
             Self::Spearman => 100.0 * pearson(&ranks(gold), &ranks(predicted)),
             Self::Pearson => 100.0 * pearson(gold, predicted),
+            Self::F1 | Self::ExactMatch => mean(predicted),
         }
+    }
+
+    fn is_of_answers(self) -> bool {
+        matches!(self, Self::F1 | Self::ExactMatch)
     }
 
     /// The score of always predicting the commonest of `gold`.
     pub fn of_best_constant(self, gold: &[f64]) -> f64 {
+        if self.is_of_answers() {
+            return 0.0;
+        }
         let mut sorted = gold.to_vec();
         sorted.sort_by(f64::total_cmp);
         let commonest = sorted.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0.0, |run| run[0]);
@@ -53,10 +66,15 @@ impl Metric {
     }
 
     /// Nearly independent values whose mean varies between test sets as the score does: for accuracy each example's
-    /// score, and otherwise Tukey's pseudo-values for groups of examples.
+    /// score, for answers each context's, and otherwise Tukey's pseudo-values for groups of examples.
     pub fn contributions(self, gold: &[f64], predicted: &[f64]) -> Vec<f64> {
         if self == Self::Accuracy {
             return gold.iter().zip(predicted).map(|(a, b)| 100.0 * f64::from(a == b)).collect();
+        }
+        if self.is_of_answers() {
+            let (contexts, whole) = (super::contexts::totals(gold.iter().copied(), predicted), mean(predicted));
+            let size = gold.len() as f64 / contexts.len() as f64;
+            return contexts.iter().map(|(sum, count)| whole + (sum - whole * count) / size).collect();
         }
         let (groups, whole) = (GROUPS.min(gold.len()), self.score(gold, predicted));
         let without = |values: &[f64], group: usize| -> Vec<f64> {

@@ -1,7 +1,9 @@
 //! Statistics as pure functions over numbers. A value that does not exist is `None`, never NaN.
 
+pub mod contexts;
 mod describe;
 pub mod metrics;
+pub mod squad;
 pub mod verdict;
 mod welch;
 

@@ -34,6 +34,8 @@ pub enum Method {
     File,
     /// Rows from a program of your own
     Command,
+    /// EDA's operations all in one row, each with a chance for every word, as in BoBA
+    Boba,
 }
 
 /// One of EDA's four edits.
@@ -99,6 +101,21 @@ pub struct MethodSettings {
     /// The shell command of `command`, which reads and writes JSON Lines
     #[arg(long, value_name = "LINE")]
     pub command: Option<String>,
+    /// boba's chance that a word is replaced by a synonym [default: 0.1]
+    #[arg(long)]
+    pub beta: Option<f64>,
+    /// boba's chance that a word is swapped with another of its sentence [default: 0.1]
+    #[arg(long)]
+    pub gamma: Option<f64>,
+    /// boba's chance that a word has a synonym inserted in its sentence [default: 0]
+    #[arg(long, value_name = "CHANCE")]
+    pub insertion: Option<f64>,
+    /// boba's chance that a word is deleted [default: 0]
+    #[arg(long, value_name = "CHANCE")]
+    pub deletion: Option<f64>,
+    /// boba's chance that a sentence is back-translated [default: 0]
+    #[arg(long, value_name = "CHANCE")]
+    pub back_translation: Option<f64>,
     /// Where the command runs.
     #[arg(skip)]
     #[serde(skip)]
@@ -122,6 +139,22 @@ impl Method {
             Self::Bt => &["forward", "backward", "pivot", "candidates", "sample", "protect", "protect_pattern"],
             Self::Aeda => &["rate", "protect", "protect_pattern"],
             Self::Contextual => &["masked_model", "rate", "protect", "protect_pattern"],
+            Self::Boba => &[
+                "beta",
+                "gamma",
+                "insertion",
+                "deletion",
+                "back_translation",
+                "pos",
+                "synonyms",
+                "forward",
+                "backward",
+                "pivot",
+                "candidates",
+                "sample",
+                "protect",
+                "protect_pattern",
+            ],
             Self::File => &["rows"],
             Self::Command => &["command"],
         }
@@ -140,7 +173,9 @@ impl MethodSettings {
         if let Some(name) = self.given().keys().find(|name| !method.settings().contains(&name.as_str())) {
             return Err(not_a_setting(name, method));
         }
-        self.rate.map_or(Ok(()), |rate| search::check("rate", &Dimension::Fixed(rate), false))
+        let rates = [self.rate, self.beta, self.gamma, self.insertion, self.deletion, self.back_translation];
+        let mut given = search::RATES.into_iter().zip(rates).filter_map(|(name, rate)| Some((name, rate?)));
+        given.try_for_each(|(name, rate)| search::check(name, &Dimension::Fixed(rate), false))
     }
 
     pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
@@ -175,8 +210,10 @@ impl Arm {
     pub(super) fn check(&self) -> Result<()> {
         self.settings.check(self.method)?;
         let open = self.method == Method::Command;
-        if self.search.0.contains_key("rate") && !open && !self.method.settings().contains(&"rate") {
-            return Err(not_a_setting("rate", self.method));
+        let is_foreign =
+            |name: &&str| self.search.0.contains_key(*name) && !open && !self.method.settings().contains(name);
+        if let Some(name) = search::RATES.into_iter().find(is_foreign) {
+            return Err(not_a_setting(name, self.method));
         }
         self.search.check(open)
     }
@@ -192,8 +229,11 @@ impl Arm {
     /// What this arm searches, given what its model does.
     pub fn space(&self, model: &Search) -> Search {
         let mut space = model.clone();
-        if self.settings.rate.is_some() || !self.method.settings().contains(&"rate") {
-            space.0.remove("rate");
+        let given = self.settings.given();
+        for name in
+            search::RATES.iter().filter(|name| given.contains_key(**name) || !self.method.settings().contains(name))
+        {
+            space.0.remove(*name);
         }
         space = space.under(&self.search);
         if self.method == Method::None {

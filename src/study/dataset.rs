@@ -49,6 +49,9 @@ pub struct Layout {
     /// The sheet of a workbook
     #[arg(long, value_name = "NAME")]
     pub sheet: Option<String>,
+    /// A folder with copies of the catalogue's datasets. Without one, `AUGSTUDY_DATA` may name it.
+    #[arg(skip)]
+    pub data_dir: Option<PathBuf>,
 }
 
 /// What a model is asked for.
@@ -60,6 +63,8 @@ pub enum TaskKind {
     Classification,
     /// A number
     Regression,
+    /// The span of a context that answers a question
+    Qa,
 }
 
 /// The layouts of a text file.
@@ -83,6 +88,7 @@ impl TaskKind {
         match self {
             Self::Classification => &[Metric::Accuracy, Metric::MacroF1, Metric::Matthews],
             Self::Regression => &[Metric::Spearman, Metric::Pearson],
+            Self::Qa => &[Metric::F1, Metric::ExactMatch],
         }
     }
 }
@@ -90,21 +96,19 @@ impl TaskKind {
 #[derive(Debug, Clone, Default)]
 pub struct DatasetSpec {
     pub name: String,
-    /// Empty for a dataset that is built in.
+    /// Empty for a dataset of the catalogue.
     pub paths: Vec<PathBuf>,
     /// Ready-made splits; empty to draw them from `paths`.
     pub validation: Vec<PathBuf>,
     pub test: Vec<PathBuf>,
     /// Further test sets, by the name of their domain.
     pub domains: BTreeMap<String, Vec<PathBuf>>,
+    /// Files that have the answers which the test files lack.
+    pub answers: Vec<PathBuf>,
+    /// In place of the study's.
+    pub split: SplitSpec,
     pub layout: Layout,
     pub metric: Option<Metric>,
-}
-
-impl DatasetSpec {
-    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.paths.iter().chain(&self.validation).chain(&self.test).chain(self.domains.values().flatten())
-    }
 }
 
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
@@ -114,3 +118,27 @@ pub struct SplitSpec {
     pub validation: Option<usize>,
     pub test: Option<usize>,
 }
+
+impl SplitSpec {
+    /// These sizes, and `other`'s for those left out.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            pool: self.pool.or(other.pool),
+            validation: self.validation.or(other.validation),
+            test: self.test.or(other.test),
+        }
+    }
+
+    pub(super) fn check(&self) -> crate::Result<()> {
+        let sizes = [("pool", self.pool), ("validation", self.validation), ("test", self.test)];
+        match sizes.iter().find(|(_, size)| size.is_some_and(|size| size < 2)) {
+            Some((key, _)) => {
+                Err(crate::Error::input(format!("`{key}` is too small")).help("give a count of at least 2"))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// What starts the address of a file on the Hugging Face Hub.
+pub const HUB_SCHEME: &str = "hf://";

@@ -17,6 +17,9 @@ pub struct Design {
     pub compare: Vec<(String, String)>,
     /// How the trials were made; unknown when they were made elsewhere.
     pub setup: Option<Setup>,
+    /// A study of BoBA has stages, and no search.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boba: Option<super::boba::BobaDesign>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +28,9 @@ pub struct Setup {
     pub models: Vec<ModelSetup>,
     pub datasets: Vec<DatasetSetup>,
     pub arms: Vec<Arm>,
+    /// For questions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answering: Option<super::Answering>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,8 @@
-//! What a study is, with no data and no training: its file, its trials' keys, and Algorithm 1 as a plan.
+//! What a study is, with no data and no training: its file, its trials' keys, and Algorithm 1 and BoBA as plans.
 
+mod answering;
 mod arm;
+pub mod boba;
 mod cell;
 mod dataset;
 mod design;
@@ -9,18 +11,21 @@ mod model;
 pub mod protocol;
 mod quick;
 mod search;
+mod slurm;
 
 use serde::Deserialize;
 
 pub use crate::stats::metrics::Metric;
+pub use answering::Answering;
 pub use arm::{Arm, BASELINE, CONTROL, Method, MethodSettings, Operation};
 pub use cell::{Cell, Slot, TrainSize, TrialKey};
-pub use dataset::{DatasetSpec, Format, Layout, SplitSpec, TaskKind};
+pub use dataset::{DatasetSpec, Format, HUB_SCHEME, Layout, SplitSpec, TaskKind};
 pub use design::{DatasetSetup, Design, ModelSetup, Setup};
-pub use file::{check_folder_name, portable_id};
+pub use file::{check_folder_name, portable_id, stem};
 pub use model::{ModelSpec, Precision, Scale, Schedule, Training};
 pub use protocol::{Protocol, Strategy};
 pub use search::{Config, Dimension, Search};
+pub use slurm::Slurm;
 
 /// A checked study: which models, datasets, sizes and arms to compare, and under what budget.
 #[derive(Debug, Clone)]
@@ -36,6 +41,10 @@ pub struct Study {
     pub(crate) split: SplitSpec,
     pub(crate) protocol: Protocol,
     pub(crate) search: Search,
+    pub(crate) answering: Answering,
+    /// In place of Algorithm 1.
+    pub(crate) boba: Option<boba::Boba>,
+    pub(crate) slurm: Slurm,
     pub(crate) save_best: bool,
     pub(crate) store_text: bool,
     /// Shown at the top of the report.
@@ -47,6 +56,13 @@ impl Study {
     /// The name of the study, and of its folders.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// This study, with the catalogue's datasets taken from `folder` where it has them.
+    #[must_use]
+    pub fn with_data_dir(mut self, folder: &std::path::Path) -> Self {
+        self.datasets.iter_mut().for_each(|dataset| dataset.layout.data_dir = Some(folder.into()));
+        self
     }
 }
 

@@ -46,7 +46,10 @@ struct Setting {
     whole: bool,
 }
 
-const SETTINGS: [Setting; 8] = [
+/// The augmenters' shares and chances.
+pub const RATES: [&str; 6] = ["rate", "beta", "gamma", "insertion", "deletion", "back_translation"];
+
+const SETTINGS: [Setting; 13] = [
     Setting { name: "learning_rate", allowed: 1e-12..=1e12, whole: false },
     Setting { name: "dropout", allowed: 0.0..=0.95, whole: false },
     Setting { name: "epochs", allowed: 1.0..=10_000.0, whole: true },
@@ -55,6 +58,11 @@ const SETTINGS: [Setting; 8] = [
     Setting { name: "weight_decay", allowed: 0.0..=1.0, whole: false },
     Setting { name: "warmup", allowed: 0.0..=1.0, whole: false },
     Setting { name: "rate", allowed: 0.0..=1.0, whole: false },
+    Setting { name: "beta", allowed: 0.0..=1.0, whole: false },
+    Setting { name: "gamma", allowed: 0.0..=1.0, whole: false },
+    Setting { name: "insertion", allowed: 0.0..=1.0, whole: false },
+    Setting { name: "deletion", allowed: 0.0..=1.0, whole: false },
+    Setting { name: "back_translation", allowed: 0.0..=1.0, whole: false },
 ];
 
 fn setting(name: &str) -> Option<&'static Setting> {
@@ -84,7 +92,7 @@ impl Search {
 
     /// Whether a setting is the trainer's or the dose, and so no business of an augmenter.
     pub fn is_for_training(name: &str) -> bool {
-        name != "rate" && setting(name).is_some()
+        !RATES.contains(&name) && setting(name).is_some()
     }
 
     /// This space, with `other`'s dimensions in place of its own.
@@ -124,7 +132,8 @@ pub fn check(name: &str, dimension: &Dimension, open: bool) -> Result<()> {
     if matches!(dimension, Dimension::Range([low, high]) if low > high) {
         return Err(Error::input(format!("`{name}` runs backwards: {dimension}")).help("put the smaller number first"));
     }
-    match setting(name) {
+    // A user's command may mean anything by the names of BoBA's chances.
+    match setting(name).filter(|_| !open || !RATES[1..].contains(&name)) {
         Some(Setting { allowed, whole, .. }) => {
             match values.iter().find(|v| !allowed.contains(v) || *whole && v.fract() != 0.0) {
                 Some(value) => Err(Error::input(format!("`{name}` cannot be {value}")).help(format!(

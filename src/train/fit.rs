@@ -11,7 +11,7 @@ use crate::random::Stream;
 const EVALUATION_TOKENS: usize = 1024;
 
 /// How training went.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Fit {
     pub steps: usize,
     /// The mean training loss of each epoch that had one.
@@ -45,7 +45,8 @@ pub fn fit(
             for part in batch.chunks(recipe.training.micro_batch.unwrap_or(batch_size)) {
                 engine.begin(Pass::Train { dropout: recipe.dropout as f32, key: masks.bits() })?;
                 let output = classifier.forward(engine, &Batch::new(part.iter().map(|(tokens, _)| *tokens)))?;
-                engine.backward(&output, &targets(part), (batch.len() as f32).recip())?;
+                engine.add_loss(&output, &targets(part), (batch.len() as f32).recip())?;
+                engine.backward()?;
             }
             engine.step(&recipe.update(fit.steps, batches * recipe.epochs))?;
             fit.steps += 1;
@@ -59,14 +60,23 @@ pub fn fit(
     Ok(fit)
 }
 
-/// A row of outputs for each example. They run in order of length, which spares a GPU most of attention's padding.
-pub fn evaluate(engine: &mut impl Engine, classifier: &Classifier, examples: &[Tokens]) -> Result<Vec<Vec<f32>>> {
-    let mut order: Vec<usize> = (0..examples.len()).collect();
-    order.sort_by_key(|&index| std::cmp::Reverse(examples[index].ids.len()));
-    let (mut rows, mut rest) = (vec![Vec::new(); examples.len()], &order[..]);
+/// Batches to evaluate, as places among `lengths`. They go in order of length, which spares a GPU most of its padding.
+pub fn by_length(lengths: &[usize]) -> Vec<Vec<usize>> {
+    let mut order: Vec<usize> = (0..lengths.len()).collect();
+    order.sort_by_key(|&index| std::cmp::Reverse(lengths[index]));
+    let (mut batches, mut rest) = (Vec::new(), &order[..]);
     while let Some(&longest) = rest.first() {
         let batch;
-        (batch, rest) = rest.split_at(EVALUATION_TOKENS.div_ceil(examples[longest].ids.len()).min(rest.len()));
+        (batch, rest) = rest.split_at(EVALUATION_TOKENS.div_ceil(lengths[longest]).min(rest.len()));
+        batches.push(batch.to_vec());
+    }
+    batches
+}
+
+/// A row of outputs for each example.
+pub fn evaluate(engine: &mut impl Engine, classifier: &Classifier, examples: &[Tokens]) -> Result<Vec<Vec<f32>>> {
+    let mut rows = vec![Vec::new(); examples.len()];
+    for batch in by_length(&examples.iter().map(|tokens| tokens.ids.len()).collect::<Vec<_>>()) {
         engine.begin(Pass::Evaluate)?;
         let output = classifier.forward(engine, &Batch::new(batch.iter().map(|&index| &examples[index])))?;
         let output = engine.read(&output)?;

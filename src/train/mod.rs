@@ -1,17 +1,23 @@
-//! One trial: fine-tune a classifier on some examples, then predict. Knows no study.
+//! One trial: fine-tune a classifier or a reader on some examples, then predict. Knows no study.
 
+mod answerer;
+mod decode;
 mod fit;
 mod recipe;
+mod windows;
 
 use std::path::Path;
 
+pub use answerer::{Answerer, Course};
+pub use decode::Answer;
 pub use fit::Fit;
 pub use recipe::Recipe;
+pub use windows::{Window, windows};
 
 use crate::data::Label;
 use crate::error::Result;
 use crate::models::{Classifier, Model, Tokens};
-use crate::nn::{self, Device, Fused, Plain};
+use crate::nn::{self, Device, Fused, Parameters, Plain};
 use crate::random::Stream;
 use crate::stats::{mean, variance};
 use crate::study::Precision;
@@ -30,6 +36,26 @@ macro_rules! with_engine {
     };
 }
 
+use with_engine;
+
+impl AnyEngine {
+    fn new(parameters: &Parameters, device: Device, precision: Precision, stream: &Stream) -> Result<Self> {
+        match device {
+            Device::Cpu => Ok(Self::Fused(Fused::new(parameters, &stream.child("weights")))),
+            _ => Self::on_tensors(parameters, device, precision, stream),
+        }
+    }
+
+    fn on_tensors(parameters: &Parameters, device: Device, precision: Precision, stream: &Stream) -> Result<Self> {
+        let precision = match precision {
+            Precision::F32 => nn::Precision::F32,
+            Precision::Tf32 => nn::Precision::Tf32,
+            Precision::Bf16 => nn::Precision::Bf16,
+        };
+        Ok(Self::Plain(Plain::new(parameters, &stream.child("weights"), device, precision)?))
+    }
+}
+
 /// A classifier with weights of its own on a device.
 pub struct Learner<'a> {
     classifier: &'a Classifier,
@@ -42,10 +68,7 @@ pub struct Learner<'a> {
 impl<'a> Learner<'a> {
     /// `stream` decides the new weights, the order of the examples, and dropout.
     pub fn new(classifier: &'a Classifier, device: Device, precision: Precision, stream: Stream) -> Result<Self> {
-        if device != Device::Cpu {
-            return Self::on_tensors(classifier, device, precision, stream);
-        }
-        let engine = AnyEngine::Fused(Fused::new(&classifier.parameters, &stream.child("weights")));
+        let engine = AnyEngine::new(&classifier.parameters, device, precision, &stream)?;
         Ok(Self { classifier, engine, stream, scale: (1.0, 0.0) })
     }
 
@@ -56,12 +79,7 @@ impl<'a> Learner<'a> {
         precision: Precision,
         stream: Stream,
     ) -> Result<Self> {
-        let precision = match precision {
-            Precision::F32 => nn::Precision::F32,
-            Precision::Tf32 => nn::Precision::Tf32,
-            Precision::Bf16 => nn::Precision::Bf16,
-        };
-        let engine = AnyEngine::Plain(Plain::new(&classifier.parameters, &stream.child("weights"), device, precision)?);
+        let engine = AnyEngine::on_tensors(&classifier.parameters, device, precision, &stream)?;
         Ok(Self { classifier, engine, stream, scale: (1.0, 0.0) })
     }
 

@@ -11,7 +11,7 @@ use crate::workspace::{Workspace, model};
 type Log = Arc<Mutex<Vec<String>>>;
 
 /// Serves what `answer` gives for each request's head, in lower case, and the number of such requests before it.
-fn serve(answer: impl Fn(&str, usize) -> Vec<u8> + Send + 'static) -> (String, Log) {
+pub fn serve(answer: impl Fn(&str, usize) -> Vec<u8> + Send + 'static) -> (String, Log) {
     let (listener, log) = (TcpListener::bind("127.0.0.1:0").unwrap(), Log::default());
     let (address, seen) = (format!("http://{}", listener.local_addr().unwrap()), Arc::clone(&log));
     std::thread::spawn(move || {
@@ -27,7 +27,7 @@ fn serve(answer: impl Fn(&str, usize) -> Vec<u8> + Send + 'static) -> (String, L
     (address, log)
 }
 
-fn reply(status: &str, headers: &str, length: usize, body: &[u8]) -> Vec<u8> {
+pub fn reply(status: &str, headers: &str, length: usize, body: &[u8]) -> Vec<u8> {
     [format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {length}\r\n{headers}\r\n").as_bytes(), body]
         .concat()
 }

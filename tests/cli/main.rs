@@ -1,11 +1,15 @@
 //! The two programs, run as a user runs them.
 
 mod augmenting;
+mod boba;
+mod catalogue;
 mod downloads;
 mod errors;
 mod importing;
 mod models;
+mod questions;
 mod reading;
 mod records;
 mod reports;
+mod slurm;
 mod workspace;

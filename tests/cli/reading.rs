@@ -114,6 +114,23 @@ fn rows_without_a_gold_label_are_counted() {
 }
 
 #[test]
+fn a_workbook_fasttext_and_parquets_label_names_give_the_same_examples() {
+    let here = Workspace::new();
+    here.write("plain.csv", "text,label\nA fine film.,pos\nNA,neg\n007,neg\nZoé liked it,pos\n");
+    here.write("fast.txt", "__label__pos A fine film.\n__label__neg NA\n__label__neg 007\n__label__pos Zoé liked it\n");
+    here.write("book.xlsx", include_bytes!("../reference/files/book.xlsx"));
+    here.write("named.parquet", include_bytes!("../reference/files/named.parquet"));
+    for (file, skipped) in [("fast.txt", 0), ("book.xlsx", 1), ("named.parquet", 1)] {
+        let found = here.json(&format!("inspect {file}"));
+        assert_eq!(
+            (&found["digest"], &found["skipped"]),
+            (&here.json("inspect plain.csv")["digest"], &json!(skipped)),
+            "{file}"
+        );
+    }
+}
+
+#[test]
 fn a_label_on_one_row_is_pointed_out() {
     let here = Workspace::new();
     here.write(

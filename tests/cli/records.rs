@@ -78,6 +78,36 @@ fn a_study_killed_fifty_times_ends_as_one_left_alone() {
 }
 
 #[test]
+fn a_failed_trial_is_reported_and_tried_again() {
+    let here = Workspace::new();
+    here.run("run s.toml --results alone");
+    here.run("run s.toml --until prepare");
+    let cell = serde_json::json!({"model": "bert", "dataset": "data", "size": "20", "augmentation": "eda"});
+    let failed = serde_json::json!({"key": {"cell": cell, "repeat": 0, "slot": {"config": 1, "seed": 0, "short": false}}, "config": {},
+        "metric": "accuracy", "status": "failed", "error": "the device fell off", "scores": [], "curve": [], "predictions": []});
+    here.write("results/s/journal/worker-old.jsonl", format!("{failed}\n"));
+    assert!(here.run("summary results/s").replace("\n  ", " ").contains("The first said: the device fell off"));
+    here.run("run s.toml");
+    assert_eq!(here.scores("results/s"), here.scores("alone/s"));
+}
+
+#[test]
+fn a_full_disk_costs_only_the_trials_in_progress() {
+    let here = Workspace::new();
+    here.run("run s.toml --results alone");
+    here.run("run s.toml --until prepare");
+    // No file may grow past 16 blocks, so a journal's write fails in the middle of a record.
+    let mut limited = std::process::Command::new("sh");
+    limited
+        .args(["-c", "trap '' XFSZ; ulimit -f 16; exec \"$0\" run s.toml --jobs 1", env!("CARGO_BIN_EXE_augstudy")])
+        .current_dir(here.path(""));
+    assert!(Workspace::finish(limited, 1).1.contains("free space"));
+    assert!((1..TRIALS).contains(&here.scores("results/s").len()));
+    here.run("run s.toml");
+    assert_eq!(here.scores("results/s"), here.scores("alone/s"));
+}
+
+#[test]
 fn test_labels_choose_nothing() {
     let here = Workspace::new();
     here.run("run s.toml");

@@ -14,6 +14,11 @@ pub fn model(name: &str) -> String {
     format!("{}/tests/reference/models/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// The public datasets beside the checkout.
+pub fn shared() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data")
+}
+
 /// Distinct texts, whose label shows in one of their words, but for every seventh.
 pub fn examples(count: usize) -> Vec<(String, &'static str)> {
     let (things, places) = (["film", "plot", "story", "music", "acting"], ["coast", "morning", "cat", "word"]);
@@ -107,7 +112,7 @@ impl Workspace {
             .env("HF_HOME", self.path("hub"))
             .env_remove("HF_HUB_CACHE")
             .env_remove("HF_TOKEN");
-        command.env("AUGSTUDY_CACHE", self.path("cache"));
+        command.env("AUGSTUDY_CACHE", self.path("cache")).env_remove("AUGSTUDY_DATA").env_remove("AUGSTUDY_MIRROR");
         command
     }
 

@@ -1,4 +1,4 @@
-"""Writes stats_values.json: what SciPy, statsmodels and scikit-learn give for the functions in src/stats."""
+"""Writes stats_values.json: what SciPy, statsmodels, scikit-learn and TorchMetrics give for src/stats."""
 
 import itertools
 import json
@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 from sklearn import metrics
+from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.multitest import multipletests
+from torchmetrics.functional.text import squad
 
 RNG = np.random.default_rng(1)
 METRICS: dict[str, Callable[[Any, Any], float]] = {
@@ -57,6 +59,27 @@ def metric(name: str) -> dict[str, Any]:
     }
 
 
+def contexts(count: int) -> dict[str, Any]:
+    """Scores that rise and fall with their contexts, which are of unequal sizes."""
+    groups = RNG.permutation(np.repeat(np.arange(count), RNG.integers(1, 8, count)))
+    scores = (RNG.normal(50, 20, count)[groups] + RNG.normal(0, 10, len(groups))).round(1)
+    fit = OLS(scores, np.ones(len(scores))).fit(cov_type="cluster", cov_kwds={"groups": groups})
+    return {"contexts": groups.tolist(), "scores": list(scores), "error": fit.bse[0]}
+
+
+def answers() -> list[dict[str, Any]]:
+    texts = ["The Cat.", "a  cat", "cat cat", "cat, the dog", "théâtre—the end", "an–a", "A.N. other", "İstanbul"]
+    texts += ["istanbul", "1,200", "1200\u00a0cups", "dog\x1ccat", "“the” cat", "then", "ΟΔΟΣ", "οδος"]
+    golds = [[text] for text in texts] + [texts[:3], texts[3:8], []]
+    return [answer(predicted, gold) for predicted, gold in itertools.product([*texts, "", "the"], golds)]
+
+
+def answer(predicted: str, golds: list[str]) -> dict[str, Any]:
+    """SQuAD 2.0 gives an unanswerable question the one gold answer that is empty."""
+    scores = squad({"id": "1", "prediction_text": predicted}, {"id": "1", "answers": {"text": golds or [""]}})
+    return {"predicted": predicted, "golds": golds} | {name: float(score) for name, score in scores.items()}
+
+
 def main() -> None:
     pairs = [([84.0, 85, 86, 87, 88], [83.0, 84, 84, 85, 84])]
     for count, other, shift in [(2, 2, 1.0), (10, 10, 0.0), (4, 20, -3.0), (20, 3, 8.0)]:
@@ -66,6 +89,8 @@ def main() -> None:
         "samples": [samples(a, b) for a, b in pairs],
         "holm": [{"p": p, "adjusted": list(multipletests(p, method="holm")[1])} for p in families],
         "metrics": [metric(name) for name in METRICS],
+        "contexts": [contexts(count) for count in (30, 100)],
+        "answers": answers(),
     }
     Path(__file__).with_suffix(".json").write_text(json.dumps(cases) + "\n")
 

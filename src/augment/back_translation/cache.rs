@@ -26,8 +26,7 @@ pub struct Cache {
 
 impl Cache {
     pub fn open(digest: &str) -> Result<Self> {
-        let root =
-            std::env::var_os("AUGSTUDY_CACHE").map_or_else(|| crate::hub::user_cache().join("augstudy"), PathBuf::from);
+        let root = crate::hub::own_cache();
         disk::create_folder(&root.join("translations"))?;
         let path = root.join("translations").join(format!("{digest}.jsonl"));
         let file =

@@ -6,17 +6,19 @@ mod candidates;
 mod sentences;
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::edit::{Draft, Edit};
 use super::words::Scanner;
 use super::{Augmenter, Request, Row};
 use crate::data::Example;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::hash;
 use crate::models::{Decoding, Translator};
 use crate::nn::Device;
 use crate::study::MethodSettings;
+use crate::threads::{self, locked};
 use cache::{Cache, Translation};
 use sentences::{Sentence, sentences};
 
@@ -34,12 +36,8 @@ pub struct BackTranslation {
     scanner: Scanner,
     digest: String,
     cache: Mutex<Cache>,
-    /// Of the sentences prepared so far: their candidates, and those that were dropped.
-    tally: Mutex<HashMap<String, [usize; 2]>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    /// By sentence: its usable candidates, furthest first, and how many there were before and after the broken ones went.
+    ranked: Mutex<HashMap<String, (Vec<String>, [usize; 2])>>,
 }
 
 impl BackTranslation {
@@ -63,7 +61,7 @@ impl BackTranslation {
             device,
             scanner,
             digest,
-            tally: Mutex::default(),
+            ranked: Mutex::default(),
         })
     }
 
@@ -87,13 +85,9 @@ impl BackTranslation {
         texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
         eprintln!("translating {} sentences", texts.len());
         let (bar, next) = (indicatif::ProgressBar::new(texts.len() as u64), AtomicUsize::new(0));
-        let (batch, threads) = if self.device == Device::Cpu {
-            (BATCH, std::thread::available_parallelism().map_or(1, usize::from))
-        } else {
-            (4 * BATCH, 1)
-        };
+        let (batch, workers) = if self.device == Device::Cpu { (BATCH, threads::cores()) } else { (4 * BATCH, 1) };
         let batches: Vec<&[&str]> = texts.chunks(batch).collect();
-        let work = || -> Result<()> {
+        let work = |_| -> Result<()> {
             while let Some(batch) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
                 let translations = self.translate(batch)?;
                 locked(&self.cache).add(translations)?;
@@ -101,32 +95,38 @@ impl BackTranslation {
             }
             Ok(())
         };
-        let outcome = std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().try_for_each(|worker| worker.join().map_err(|_| Error::failure("an internal error"))?)
-        });
+        let outcome = threads::each(0..workers, work).map(drop);
         bar.finish_and_clear();
         outcome
     }
 
-    /// The usable candidates for a sentence that has been translated, furthest first.
-    fn candidates(&self, sentence: &Sentence<'_>) -> Vec<String> {
-        let Some(translation) = locked(&self.cache).get(&sentence.written).cloned() else { return Vec::new() };
-        let usable = candidates::usable(&translation, &self.scanner);
-        locked(&self.tally).insert(
-            translation.text.clone(),
-            [translation.candidates.len(), translation.candidates.len() - usable.len()],
-        );
-        candidates::furthest_first(&translation.text, usable)
-            .into_iter()
-            .map(|candidate| sentence.in_its_conventions(candidate))
+    /// The `nth` furthest usable candidate for a sentence that has been translated, going round if there are fewer.
+    fn candidate(&self, sentence: &Sentence<'_>, nth: usize) -> Option<String> {
+        let mut ranked = locked(&self.ranked);
+        if !ranked.contains_key(&sentence.written) {
+            let translation = locked(&self.cache).get(&sentence.written)?.clone();
+            let usable = candidates::usable(&translation, &self.scanner);
+            let counts = [translation.candidates.len(), usable.len()];
+            let ordered = candidates::furthest_first(&translation.text, usable).into_iter().map(str::to_owned);
+            ranked.insert(sentence.written.clone(), (ordered.collect(), counts));
+        }
+        ranked[&sentence.written].0.iter().cycle().nth(nth).map(|candidate| sentence.in_its_conventions(candidate))
+    }
+
+    /// One for each sentence of a prepared text, other than those that hold an answer.
+    pub fn edits(&self, draft: &Draft, nth: usize) -> Vec<Edit> {
+        let free = sentences(&draft.text).into_iter().filter(|sentence| !draft.touches(&sentence.range));
+        free.filter_map(|sentence| Some(Edit { text: self.candidate(&sentence, nth)?, range: sentence.range }))
             .collect()
     }
 }
 
 impl Augmenter for BackTranslation {
     fn prepare(&self, sources: &[&Example]) -> Result<()> {
-        let texts = sources.iter().flat_map(|source| [Some(&source.text), source.text_b.as_ref()]).flatten();
+        let texts = sources
+            .iter()
+            .flat_map(|source| [Some(&source.text).filter(|_| source.gold.is_none()), source.text_b.as_ref()])
+            .flatten();
         let mut wanted: BTreeSet<String> =
             texts.flat_map(|text| sentences(text)).map(|sentence| sentence.written).collect();
         wanted.retain(|text| locked(&self.cache).get(text).is_none());
@@ -144,13 +144,10 @@ impl Augmenter for BackTranslation {
                 .collect::<Vec<_>>(),
         )?;
         let mut made: HashMap<String, usize> = HashMap::new();
-        request.rewrite(|text, _| {
-            let nth = *made.entry(text.to_owned()).and_modify(|count| *count += 1).or_default();
-            let edit = |sentence: Sentence<'_>| {
-                let text = self.candidates(&sentence).into_iter().cycle().nth(nth)?;
-                Some(super::edit::Edit { range: sentence.range, text })
-            };
-            Ok((super::edit::apply(text, sentences(text).into_iter().filter_map(edit).collect()), "bt"))
+        request.rewrite(|draft, _| {
+            let nth = *made.entry(draft.text.clone()).and_modify(|count| *count += 1).or_default();
+            draft.edit(self.edits(draft, nth));
+            Ok("bt")
         })
     }
 
@@ -163,8 +160,9 @@ impl Augmenter for BackTranslation {
     }
 
     fn notes(&self) -> Vec<String> {
-        let [all, dropped] =
-            locked(&self.tally).values().fold([0, 0], |[all, dropped], counts| [all + counts[0], dropped + counts[1]]);
+        let [all, dropped] = locked(&self.ranked)
+            .values()
+            .fold([0, 0], |[all, dropped], (_, [made, usable])| [all + made, dropped + made - usable]);
         let note = format!(
             "{dropped} of {all} back-translations were dropped: empty, looping, not in English, or without a protected word"
         );

@@ -1,5 +1,6 @@
 //! Easy Data Augmentation (Wei and Zou 2019), with the part-of-speech consistency of Longpre et al. 2020.
 
+mod every_word;
 mod synonyms;
 #[cfg(test)]
 pub mod tests;
@@ -7,12 +8,13 @@ pub mod tests;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::edit::{Edit, apply, in_case_of};
+use super::edit::{Draft, Edit, in_case_of};
 use super::words::{Kind, Scanner, Token, editable};
 use super::{Augmenter, Request, Row, english, touched};
 use crate::error::Result;
 use crate::random::Rng;
 use crate::study::{MethodSettings, Operation};
+pub use every_word::EveryWord;
 use synonyms::Synonyms;
 
 const DEFAULT_RATE: f64 = 0.1;
@@ -26,7 +28,7 @@ pub struct Eda {
 
 /// A text with what is known of it, which serves all the rows made from it.
 struct Scanned {
-    text: String,
+    draft: Draft,
     tokens: Vec<Token>,
     words: Vec<Range<usize>>,
     /// Tagging is the slow part, and swaps and deletions do without.
@@ -46,13 +48,13 @@ impl Eda {
         })
     }
 
-    fn scan(&self, text: &str) -> Scanned {
-        let tokens = self.scanner.tokens(text);
-        Scanned { text: text.to_owned(), words: editable(&tokens), tokens, tags: OnceCell::new() }
+    fn scan(&self, draft: &Draft) -> Scanned {
+        let tokens = self.scanner.tokens(draft);
+        Scanned { draft: draft.clone(), words: editable(&tokens), tokens, tags: OnceCell::new() }
     }
 
     fn edit(&self, scanned: &Scanned, operation: Operation, rate: f64, rng: &mut Rng) -> Vec<Edit> {
-        let Scanned { text, words, .. } = scanned;
+        let (text, words) = (&scanned.draft.text, &scanned.words);
         let count = touched(rate, words.len());
         match operation {
             Operation::Sr => {
@@ -82,7 +84,7 @@ impl Eda {
 
     /// Up to `count` different words that are not stop words, each with one of its synonyms.
     fn draw_synonyms(&self, scanned: &Scanned, count: usize, rng: &mut Rng) -> Vec<(Range<usize>, String)> {
-        let Scanned { text, tokens, tags, .. } = scanned;
+        let Scanned { draft: Draft { text, .. }, tokens, tags, .. } = scanned;
         let tags = tags.get_or_init(|| self.synonyms.tags(text, tokens));
         let order = rng.permutation(tokens.len()).into_iter().filter(|&index| tokens[index].kind == Kind::Word);
         let draw = |index: usize| {
@@ -128,11 +130,11 @@ fn delete(text: &str, words: &[Range<usize>], rate: f64, rng: &mut Rng) -> Vec<E
 
 impl Augmenter for Eda {
     fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        let rate = request.rate(self.rate, DEFAULT_RATE);
-        let mut scanned = self.scan("");
-        request.rewrite(|text, rng| {
-            if scanned.text != text {
-                scanned = self.scan(text);
+        let rate = request.setting("rate", self.rate, DEFAULT_RATE);
+        let mut scanned = self.scan(&Draft::default());
+        request.rewrite(|draft, rng| {
+            if scanned.draft != *draft {
+                scanned = self.scan(draft);
             }
             let operation = self.operations[rng.below(self.operations.len())];
             let name = match operation {
@@ -141,7 +143,8 @@ impl Augmenter for Eda {
                 Operation::Rs => "rs",
                 Operation::Rd => "rd",
             };
-            Ok((apply(text, self.edit(&scanned, operation, rate, rng)), name))
+            draft.edit(self.edit(&scanned, operation, rate, rng));
+            Ok(name)
         })
     }
 

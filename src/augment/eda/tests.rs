@@ -82,7 +82,7 @@ fn protected_spans_survive_any_rate() {
 
 #[test]
 fn a_dose_is_spread_evenly_and_halves_round_up() {
-    let example = Example { text: "a b".into(), text_b: None, label: Label::Unknown };
+    let example = Example::new("a b".into(), None, Label::Unknown);
     for (dose, total) in [(0.5, 4), (1.0, 7), (1.5, 11), (2.0, 14)] {
         let counts =
             Request::new(&[&example; 7], &[0; 7], &[], &Config::from([("dose".into(), dose)]), Stream::new(1)).counts;
@@ -148,16 +148,17 @@ fn arbitrary_text_changes_only_inside_its_words() {
     let (mut rng, eda) = (Stream::new(1).rng(), Eda::new(&MethodSettings::default()).unwrap());
     for _ in 0..5000 {
         let (text, rate) = (arbitrary_text(&mut rng), rng.unit());
-        let words = editable(&eda.scanner.tokens(&text));
+        let draft = Draft { text: text.clone(), kept: Vec::new() };
+        let words = editable(&eda.scanner.tokens(&draft));
         for operation in ALL {
-            let edits = eda.edit(&eda.scan(&text), operation, rate, &mut rng);
+            let edits = eda.edit(&eda.scan(&draft), operation, rate, &mut rng);
             for Edit { range, .. } in &edits {
                 let inside = |(at, c): (usize, char)| {
                     c.is_whitespace() || words.iter().any(|word| word.contains(&(range.start + at)))
                 };
                 assert!(text[range.clone()].char_indices().all(inside), "{text:?}");
             }
-            let row = apply(&text, edits);
+            let row = crate::augment::edit::apply(&text, edits);
             assert!(!row.trim().is_empty(), "{text:?}");
             let sorted = |text: &str| {
                 text.chars().fold(std::collections::BTreeMap::new(), |mut all, c| {
@@ -189,7 +190,7 @@ fn any_method_gives_arbitrary_text_its_exact_count_and_the_same_bytes_again() {
         let augmenter = crate::augment::build(method, &MethodSettings::default(), "cpu").unwrap();
         for case in 0..200 {
             let (count, halves) = (1 + rng.below(9), rng.below(6));
-            let example = |_| Example { text: arbitrary_text(&mut rng), text_b: None, label: Label::Unknown };
+            let example = |_| Example::new(arbitrary_text(&mut rng), None, Label::Unknown);
             let examples: Vec<Example> = (0..count).map(example).collect();
             let (sources, config): (Vec<&Example>, _) =
                 (examples.iter().collect(), Config::from([("dose".into(), halves as f64 / 2.0)]));
@@ -201,5 +202,38 @@ fn any_method_gives_arbitrary_text_its_exact_count_and_the_same_bytes_again() {
                 assert!(method == Method::Eda || unmarked(&example.text) == unmarked(&examples[source].text));
             }
         }
+    }
+}
+
+#[test]
+fn every_method_leaves_every_answer_at_its_offset() {
+    use crate::data::questions::Gold;
+    use crate::study::Method;
+    let mut rng = Stream::new(2).rng();
+    let question = |_| {
+        let context = format!("{} x {}", arbitrary_text(&mut rng), arbitrary_text(&mut rng));
+        let mut edge = || context.floor_char_boundary(rng.below(context.len() + 1));
+        let spans: Vec<_> = (0..3).map(|_| edge()..edge()).filter(|span| span.start < span.end).collect();
+        let answers = spans.iter().map(|span| context[span.clone()].to_owned()).collect();
+        let gold = Some(Box::new(Gold { answers, spans, ..Gold::default() }));
+        Example { gold, ..Example::new("Why?".into(), Some(context), Label::Unknown) }
+    };
+    let examples: Vec<Example> = (0..1500).map(question).collect();
+    let (sources, indices): (Vec<&Example>, Vec<usize>) = examples.iter().zip(0..).unzip();
+    for (method, rate) in
+        [Method::Eda, Method::Aeda, Method::Boba].into_iter().flat_map(|method| [(method, 0.3), (method, 0.9)])
+    {
+        let rates = ["rate", "beta", "gamma", "insertion", "deletion"].map(|name| (name.to_owned(), rate));
+        let config = rates.into_iter().chain([("dose".into(), 2.0)]).collect();
+        let augmenter = crate::augment::build(method, &MethodSettings::default(), "cpu").unwrap();
+        let rows = augmenter.rows(&Request::new(&sources, &indices, &[], &config, Stream::new(1))).unwrap();
+        for Row { example, .. } in &rows {
+            let found: Vec<&str> = example.gold().spans.iter().map(|span| &example.context()[span.clone()]).collect();
+            assert_eq!(
+                (example.text.as_str(), found),
+                ("Why?", example.gold().answers.iter().map(String::as_str).collect())
+            );
+        }
+        assert!(rows.iter().filter(|row| row.example != examples[row.source]).count() > rows.len() / 4, "{method:?}");
     }
 }

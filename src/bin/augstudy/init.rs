@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
-use augstudy::Layout;
-
+use crate::reading::Reading;
 use crate::{Outcome, answer};
 
 /// Write a commented study file for some data
@@ -15,11 +14,11 @@ pub struct Init {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    layout: Layout,
+    reading: Reading,
 }
 
 impl Init {
     pub fn execute(self) -> Outcome {
-        answer(augstudy::write_study_file(&self.files, &self.layout, self.output.as_deref())?.display())
+        answer(augstudy::write_study_file(&self.files, &self.reading.layout(), self.output.as_deref())?.display())
     }
 }

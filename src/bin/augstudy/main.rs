@@ -8,7 +8,10 @@ mod inspect;
 mod merge;
 mod plan;
 mod predict;
+mod reading;
 mod run;
+mod score;
+mod submit;
 mod summary;
 
 use std::fmt::Display;
@@ -30,6 +33,8 @@ enum Command {
     Summary(summary::Summary),
     Merge(merge::Merge),
     Predict(predict::Predict),
+    Score(score::Score),
+    Submit(submit::Submit),
     Doctor(doctor::Doctor),
     /// Print a shell's completion script
     Completions {
@@ -65,6 +70,8 @@ fn main() -> ExitCode {
         Command::Summary(command) => command.execute(),
         Command::Merge(command) => command.execute(),
         Command::Predict(command) => command.execute(),
+        Command::Score(command) => command.execute(),
+        Command::Submit(command) => command.execute(),
         Command::Doctor(command) => command.execute(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use augstudy::{Layout, ReportOptions, RunOptions, Study};
+use augstudy::{ReportOptions, RunOptions, Study};
 
+use crate::reading::Reading;
 use crate::{Outcome, answer};
 
 /// Run or resume a study, write its report, and print the verdicts
@@ -26,14 +27,14 @@ pub struct Choice {
     /// A study file [default: the built-in quickstart]
     #[arg(conflicts_with_all = ["data", "model"])]
     study: Option<PathBuf>,
-    /// Make a quick study of these labelled texts
+    /// Make a quick study of these labelled texts or questions, or of a dataset of the catalogue
     #[arg(long, value_name = "FILE", num_args = 1..)]
     data: Vec<PathBuf>,
     /// The quick study's model: a hub id, a folder, lstm or cnn [default: BERT-tiny]
     #[arg(long, value_name = "ID")]
     model: Option<String>,
     #[command(flatten)]
-    layout: Layout,
+    reading: Reading,
 }
 
 impl Choice {
@@ -41,8 +42,9 @@ impl Choice {
         let study = match &self.study {
             Some(path) if path.as_os_str() != "quickstart" || path.is_file() => Study::read(path)?,
             _ if self.data.is_empty() => Study::quickstart(),
-            _ => Study::of_files(&self.data, &self.layout),
+            _ => Study::of_files(&self.data, &self.reading.layout()),
         };
+        let study = self.reading.data_dir.iter().fold(study, |study, folder| study.with_data_dir(folder));
         Ok(self.model.iter().fold(study, |study, id| study.with_model(id)))
     }
 }
@@ -52,6 +54,9 @@ impl Run {
         let study = self.choice.study()?;
         self.report.check()?;
         let results = study.run(&self.options)?;
+        if self.options.until.is_some() {
+            return Ok(ExitCode::SUCCESS);
+        }
         let summary = results.summary()?;
         let printed = answer(format_args!("\n{summary}\n"))?;
         let report = results.report(&self.report)?;

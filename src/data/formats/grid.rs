@@ -64,6 +64,21 @@ impl Grid {
         self.first += count;
     }
 
+    /// Takes the first `count` rows out of the data, and frees their memory.
+    pub fn forget_first(&mut self, count: usize) {
+        let rows = std::mem::take(&mut self.first) + count;
+        let Some(cells) = rows.checked_sub(1).map(|last| self.row_ends[last]) else { return };
+        let bytes = self.cell_start(cells);
+        for (ends, gone, shift) in [(&mut self.cell_ends, cells, bytes), (&mut self.row_ends, rows, cells)] {
+            ends.drain(..gone);
+            ends.iter_mut().for_each(|end| *end -= shift);
+            ends.shrink_to_fit();
+        }
+        self.places.drain(..rows);
+        self.text.drain(..bytes);
+        self.text.shrink_to_fit();
+    }
+
     pub fn rows(&self) -> usize {
         self.row_ends.len() - self.first
     }

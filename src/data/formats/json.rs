@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::Grid;
+use super::{Grid, nested};
 use crate::error::{Error, Result};
 
 /// The most keys that the records of one file may have between them.
@@ -47,6 +47,7 @@ fn whole(value: Value) -> Result<Grid> {
     grid.unit = Some("record");
     let records = match value {
         Value::Array(records) => records,
+        Value::Object(object) if object.contains_key("qas") => vec![Value::Object(object)],
         Value::Object(object) => unwrap(object),
         _ => return Err(not_a_record(format_args!("the file"))),
     };
@@ -81,6 +82,12 @@ fn unwrap(mut object: Map<String, Value>) -> Vec<Value> {
 }
 
 fn push(grid: &mut Grid, record: &Map<String, Value>, place: usize) -> Result<()> {
+    let Some((format, questions)) = nested::questions(record) else { return push_flat(grid, record, place) };
+    grid.format = format.into();
+    questions.iter().try_for_each(|question| push_flat(grid, question, place))
+}
+
+fn push_flat(grid: &mut Grid, record: &Map<String, Value>, place: usize) -> Result<()> {
     for key in record.keys() {
         if !grid.header.contains(key) {
             grid.header.push(key.clone());

@@ -1,10 +1,13 @@
 //! A reader for each file format. Each gives a [`Grid`] of text, and knows nothing of texts and labels.
 
 mod delimited;
+#[cfg(test)]
+mod fuzz;
 mod grid;
 mod header;
 mod json;
 mod lines;
+mod nested;
 mod parquet;
 mod workbook;
 

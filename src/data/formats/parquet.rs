@@ -44,14 +44,32 @@ fn columns(bytes: Vec<u8>) -> PolarsResult<Vec<Column>> {
     let flat = schema.iter_values().filter(|field| {
         use polars::prelude::ArrowDataType as Type;
         let dtype = field.dtype();
-        dtype.is_numeric() && !matches!(dtype, Type::Decimal(..))
+        field.name == "answers" && matches!(dtype, Type::Struct(_))
+            || dtype.is_numeric() && !matches!(dtype, Type::Decimal(..))
             || matches!(dtype, Type::Boolean | Type::Utf8 | Type::LargeUtf8 | Type::Utf8View | Type::Dictionary(..))
     });
     let frame = reader.with_columns(Some(flat.map(|field| field.name.to_string()).collect())).finish()?;
     let column = |column: &polars::prelude::Column| {
         let name = column.name().to_string();
         let classes = about["info"]["features"][&name]["names"].as_array().cloned().unwrap_or_default();
-        Ok(Column { cells: column.cast(&DataType::String)?.str()?.rechunk().into_owned(), classes, name })
+        let cells = match column.dtype() {
+            DataType::Struct(_) => answers(column)?,
+            _ => column.cast(&DataType::String)?.str()?.rechunk().into_owned(),
+        };
+        Ok(Column { cells, classes, name })
     };
     frame.columns().iter().map(column).collect()
+}
+
+/// Each question's lists of texts and offsets, as the JSON that the same layout has in a text file.
+fn answers(column: &polars::prelude::Column) -> PolarsResult<polars::prelude::StringChunked> {
+    let field = |name: &str| column.struct_()?.field_by_name(name)?.cast(&DataType::List(Box::new(DataType::String)));
+    let (texts, starts) = (field("text")?, field("answer_start")?);
+    let list = |lists: &polars::prelude::Series, row: usize| -> PolarsResult<Value> {
+        lists.list()?.get_as_series(row).map_or(Ok(Value::Null), |list| Ok(list.str()?.iter().collect()))
+    };
+    let cell =
+        |row| Ok(serde_json::json!({"text": list(&texts, row)?, "answer_start": list(&starts, row)?}).to_string());
+    let cells: Vec<String> = (0..column.len()).map(cell).collect::<PolarsResult<_>>()?;
+    Ok(cells.iter().map(|cell| Some(cell.as_str())).collect())
 }

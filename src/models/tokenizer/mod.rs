@@ -1,5 +1,6 @@
 //! A pretrained model's tokenizer, from whichever files it comes with.
 
+pub mod pairs;
 pub mod recipes;
 
 use serde_json::{Value, json};
@@ -12,6 +13,8 @@ use crate::{disk, hash};
 
 /// The longest input in Longpre et al.
 pub const DEFAULT_LENGTH: usize = 100;
+/// The window of the course that BoBA was written for.
+const DEFAULT_WINDOW: usize = 384;
 
 pub struct Subwords {
     pub tokenizer: Tokenizer,
@@ -78,7 +81,8 @@ impl Subwords {
         }
 
         let room = config.positions.saturating_sub(config.first_position);
-        let max_length = reading.max_length.or(saved_length).unwrap_or(DEFAULT_LENGTH.min(room));
+        let default = if reading.questions { DEFAULT_WINDOW } else { DEFAULT_LENGTH };
+        let max_length = reading.max_length.or(saved_length).unwrap_or(default.min(room));
         if max_length > room {
             return Err(Error::input(format!(
                 "max_length is {max_length}, but {} reads at most {room} tokens",

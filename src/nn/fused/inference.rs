@@ -8,7 +8,7 @@ use crate::nn::{Inference, Param};
 fn combine(a: &Value, b: &Value, function: impl Fn(f32, f32) -> f32) -> Value {
     let mut out = Buffer::stale(a.data.len());
     out.iter_mut().zip(a.data.iter().zip(b.data.iter())).for_each(|(out, (&a, &b))| *out = function(a, b));
-    Value::new(out, a.cols)
+    Value::new(out, a.cols, false)
 }
 
 impl Inference for Fused {
@@ -34,7 +34,7 @@ impl Inference for Fused {
             let scale = (dot(row, row) / x.cols as f32 + epsilon).sqrt().recip();
             out.iter_mut().zip(row.iter().zip(gain)).for_each(|(out, (x, gain))| *out = x * scale * gain);
         });
-        Ok(Value::new(out, x.cols))
+        Ok(Value::new(out, x.cols, false))
     }
 
     fn likeliest(&self, logits: &Value, count: usize) -> Result<Vec<Vec<(u32, f32)>>> {

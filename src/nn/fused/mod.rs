@@ -12,6 +12,7 @@ mod linear;
 mod loss;
 mod lstm;
 mod matmul;
+mod mix;
 mod norm;
 #[cfg(target_arch = "x86_64")]
 mod packed;
@@ -21,11 +22,12 @@ mod store;
 mod value;
 
 use super::mask::Masks;
-use super::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Parameters, Pass, Targets, Update};
+use super::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Parameters, Pass, Snapshot, Targets, Update};
 use crate::error::Result;
 use crate::random::Stream;
 use buffer::Buffer;
 pub use inference::likeliest;
+pub use loss::softmax;
 use store::Store;
 use value::{Gradient, Value};
 
@@ -35,6 +37,7 @@ pub struct Fused {
     store: Store,
     /// The backward passes of the operations so far; `None` when evaluating.
     tape: Option<Vec<Backward>>,
+    frozen: bool,
     masks: Masks,
     loss: f64,
 }
@@ -42,17 +45,17 @@ pub struct Fused {
 impl Fused {
     /// `stream` decides the parameters that start at random.
     pub fn new(parameters: &Parameters, stream: &Stream) -> Self {
-        Self { store: Store::new(parameters, stream), tape: None, masks: Masks::default(), loss: 0.0 }
+        Self { store: Store::new(parameters, stream), tape: None, frozen: false, masks: Masks::default(), loss: 0.0 }
     }
 
     fn training(&self) -> bool {
-        self.tape.is_some()
+        self.tape.is_some() && !self.frozen
     }
 
     /// Makes `data` an operation's result. When training, `backward` is later given that result's gradient.
     fn record(&mut self, data: Buffer, cols: usize, backward: impl FnOnce(Buffer, &mut Store) + 'static) -> Value {
-        let value = Value::new(data, cols);
-        if let Some(tape) = &mut self.tape {
+        let value = Value::new(data, cols, self.training());
+        if let Some(tape) = self.tape.as_mut().filter(|_| !self.frozen) {
             let gradient: Gradient = value.gradient.clone();
             tape.push(Box::new(move |store| {
                 if let Some(gradient) = gradient.take() {
@@ -73,8 +76,12 @@ impl Engine for Fused {
         Ok(())
     }
 
+    fn freeze(&mut self, frozen: bool) {
+        self.frozen = frozen;
+    }
+
     fn constant(&mut self, data: &[f32], cols: usize) -> Result<Value> {
-        Ok(Value::new(Buffer::copy_of(data), cols))
+        Ok(Value::new(Buffer::copy_of(data), cols, false))
     }
 
     fn embed(&mut self, lookups: &[(Param, &[u32])]) -> Result<Value> {
@@ -117,14 +124,30 @@ impl Engine for Fused {
         Ok(lstm::lstm(self, gates, recurrent, packing, reverse))
     }
 
+    fn mix(&mut self, gate: &Value, parts: &[Value], packing: &Packing) -> Result<Value> {
+        Ok(mix::mix(self, gate, parts, packing))
+    }
+
+    fn scale_gradient(&mut self, x: &Value, factor: f32) -> Result<Value> {
+        let input_gradient = x.gradient.clone();
+        Ok(self.record(Buffer::copy_of(&x.data), x.cols, move |mut dy, _| {
+            dy.iter_mut().for_each(|dy| *dy *= factor);
+            input_gradient.add(dy);
+        }))
+    }
+
     fn read(&self, x: &Value) -> Result<Vec<f32>> {
         Ok(x.data.to_vec())
     }
 
-    fn backward(&mut self, output: &Value, targets: &Targets, weight: f32) -> Result<()> {
+    fn add_loss(&mut self, output: &Value, targets: &Targets, weight: f32) -> Result<()> {
         let (loss, gradient) = loss::loss(output, targets, weight);
         self.loss += loss;
         output.gradient.add(gradient);
+        Ok(())
+    }
+
+    fn backward(&mut self) -> Result<()> {
         for backward in self.tape.take().into_iter().flatten().rev() {
             backward(&mut self.store);
         }
@@ -144,8 +167,24 @@ impl Engine for Fused {
         Ok(self.store[param].dense_values())
     }
 
+    fn snapshot(&self) -> Result<Snapshot> {
+        self.store.snapshot()
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.store.restore(snapshot)
+    }
+
     #[cfg(test)]
     fn gradient(&self, param: Param) -> Result<Vec<f32>> {
         Ok(self.store[param].dense_gradient())
+    }
+}
+
+#[cfg(test)]
+impl Fused {
+    /// How many backward passes are waiting.
+    pub fn recorded(&self) -> usize {
+        self.tape.as_ref().map_or(0, Vec::len)
     }
 }

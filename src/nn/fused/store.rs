@@ -6,10 +6,13 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use candle_core::{Device, Tensor};
+
 use super::matmul::View;
 use super::simd::{dot, vectorised};
+use crate::error::{Error, Result};
 use crate::nn::optimiser::{BETA_1, BETA_2, CLIP_EPSILON, EPSILON};
-use crate::nn::{NO_ROW, Param, Parameters, Role, Update};
+use crate::nn::{NO_ROW, Param, Parameters, Role, Snapshot, Update};
 use crate::random::Stream;
 
 pub struct Store(Vec<Slot>);
@@ -50,9 +53,39 @@ impl Store {
             let squares: f64 = blocks.map(|block| f64::from(vectorised!(dot(block, block)))).sum();
             (limit / (squares.sqrt() + CLIP_EPSILON)).min(1.0)
         });
-        for slot in &mut self.0 {
+        // What has never had a gradient is frozen, and weight decay leaves it alone too.
+        for slot in self.0.iter_mut().filter(|slot| !slot.own.is_empty()) {
             slot.step(update, scale as f32);
         }
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::new();
+        for (index, slot) in self.0.iter().enumerate().filter(|(_, slot)| !slot.own.is_empty()) {
+            let numbers = [&[slot.decayed], &slot.own[..], &slot.moments[0], &slot.moments[1]].concat();
+            snapshot.insert(format!("numbers.{index}"), Tensor::new(numbers, &Device::Cpu)?);
+            if slot.role == Role::Table {
+                snapshot.insert(format!("places.{index}"), Tensor::new(&slot.places[..], &Device::Cpu)?);
+            }
+        }
+        Ok(snapshot)
+    }
+
+    pub fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        for (index, slot) in self.0.iter_mut().enumerate() {
+            let Some(numbers) = snapshot.get(&format!("numbers.{index}")) else { continue };
+            let numbers: Vec<f32> = numbers.to_vec1()?;
+            let places = snapshot.get(&format!("places.{index}")).map(Tensor::to_vec1).transpose()?.unwrap_or_default();
+            let held = places.iter().filter(|&&place| place != NO_ROW).count();
+            let len = if slot.role == Role::Table { held * slot.cols } else { slot.start.len() };
+            if numbers.len() != 1 + 3 * len || places.len() != slot.places.len() {
+                return Err(Error::failure("the snapshot is of another model"));
+            }
+            let part = |nth: usize| numbers[1 + nth * len..][..len].to_vec();
+            (slot.decayed, slot.own, slot.moments) = (numbers[0], part(0), [part(1), part(2)]);
+            (slot.places, slot.gradient) = (places, vec![0.0; len]);
+        }
+        Ok(())
     }
 }
 

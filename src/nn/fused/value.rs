@@ -15,8 +15,9 @@ pub struct Value {
 }
 
 impl Value {
-    pub(super) fn new(data: Buffer, cols: usize) -> Self {
-        let gradient = Gradient { sum: Rc::default(), len: data.len() };
+    /// Unless `trained`, nothing will read the gradient.
+    pub(super) fn new(data: Buffer, cols: usize, trained: bool) -> Self {
+        let gradient = Gradient { sum: Rc::default(), len: data.len(), wanted: trained };
         Self { data: Rc::new(data), cols, gradient }
     }
 
@@ -34,6 +35,7 @@ impl Value {
 pub struct Gradient {
     sum: Rc<Cell<Option<Buffer>>>,
     len: usize,
+    wanted: bool,
 }
 
 impl Gradient {
@@ -57,6 +59,9 @@ impl Gradient {
 
     /// Lets `write` add to the sum, or, when it is told that there is none yet, overwrite every element.
     pub fn write_with(&self, write: impl FnOnce(&mut [f32], bool)) {
+        if !self.wanted {
+            return;
+        }
         let sum = self.sum.take();
         let exists = sum.is_some();
         let mut sum = sum.unwrap_or_else(|| Buffer::stale(self.len));

@@ -6,7 +6,7 @@ use candle_core::{Device, Tensor, Var};
 use crate::error::Result;
 use crate::nn::optimiser::{BETA_1, BETA_2, CLIP_EPSILON, EPSILON};
 use crate::nn::parameters::Spec;
-use crate::nn::{Role, Update};
+use crate::nn::{Role, Snapshot, Update};
 use crate::random::Stream;
 
 pub struct Slot {
@@ -57,4 +57,26 @@ fn clip_scale(slots: &[Slot], limit: f64) -> Result<Tensor> {
     let squares = gradients.map(|gradient| gradient.sqr()?.sum(1)?.sum(0)).collect::<candle_core::Result<Vec<_>>>()?;
     let norm = Tensor::stack(&squares, 0)?.sum_all()?.sqrt()?;
     Ok(((norm + CLIP_EPSILON)?.recip()? * limit)?.minimum(1.0)?)
+}
+
+pub fn snapshot(slots: &[Slot]) -> Result<Snapshot> {
+    let mut snapshot = Snapshot::new();
+    for (index, slot) in slots.iter().enumerate() {
+        if let Some((first, second)) = &slot.moments {
+            let stacked = Tensor::stack(&[&slot.value.detach(), first, second], 0)?;
+            snapshot.insert(format!("tensors.{index}"), stacked.to_device(&Device::Cpu)?);
+        }
+    }
+    Ok(snapshot)
+}
+
+pub fn restore(slots: &mut [Slot], snapshot: &Snapshot) -> Result<()> {
+    for (index, slot) in slots.iter_mut().enumerate() {
+        if let Some(stacked) = snapshot.get(&format!("tensors.{index}")) {
+            let stacked = stacked.to_device(slot.value.device())?;
+            slot.value.set(&stacked.get(0)?)?;
+            slot.moments = Some((stacked.get(1)?, stacked.get(2)?));
+        }
+    }
+    Ok(())
 }

@@ -6,13 +6,14 @@
 mod adam;
 mod attention;
 mod lstm;
+mod spans;
 
 use candle_core::{D, DType, Tensor};
 
 use super::mask::{Mask, Masks};
 use super::{
-    Activation, Attention, Device, Engine, Linear, NO_ROW, Norm, Packing, Param, Parameters, Pass, Precision, Targets,
-    Update,
+    Activation, Attention, Device, Engine, Linear, NO_ROW, Norm, Packing, Param, Parameters, Pass, Precision, Snapshot,
+    Targets, Update,
 };
 use crate::error::Result;
 use crate::random::Stream;
@@ -23,7 +24,10 @@ pub struct Plain {
     precision: Precision,
     slots: Vec<Slot>,
     training: bool,
+    frozen: bool,
     masks: Masks,
+    /// Of this pass, and of those since the last was taken.
+    losses: Vec<Tensor>,
     loss: Tensor,
 }
 
@@ -38,13 +42,22 @@ impl Plain {
         }
         let slots = parameters.iter().map(|(_, spec)| Slot::new(spec, stream, &device)).collect::<Result<_>>()?;
         let loss = Tensor::zeros((), DType::F32, &device)?;
-        Ok(Self { device, precision, slots, training: false, masks: Masks::default(), loss })
+        Ok(Self {
+            device,
+            precision,
+            slots,
+            training: false,
+            frozen: false,
+            masks: Masks::default(),
+            losses: Vec::new(),
+            loss,
+        })
     }
 
     /// The parameter as a matrix. candle has no mode without gradients, so evaluation detaches it.
     pub(super) fn param(&self, param: Param) -> Tensor {
         let value = self.slots[param.0].value.as_tensor();
-        if self.training { value.clone() } else { value.detach() }
+        if self.training && !self.frozen { value.clone() } else { value.detach() }
     }
 
     fn indices(&self, indices: &[u32]) -> Result<Tensor> {
@@ -86,6 +99,10 @@ impl Engine for Plain {
         self.training = matches!(pass, Pass::Train { .. });
         self.masks = Masks::new(pass);
         Ok(())
+    }
+
+    fn freeze(&mut self, frozen: bool) {
+        self.frozen = frozen;
     }
 
     fn constant(&mut self, data: &[f32], cols: usize) -> Result<Tensor> {
@@ -164,18 +181,34 @@ impl Engine for Plain {
         lstm::lstm(self, gates, recurrent, packing, reverse)
     }
 
+    fn mix(&mut self, gate: &Tensor, parts: &[Tensor], packing: &Packing) -> Result<Tensor> {
+        let sequences: Vec<u32> = packing.spans().zip(0..).flat_map(|(rows, index)| rows.map(move |_| index)).collect();
+        let weights = self.gather(&log_softmax(gate)?.exp()?, &sequences, 1)?; // [rows, parts]
+        Ok(Tensor::stack(parts, 1)?.broadcast_mul(&weights.unsqueeze(2)?)?.sum(1)?)
+    }
+
+    fn scale_gradient(&mut self, x: &Tensor, factor: f32) -> Result<Tensor> {
+        Ok((x.detach() + ((x - x.detach())? * f64::from(factor))?)?)
+    }
+
     fn read(&self, x: &Tensor) -> Result<Vec<f32>> {
         Ok(x.flatten_all()?.to_vec1()?)
     }
 
-    fn backward(&mut self, output: &Tensor, targets: &Targets, weight: f32) -> Result<()> {
+    fn add_loss(&mut self, output: &Tensor, targets: &Targets, weight: f32) -> Result<()> {
         let losses = match targets {
             Targets::Classes(classes) => {
                 log_softmax(output)?.gather(&self.indices(classes)?.unsqueeze(1)?, 1)?.neg()?
             }
             Targets::Values(values) => (output - self.constant(values, 1)?)?.sqr()?,
+            Targets::Spans(spans) => spans::losses(self, output, spans)?,
         };
-        let loss = (losses.sum_all()? * f64::from(weight))?;
+        self.losses.push((losses.sum_all()? * f64::from(weight))?);
+        Ok(())
+    }
+
+    fn backward(&mut self) -> Result<()> {
+        let loss = Tensor::stack(&std::mem::take(&mut self.losses), 0)?.sum_all()?;
         let mut gradients = loss.backward()?;
         self.loss = (&self.loss + loss.detach())?;
         self.slots.iter_mut().try_for_each(|slot| slot.accumulate(&mut gradients))
@@ -193,6 +226,14 @@ impl Engine for Plain {
 
     fn weight(&self, param: Param) -> Result<Vec<f32>> {
         self.read(&self.slots[param.0].value)
+    }
+
+    fn snapshot(&self) -> Result<Snapshot> {
+        adam::snapshot(&self.slots)
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        adam::restore(&mut self.slots, snapshot)
     }
 
     #[cfg(test)]

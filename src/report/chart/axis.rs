@@ -52,6 +52,11 @@ impl Scale {
         (((if self.log { value.log10() } else { value }) - self.low) / (self.high - self.low)).clamp(0.0, 1.0)
     }
 
+    pub fn starting_at(mut self, low: f64) -> Self {
+        self.ticks.retain(|(value, _)| *value >= low);
+        Self { low, ..self }
+    }
+
     pub fn has_zero(&self) -> bool {
         !self.log && self.low < 0.0 && 0.0 < self.high
     }

@@ -11,15 +11,15 @@ use crate::report::escape;
 /// plotters draws at whole units, so a point is several.
 pub const UNITS_PER_POINT: i32 = 4;
 /// One column of an ACL paper.
-const WIDTH: i32 = 218 * UNITS_PER_POINT;
+pub const WIDTH: i32 = 218 * UNITS_PER_POINT;
 const PLOT_HEIGHT: i32 = 100 * UNITS_PER_POINT;
-const FONT: i32 = 8 * UNITS_PER_POINT;
-const LINE: i32 = FONT * 4 / 3;
-const GAP: i32 = FONT / 3;
+pub const FONT: i32 = 8 * UNITS_PER_POINT;
+pub const LINE: i32 = FONT * 4 / 3;
+pub const GAP: i32 = FONT / 3;
 const MARKER: f64 = 2.2 * UNITS_PER_POINT as f64;
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ too, for print.
-const COLOURS: [RGBColor; 7] = [
+pub const COLOURS: [RGBColor; 7] = [
     RGBColor(60, 60, 60),
     RGBColor(230, 159, 0),
     RGBColor(0, 114, 178),
@@ -28,12 +28,12 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(213, 94, 0),
     RGBColor(86, 180, 233),
 ];
-const INK: RGBColor = RGBColor(30, 30, 30);
+pub const INK: RGBColor = RGBColor(30, 30, 30);
 const GRID: RGBColor = RGBColor(225, 225, 225);
-const BAND: RGBColor = RGBColor(238, 238, 238);
+pub const BAND: RGBColor = RGBColor(238, 238, 238);
 
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+pub type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+pub type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
 /// A little more than the text's width in Helvetica.
 fn width_of(text: &str) -> i32 {
@@ -48,7 +48,7 @@ fn width_of(text: &str) -> i32 {
 }
 
 /// `text` on one line, with its middle cut out if it is wider than `room`.
-fn fitted(text: &str, room: i32) -> String {
+pub fn fitted(text: &str, room: i32) -> String {
     let letters: Vec<char> = escape::line(text).chars().collect();
     let cut = |kept: usize| {
         letters[..kept / 2].iter().chain(&['…']).chain(&letters[letters.len() - kept.div_ceil(2)..]).collect::<String>()
@@ -60,12 +60,12 @@ fn fitted(text: &str, room: i32) -> String {
         .unwrap_or_default()
 }
 
-fn style(across: HPos) -> TextStyle<'static> {
+pub fn style(across: HPos) -> TextStyle<'static> {
     // plotters divides a size by 1.24 on its way into the SVG.
     ("Helvetica, Arial, sans-serif", f64::from(FONT) * 1.24).into_font().color(&INK).pos(Pos::new(across, VPos::Center))
 }
 
-fn line(area: &Area<'_>, points: Vec<(i32, i32)>, colour: RGBColor, width: u32) -> Drawn {
+pub fn line(area: &Area<'_>, points: Vec<(i32, i32)>, colour: RGBColor, width: u32) -> Drawn {
     area.draw(&PathElement::new(points, colour.stroke_width(width)))
 }
 
@@ -83,6 +83,10 @@ fn marker(area: &Area<'_>, (x, y): (i32, i32), style: usize, filled: bool) -> Dr
     } else {
         line(area, (0..corners + 2).map(corner).collect(), colour, 2)
     }
+}
+
+fn bar(area: &Area<'_>, corners: [(i32, i32); 2], style: usize) -> Drawn {
+    area.draw(&Rectangle::new(corners, COLOURS[style % COLOURS.len()].filled()))
 }
 
 struct Frame {
@@ -108,6 +112,9 @@ impl Frame {
         };
         let x = chart.x.fit(points().map(|point| point.x).chain(spans().filter(|_| sideways)));
         let mut y = chart.y.fit(points().map(|point| point.y).chain(spans().filter(|_| !sideways)));
+        if chart.series.iter().any(|series| series.look == Look::Bars) {
+            y = chart.y.fit(points().map(|point| point.y).chain([0.0])).starting_at(0.0);
+        }
         y.ticks.iter_mut().for_each(|(_, label)| *label = fitted(label, WIDTH / 2));
         let labels = y.ticks.iter().map(|(_, label)| width_of(label)).max().unwrap_or(0);
         let height = if sideways { y.ticks.len().max(2) as i32 * (LINE + GAP / 2) } else { PLOT_HEIGHT };
@@ -177,7 +184,11 @@ pub fn svg(chart: &Chart) -> Result<String, DrawingAreaErrorKind<std::io::Error>
     area.fill(&WHITE)?;
     area.draw_text(&fitted(&chart.title, WIDTH - GAP), &style(HPos::Left), (GAP, LINE / 2))?;
     for (name, look, (x, y)) in legend {
-        marker(&area, (x + GAP, y), look, true)?;
+        if chart.series[0].look == Look::Bars {
+            bar(&area, [(x, y - GAP), (x + 2 * GAP, y + GAP)], look)?;
+        } else {
+            marker(&area, (x + GAP, y), look, true)?;
+        }
         area.draw_text(&name, &style(HPos::Left), (x + FONT, y))?;
     }
     frame.draw(&area, chart)?;
@@ -185,6 +196,13 @@ pub fn svg(chart: &Chart) -> Result<String, DrawingAreaErrorKind<std::io::Error>
     for (index, series) in chart.series.iter().enumerate() {
         // Series that share a category stand side by side.
         let count = chart.series.len() as f64;
+        if series.look == Look::Bars {
+            let edge = |nth: usize| 0.8 * (nth as f64 / count - 0.5);
+            for Point { x, y, .. } in series.points.iter().filter(|point| point.y > 0.0) {
+                bar(&area, [frame.at(x + edge(index), *y), frame.at(x + edge(index + 1), 0.0)], series.style)?;
+            }
+            continue;
+        }
         let dodge = if chart.x.categories().is_some() {
             (index as f64 - (count - 1.0) / 2.0)
                 * (0.7 / count).min(if series.look == Look::Points { 0.15 } else { 0.06 })

@@ -1,6 +1,7 @@
 //! One panel of a figure: points, intervals and lines, one column of an ACL paper wide.
 
 mod axis;
+mod diagram;
 mod draw;
 
 use std::sync::{Arc, LazyLock};
@@ -42,6 +43,8 @@ pub enum Look {
     Points,
     Joined,
     Line,
+    /// Up from zero, at whole numbers.
+    Bars,
 }
 
 /// On an axis of categories, a coordinate is a place in their list.
@@ -68,9 +71,36 @@ impl Chart {
         Self { name: title.clone(), title, x, y, series, margin: None, svg: String::new() }
     }
 
-    pub fn draw(&self) -> Result<String> {
-        draw::svg(self).map_err(|error| Error::failure(format!("cannot draw {}: {error}", self.name)))
+    /// The poster's Figure 1, for a mixture of these experts.
+    pub fn mixture(experts: &[String]) -> Self {
+        let empty = Self::new("", Axis::Linear(String::new()), Axis::Linear(String::new()), Vec::new());
+        Self { svg: diagram::mixture(experts).unwrap_or_default(), ..empty }
     }
+
+    pub fn draw(&mut self) -> Result<()> {
+        if self.svg.is_empty() {
+            self.svg =
+                draw::svg(self).map_err(|error| Error::failure(format!("cannot draw {}: {error}", self.name)))?;
+        }
+        Ok(())
+    }
+}
+
+/// Drawn panels as one picture, two to a row.
+pub fn together(panels: &[Chart]) -> String {
+    let height =
+        |panel: &Chart| panel.svg.split("height=\"").nth(1).and_then(|rest| rest.split('"').next()?.parse().ok());
+    let (mut top, mut body) = (0, String::new());
+    for row in panels.chunks(2) {
+        for (panel, left) in row.iter().zip([0, draw::WIDTH]) {
+            body += &format!("<g transform=\"translate({left} {top})\">\n{}</g>\n", panel.svg);
+        }
+        top += row.iter().filter_map(height).max().unwrap_or(0);
+    }
+    let width = draw::WIDTH * panels.len().min(2) as i32;
+    format!(
+        "<svg width=\"{width}\" height=\"{top}\" viewBox=\"0 0 {width} {top}\" xmlns=\"http://www.w3.org/2000/svg\">\n{body}</svg>\n"
+    )
 }
 
 /// The font has the metrics of Arial and Helvetica, so a browser lays the SVG out as the PDF is.
@@ -100,7 +130,7 @@ mod tests {
             look: Look::Joined,
             points: vec![Point::at(1e-3, 50.0); 2],
         };
-        let svg = Chart::new("t", Axis::Log("x".into()), Axis::Linear("y".into()), vec![series]).draw().unwrap();
+        let svg = draw::svg(&Chart::new("t", Axis::Log("x".into()), Axis::Linear("y".into()), vec![series])).unwrap();
         assert!(svg.contains("&lt;script&gt;&amp;") && !svg.contains("NaN"));
         assert!(["49.5", "50.0", "50.5", "1e-3"].iter().all(|tick| svg.lines().any(|line| line == *tick)), "{svg}");
         assert_eq!(pdf(&svg).unwrap(), pdf(&svg).unwrap());

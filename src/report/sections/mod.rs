@@ -1,4 +1,4 @@
-//! The sections of a report, in their order. A new one is a file here and a line in [`all`].
+//! The sections of a report, in their order. A new one is a file here and a line in [`page()`].
 
 mod answer;
 mod arms;
@@ -8,18 +8,19 @@ mod rescued;
 mod scores;
 mod tuning;
 
+pub(super) use paper::printed;
 pub use scores::cell_tables;
 
 use super::chart::Chart;
 use super::table::Entry;
-use super::{Block, Figure, Section, wording};
+use super::{Block, Figure, Page, page, wording};
 use crate::analysis::{Analysis, CellResult};
 use crate::order::grouped;
 use crate::study::Cell;
 
 type Build = fn(&Analysis<'_>) -> Vec<Block>;
 
-pub(super) fn all(analysis: &Analysis<'_>) -> Vec<Section> {
+pub(super) fn page(analysis: &Analysis<'_>) -> Page {
     let builders: [(&str, &str, Build); 8] = [
         ("answer", "The answer", answer::in_words),
         ("scores", "Scores", scores::blocks),
@@ -30,26 +31,22 @@ pub(super) fn all(analysis: &Analysis<'_>) -> Vec<Section> {
         ("tuning", "Seeds and tuning", tuning::blocks),
         ("method", "Method", method::blocks),
     ];
-    let (mut sections, mut missing) = (Vec::new(), Vec::new());
-    for (id, title, build) in builders {
-        let (absent, mut blocks): (Vec<Block>, Vec<Block>) =
-            build(analysis).into_iter().partition(|block| matches!(block, Block::Missing(..)));
-        missing.extend(absent);
-        blocks.retain(|block| match block {
-            Block::Table(table) => !table.is_empty(),
-            Block::Figure(figure) => !figure.panels.is_empty(),
-            _ => true,
-        });
-        for block in blocks.iter_mut().filter(|_| !analysis.unfinished.is_empty()) {
-            if let Block::Table(super::Table { caption, .. }) | Block::Figure(Figure { caption, .. }) = block {
-                caption.push_str(&unfinished(analysis));
-            }
-        }
-        sections.push(Section { id, title, blocks });
+    let unfinished = (!analysis.unfinished.is_empty()).then(|| unfinished(analysis));
+    Page {
+        name: analysis.results.name().into(),
+        question: "does augmentation help?",
+        provenance: wording::provenance(analysis),
+        headline: wording::headline(analysis),
+        sections: page::sections(builders.map(|(id, title, build)| (id, title, build(analysis))), unfinished),
+        methods: wording::methods(analysis),
+        numbers: super::numbers::all(analysis),
+        ..Page::default()
     }
-    sections.push(Section { id: "left-out", title: "Left out", blocks: missing });
-    sections.retain(|section| !section.blocks.is_empty());
-    sections
+}
+
+/// The cells and the verdicts.
+pub(super) fn in_brief(analysis: &Analysis<'_>) -> Vec<Block> {
+    cell_tables(analysis).into_iter().map(Block::Table).chain(answer::in_words(analysis)).collect()
 }
 
 fn unfinished(analysis: &Analysis<'_>) -> String {
@@ -60,8 +57,8 @@ fn unfinished(analysis: &Analysis<'_>) -> String {
     )
 }
 
-fn figure(name: &str, caption: impl Into<String>, panels: impl IntoIterator<Item = Chart>) -> Block {
-    let panels = panels.into_iter().filter(|panel| !panel.series.is_empty()).collect();
+pub(super) fn figure(name: &str, caption: impl Into<String>, panels: impl IntoIterator<Item = Chart>) -> Block {
+    let panels = panels.into_iter().filter(|panel| !panel.series.is_empty() || !panel.svg.is_empty()).collect();
     Block::Figure(Figure { name: name.into(), caption: caption.into(), panels })
 }
 

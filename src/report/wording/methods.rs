@@ -3,7 +3,7 @@
 use super::{coverage, list, metric_name};
 use crate::analysis::Analysis;
 use crate::report::number::{count, counted, fixed, setting};
-use crate::results::Origin;
+use crate::results::{Origin, Results};
 use crate::study::{Arm, DatasetSetup, Method, ModelSetup, Protocol, Schedule, Setup, Strategy, Training};
 
 pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
@@ -27,20 +27,25 @@ pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
     paragraphs.extend(coverage(analysis).map(|coverage| {
         format!("Each difference between two arms has a 95% interval of its own, from variance components that are added with Satterthwaite's degrees of freedom. {coverage}")
     }));
-    if let (Some(hardware), Some(setup)) = (&manifest.hardware, &manifest.study.setup) {
-        let seconds: f64 = analysis.results.trials.iter().filter_map(|trial| trial.seconds).sum();
-        let time = if seconds < 5400.0 {
-            format!("{} minutes", fixed(seconds / 60.0, 1))
-        } else {
-            format!("{} hours", fixed(seconds / 3600.0, 1))
-        };
-        let version = manifest.versions.get("augstudy").map_or("", String::as_str);
-        paragraphs.push(format!(
-            "The {} took {time} in all, each on one core or GPU, on {hardware}. They were run with augstudy {version}, and every random draw follows from the seed {}.",
-            counted(analysis.results.trials.len(), "trial"), setup.seed
-        ));
-    }
+    paragraphs.extend(compute(analysis.results));
     paragraphs
+}
+
+/// What measured trials took.
+pub fn compute(Results { manifest, trials, .. }: &Results) -> Option<String> {
+    let (hardware, setup) = (manifest.hardware.as_ref()?, manifest.study.setup.as_ref()?);
+    let seconds: f64 = trials.iter().filter_map(|trial| trial.seconds).sum();
+    let time = if seconds < 5400.0 {
+        format!("{} minutes", fixed(seconds / 60.0, 1))
+    } else {
+        format!("{} hours", fixed(seconds / 3600.0, 1))
+    };
+    let version = manifest.versions.get("augstudy").map_or("", String::as_str);
+    Some(format!(
+        "The {} took {time} in all, each on one core or GPU, on {hardware}. They were run with augstudy {version}, and every random draw follows from the seed {}.",
+        counted(trials.len(), "trial"),
+        setup.seed
+    ))
 }
 
 fn data_and_arms(setup: &Setup) -> String {
@@ -72,6 +77,7 @@ fn arm(arm: &Arm) -> String {
         Method::Bt => "back-translation, keeping the candidates furthest from the source",
         Method::Aeda => "inserted punctuation; Karimi et al., 2021",
         Method::Contextual => "words replaced by a masked language model",
+        Method::Boba => "synonyms and swaps with a chance for every word, as in BoBA",
         Method::File => "ready-made rows",
         Method::Command => "rows from a program",
     };

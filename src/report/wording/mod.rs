@@ -3,7 +3,7 @@
 mod methods;
 mod verdicts;
 
-pub use methods::{methods, schedule};
+pub use methods::{compute, methods, schedule};
 pub use verdicts::{Statement, coverage, headline, statements, verdict_name};
 
 use super::number::{count, counted};
@@ -33,6 +33,8 @@ pub fn metric_name(name: Option<&str>) -> &str {
         "macro_f1" => "macro-F1",
         "matthews" => "Matthews correlation",
         "spearman" => "Spearman correlation",
+        "f1" => "F1",
+        "exact_match" => "exact match",
         "pearson" => "Pearson correlation",
         name => name,
     }
@@ -116,7 +118,7 @@ pub fn small_budget(analysis: &Analysis<'_>) -> Option<String> {
     })
 }
 
-fn wrapped(text: &str, first: &str, rest: &str) -> String {
+pub fn wrapped(text: &str, first: &str, rest: &str) -> String {
     let mut lines = vec![first.to_owned()];
     for (index, word) in escape::line(text).split(' ').enumerate() {
         match lines.last_mut().filter(|line| index == 0 || line.chars().count() + word.chars().count() < TERMINAL_WIDTH)

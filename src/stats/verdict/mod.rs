@@ -116,6 +116,22 @@ impl Effect {
         Self { difference: mean(&differences), shares }
     }
 
+    /// For models that were not searched for. `differences` has, for each seed, each question's difference in score.
+    pub fn over_contexts(differences: &[Vec<f64>], contexts: &[u32]) -> Self {
+        let of_seeds: Vec<f64> = differences.iter().map(|seed| mean(seed)).collect();
+        let of_question = |question| differences.iter().map(|seed| seed[question]).sum::<f64>() / of_seeds.len() as f64;
+        let of_questions: Vec<f64> = (0..contexts.len()).map(of_question).collect();
+        let totals = super::contexts::totals(contexts.iter().map(|&context| f64::from(context)), &of_questions);
+        let (seeds, units) = (of_seeds.len() as f64, totals.len() as f64);
+        let mut shares = Vec::new();
+        if let Some(resampled) = super::contexts::bootstrap_variance(&totals) {
+            shares
+                .extend(variance(&of_seeds).map(|between| sources::share(Source::Seeds, between / seeds, seeds - 1.0)));
+            shares.push(sources::share(Source::TestExamples, resampled, units - 1.0));
+        }
+        Self { difference: mean(&of_seeds), shares }
+    }
+
     /// The mean of effects on different datasets. It speaks of those datasets, not of others like them.
     pub fn pooled(effects: &[&Self]) -> Self {
         let count = effects.len() as f64;

@@ -5,7 +5,8 @@ mod raw;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Protocol, Sizes, Study};
+use super::search::RATES;
+use super::{Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Protocol, Schedule, Sizes, Study, TrainSize};
 use crate::error::{Error, Result};
 use crate::{disk, encoding};
 use raw::{RawArm, RawStudy};
@@ -57,18 +58,58 @@ fn only_line_with(text: &str, word: &str) -> Option<usize> {
     lines.next().filter(|_| lines.next().is_none())
 }
 
-fn check(raw: RawStudy, folder: &Path) -> Result<Study> {
+/// Gives a study of BoBA its one arm and its one size, and all of its data.
+fn settle_boba(raw: &mut RawStudy, folder: &Path) -> Result<()> {
+    let Some(boba) = &mut raw.boba else { return Ok(()) };
+    let unused = [
+        ("sizes", raw.sizes != Sizes::Paper),
+        ("augmentations", raw.augmentations.is_some()),
+        ("protocol", raw.protocol != Protocol::default()),
+        ("search", !raw.search.0.is_empty() || raw.model.iter().any(|model| !model.search.0.is_empty())),
+        ("batch_size", raw.model.iter().any(|model| model.batch_size.is_some())),
+    ];
+    if let Some((key, _)) = unused.iter().find(|(_, given)| *given) {
+        return Err(Error::input(format!("`{key}` has no use in a study of BoBA"))
+            .help("set each stage under [boba.stage1] to [boba.stage4]"));
+    }
+    let [model] = &mut raw.model[..] else {
+        return Err(Error::input("a study of BoBA has one `model`").help("give each model a study of its own"));
+    };
+    model.schedule.get_or_insert(Schedule::Constant);
+    boba.starts_mut().for_each(|id| *id = locate(id, folder));
+    let arm = raw.augmentation.entry(Method::Boba.name()).or_default();
+    if let Some(key) =
+        RATES.iter().find(|key| arm.settings.contains_key(**key)).or((!arm.search.0.is_empty()).then_some(&"search"))
+    {
+        return Err(
+            Error::input(format!("`{key}` is set for each stage")).help("move it under [boba.stage1] to [boba.stage4]")
+        );
+    }
+    if boba.translates() {
+        arm.settings.insert("back_translation".into(), 1.0.into());
+    }
+    (raw.augmentations, raw.sizes) = (Some(vec![Method::Boba.name()]), vec![TrainSize::Full].into());
+    raw.protocol = Protocol {
+        configs: 1,
+        search_seeds: 1,
+        final_seeds: boba.seeds.clamp(1, 10_000),
+        keep: boba.seeds.clamp(1, 10_000),
+        ..raw.protocol
+    };
+    raw.split.pool.get_or_insert(usize::MAX);
+    Ok(())
+}
+
+fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
+    settle_boba(&mut raw, folder)?;
+    raw.qa.check()?;
     check_folder_name(&raw.name).map_err(|error| error.at("`name`"))?;
     raw.protocol.check()?;
     raw.search.check(false)?;
     if let Sizes::Given(sizes) = &raw.sizes {
         distinct("sizes", sizes.iter().map(ToString::to_string))?;
     }
-    for (key, size) in [("pool", raw.split.pool), ("validation", raw.split.validation), ("test", raw.split.test)] {
-        if size.is_some_and(|size| size < 2) {
-            return Err(Error::input(format!("`{key}` is too small")).help("give a count of at least 2"));
-        }
-    }
+    raw.split.check()?;
 
     let datasets: Vec<DatasetSpec> =
         raw.dataset.into_iter().map(|dataset| dataset.resolve(folder)).collect::<Result<_>>()?;
@@ -76,6 +117,10 @@ fn check(raw: RawStudy, folder: &Path) -> Result<Study> {
         raw.model.into_iter().map(|model| resolve_model(model, folder)).collect::<Result<_>>()?;
     distinct("dataset", datasets.iter().map(|dataset| dataset.name.clone()))?;
     distinct("model", models.iter().map(|model| model.name.clone()))?;
+    if let Some(boba) = &mut raw.boba {
+        boba.check(&datasets.iter().map(|dataset| dataset.name.clone()).collect::<Vec<_>>())?;
+        raw.protocol.margin = boba.margin;
+    }
     if raw.save_best && !models.iter().all(ModelSpec::is_pretrained) {
         return Err(Error::input("`save_best` cannot save the LSTM or the CNN, which `transformers` does not have")
             .help("run them in a study of their own"));
@@ -99,7 +144,22 @@ fn check(raw: RawStudy, folder: &Path) -> Result<Study> {
             return Err(Error::input(format!("`compare` sets {first} against itself")).help("name two different arms"));
         }
     }
-    let RawStudy { name, seed, sizes, compare, split, protocol, search, save_best, store_text, note, .. } = raw;
+    let RawStudy {
+        name,
+        seed,
+        sizes,
+        compare,
+        split,
+        protocol,
+        search,
+        save_best,
+        store_text,
+        note,
+        qa,
+        boba,
+        slurm,
+        ..
+    } = raw;
     let (seed, store_text) = (seed.unwrap_or(1), store_text.unwrap_or(true));
     Ok(Study {
         name,
@@ -112,6 +172,9 @@ fn check(raw: RawStudy, folder: &Path) -> Result<Study> {
         split,
         protocol,
         search,
+        answering: qa,
+        boba,
+        slurm,
         save_best,
         store_text,
         note,

@@ -7,8 +7,10 @@ use serde::Deserialize;
 
 use super::stem;
 use crate::error::{Error, Result};
+use crate::study::boba::Boba;
 use crate::study::{
-    DatasetSpec, Format, Layout, Method, Metric, ModelSpec, Protocol, Search, Sizes, SplitSpec, TaskKind,
+    Answering, DatasetSpec, Format, HUB_SCHEME, Layout, Method, Metric, ModelSpec, Protocol, Search, Sizes, Slurm,
+    SplitSpec, TaskKind,
 };
 
 #[derive(Deserialize)]
@@ -35,6 +37,11 @@ pub struct RawStudy {
     #[serde(default)]
     pub save_best: bool,
     pub store_text: Option<bool>,
+    #[serde(default)]
+    pub qa: Answering,
+    pub boba: Option<Boba>,
+    #[serde(default)]
+    pub slurm: Slurm,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,6 +77,9 @@ pub struct RawDataset {
     test: Option<Paths>,
     #[serde(default)]
     domains: BTreeMap<String, Paths>,
+    answers: Option<Paths>,
+    #[serde(default)]
+    split: SplitSpec,
     metric: Option<Metric>,
     text: Option<Column>,
     text_b: Option<Column>,
@@ -87,12 +97,15 @@ pub struct RawDataset {
 
 impl RawDataset {
     pub fn resolve(self, folder: &Path) -> Result<DatasetSpec> {
+        let place =
+            |path: PathBuf| if path.to_string_lossy().starts_with(HUB_SCHEME) { path } else { folder.join(path) };
         let within = |paths: Paths| match paths {
-            Paths::One(path) => vec![folder.join(path)],
-            Paths::Many(paths) => paths.iter().map(|path| folder.join(path)).collect(),
+            Paths::One(path) => vec![place(path)],
+            Paths::Many(paths) => paths.into_iter().map(place).collect(),
         };
-        let [paths, validation, test] =
-            [self.path, self.validation, self.test].map(|paths| paths.map_or(Vec::new(), within));
+        self.split.check()?;
+        let [paths, validation, test, answers] =
+            [self.path, self.validation, self.test, self.answers].map(|paths| paths.map_or(Vec::new(), within));
         let [text, text_b, label, group] = [self.text, self.text_b, self.label, self.group].map(|column| {
             column.map(|column| match column {
                 Column::Name(name) => name,
@@ -109,6 +122,8 @@ impl RawDataset {
             validation,
             test,
             domains: self.domains.into_iter().map(|(name, paths)| (name, within(paths))).collect(),
+            answers,
+            split: self.split,
             layout: Layout {
                 text,
                 text_b,
@@ -122,6 +137,7 @@ impl RawDataset {
                 quotes,
                 encoding,
                 sheet,
+                data_dir: None,
             },
             metric,
         })

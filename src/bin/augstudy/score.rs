@@ -1,0 +1,40 @@
+use std::path::PathBuf;
+
+use augstudy::{ReportOptions, Scores};
+
+use crate::{Outcome, answer, answer_as};
+
+/// Score predicted answers, and write an error analysis
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  augstudy score dev-v1.1.json --predictions answers.json
+  augstudy score duorc race --predictions new.csv --baseline old.csv")]
+pub struct Score {
+    /// Questions with their gold answers; each file is a domain
+    #[arg(required = true)]
+    gold: Vec<PathBuf>,
+    /// A JSON object from question id to answer, or a table with Id and Predicted
+    #[arg(long, value_name = "FILE")]
+    predictions: PathBuf,
+    /// Other predictions to compare with
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Print JSON, and write no report
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+impl Score {
+    pub fn execute(self) -> Outcome {
+        let scores = self.baseline.iter().try_fold(Scores::of(&self.gold, &self.predictions)?, Scores::against)?;
+        let printed = answer_as(self.json, &scores)?;
+        if !self.json {
+            let report = scores.report(&self.report)?;
+            report.write()?;
+            answer(format_args!("\nReport: {}", report.page().display()))?;
+        }
+        Ok(printed)
+    }
+}

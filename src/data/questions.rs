@@ -1,0 +1,264 @@
+//! Questions on contexts: from a grid's rows, with each answer found in its context, and back to SQuAD's layout.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use serde_json::{Value, json};
+
+use super::formats::{Grid, number};
+use super::{Dataset, Example, Label, Labels, locate};
+use crate::error::{Error, Result};
+use crate::study::{DatasetSpec, Layout, TaskKind};
+
+/// A question's id and answers.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Gold {
+    pub id: String,
+    /// Every answer that counts as right. An unanswerable question has none.
+    pub answers: Vec<String>,
+    /// The bytes of the context that answer it. The first is trained on.
+    pub spans: Vec<Range<usize>>,
+    /// Its file gives no answers.
+    pub unlabelled: bool,
+}
+
+impl Gold {
+    /// Its different answers, in order.
+    pub(super) fn spelt(&self) -> String {
+        let answers: std::collections::BTreeSet<&str> = self.answers.iter().map(|answer| answer.trim()).collect();
+        answers.into_iter().collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl Example {
+    /// Empty unless this is a question.
+    pub fn context(&self) -> &str {
+        self.text_b.as_deref().filter(|_| self.gold.is_some()).unwrap_or_default()
+    }
+
+    /// A question's id and answers; nothing for another kind of example.
+    pub fn gold(&self) -> &Gold {
+        static NONE: Gold = Gold { id: String::new(), answers: Vec::new(), spans: Vec::new(), unlabelled: true };
+        self.gold.as_deref().unwrap_or(&NONE)
+    }
+}
+
+/// Files count an offset in code points.
+pub fn code_points(text: &str, bytes: usize) -> usize {
+    text[..bytes].chars().count()
+}
+
+/// The byte at which code point `offset` starts, or the end of `text` just past the last.
+pub fn byte_of(text: &str, offset: usize) -> Option<usize> {
+    if text.is_ascii() {
+        return (offset <= text.len()).then_some(offset);
+    }
+    text.char_indices().map(|(at, _)| at).chain([text.len()]).nth(offset)
+}
+
+/// Where `answer` is, and whether that is not where its `offset` says. A wrong offset is repaired if it counts bytes,
+/// or if the context has the answer only once.
+fn find(context: &str, answer: &str, offset: Option<usize>) -> Option<(Range<usize>, bool)> {
+    let is_at = |&at: &usize| context.get(at..).is_some_and(|rest| rest.starts_with(answer));
+    let stated = offset.and_then(|offset| byte_of(context, offset)).filter(is_at);
+    let only = || context.find(answer).filter(|&first| context.rfind(answer) == Some(first));
+    let start = stated.or_else(|| offset.filter(is_at)).or_else(only)?;
+    Some((start..start + answer.len(), stated.is_none() && offset.is_some()))
+}
+
+pub(super) struct QuestionColumns {
+    question: usize,
+    context: usize,
+    id: Option<usize>,
+    /// As JSON; or else one answer as text, beside its offset.
+    answers: Option<usize>,
+    answer: Option<usize>,
+    start: Option<usize>,
+    impossible: Option<usize>,
+    pub group: Option<usize>,
+}
+
+/// A row's answers with their offsets, and any others that are accepted.
+type Stated = (Vec<(String, Option<usize>)>, Vec<String>);
+
+/// A question and how many of its answers were repaired, or why it cannot be used.
+type Question = std::result::Result<(Example, usize), &'static str>;
+
+impl QuestionColumns {
+    /// `None` if the rows are not questions.
+    pub fn find(grid: &Grid, layout: &Layout) -> Result<Option<Self>> {
+        let named = |names: &[&str]| names.iter().find_map(|name| grid.named(name));
+        let given = |name: &Option<String>| name.as_deref().map(|name| grid.column(name)).transpose();
+        let (answers, start) = (named(&["answers"]), named(&["answer_start"]));
+        let looks_so =
+            layout.label.is_none() && named(&["context"]).and(named(&["question"])).and(answers.or(start)).is_some();
+        if !layout.task.map_or(looks_so, |task| task == TaskKind::Qa) {
+            return Ok(None);
+        }
+        let columns = given(&layout.text)?.or(named(&["question"])).zip(given(&layout.text_b)?.or(named(&["context"])));
+        let (question, context) = columns.ok_or_else(|| {
+            Error::input("there are no columns of questions and contexts")
+                .found(grid.names().join(", "))
+                .help("name the question's with --text, and the context's with --text-b")
+        })?;
+        let answer = given(&layout.label)?.or(named(&["answer", "answer_text"]));
+        let (id, impossible) = (named(&["id", "qid"]), named(&["is_impossible"]));
+        let answers = answers.filter(|_| layout.label.is_none());
+        Ok(Some(Self { question, context, id, answers, answer, start, impossible, group: given(&layout.group)? }))
+    }
+
+    pub fn place(&self, grid: &Grid, row: usize) -> String {
+        let id = self.id.map(|column| grid.cell(row, column)).filter(|id| !id.is_empty());
+        id.map_or_else(|| grid.place(row), |id| format!("question {}", id.escape_debug()))
+    }
+
+    fn stated(&self, grid: &Grid, row: usize) -> Option<Stated> {
+        let cell = |column: Option<usize>| column.map_or("", |column| grid.cell(row, column));
+        let offset = |value: f64| Some(value as usize).filter(|_| value >= 0.0).or(Some(usize::MAX));
+        if cell(self.answers).trim().is_empty() {
+            return Some((vec![(cell(self.answer).into(), number(cell(self.start)).and_then(offset))], Vec::new()));
+        }
+        let value: Value = serde_json::from_str(cell(self.answers)).ok()?;
+        let list = |value: &Value| match value {
+            Value::Null => Vec::new(),
+            _ => value.as_array().cloned().unwrap_or_else(|| vec![value.clone()]),
+        };
+        let text = |value: &Value| value.as_str().map(str::to_owned).or_else(|| Some(value.as_number()?.to_string()));
+        let start = |value: &Value| value.as_f64().or_else(|| number(value.as_str()?)).and_then(offset);
+        let answers: Option<Vec<_>> = match &value {
+            Value::Array(answers) => {
+                let answer =
+                    |one: &Value| Some((text(one).or_else(|| text(&one["text"]))?, start(&one["answer_start"])));
+                answers.iter().map(answer).collect()
+            }
+            _ => {
+                let starts = list(&value["answer_start"]);
+                let answer = |(nth, one): (usize, &Value)| Some((text(one)?, starts.get(nth).and_then(start)));
+                list(value.get("text")?).iter().enumerate().map(answer).collect()
+            }
+        };
+        Some((answers?, list(&value["accepted"]).iter().filter_map(text).collect()))
+    }
+
+    /// One for each row. A question with no answer is unanswerable if it is marked so, or if others have answers.
+    pub fn read(&self, grid: &Grid, labels: Labels) -> Result<Vec<Question>> {
+        let stated = |row: usize| {
+            let (mut answers, accepted) = self.stated(grid, row).ok_or_else(|| {
+                Error::input(format!("{}: the answers cannot be read", self.place(grid, row)))
+                    .help(r#"write them as JSON: {"text": ["Paris"], "answer_start": [17]}"#)
+            })?;
+            answers.retain(|(text, _)| !text.trim().is_empty());
+            Ok((answers, accepted))
+        };
+        let all: Vec<Stated> = (0..grid.rows()).map(stated).collect::<Result<_>>()?;
+        let impossible =
+            |row: usize| self.impossible.is_some_and(|column| grid.cell(row, column).eq_ignore_ascii_case("true"));
+        let unlabelled = !all.iter().enumerate().any(|(row, (answers, _))| !answers.is_empty() || impossible(row));
+        let question = |(row, (mut stated, accepted)): (usize, Stated)| {
+            let (question, context) = (grid.cell(row, self.question), grid.cell(row, self.context));
+            if matches!(labels, Labels::Required | Labels::Optional)
+                && [question, context].iter().any(|text| text.trim().is_empty())
+            {
+                return Err("with no question or no context");
+            }
+            stated.retain(|_| !impossible(row));
+            let found: Vec<_> = stated.iter().filter_map(|(text, offset)| find(context, text, *offset)).collect();
+            let answers =
+                if accepted.is_empty() { stated.into_iter().map(|(text, _)| text).collect() } else { accepted };
+            if found.is_empty() && !answers.is_empty() && matches!(labels, Labels::Required | Labels::Optional) {
+                return Err("whose answer is not at its offset, nor in just one other place");
+            }
+            let repaired = found.iter().filter(|(_, repaired)| *repaired).count();
+            let id = self.id.map(|column| grid.cell(row, column)).filter(|id| !id.is_empty());
+            let id = id.map_or_else(|| crate::hash::digest([question, context])[..24].to_owned(), str::to_owned);
+            let gold = Gold { id, answers, spans: found.into_iter().map(|(span, _)| span).collect(), unlabelled };
+            let example = Example::new(question.into(), Some(context.into()), Label::Unknown);
+            Ok((Example { gold: Some(Box::new(gold)), ..example }, repaired))
+        };
+        Ok(all.into_iter().enumerate().map(question).collect())
+    }
+}
+
+/// Gives unlabelled test questions their answers, from the dataset's `answers` or else from the catalogue's dataset
+/// of its name. Those that are still without are left out.
+pub(super) fn label_test(dataset: &mut Dataset, spec: &DatasetSpec) -> Result<()> {
+    let test = dataset.set(2);
+    let lacking: Vec<usize> =
+        (0..dataset.examples.len()).filter(|&row| dataset.examples[row].gold().unlabelled).collect();
+    if lacking.iter().any(|row| !test.contains(row)) {
+        return Err(Error::input(format!("a file of {} has no answers", spec.name)).help("only `test` may lack them"));
+    }
+    if lacking.is_empty() {
+        return Ok(());
+    }
+    let paths = match locate::answers(spec) {
+        Err(error) if spec.answers.is_empty() => {
+            eprintln!("note: {}: the test questions' answers cannot be had: {error}", spec.name);
+            Vec::new()
+        }
+        paths => paths?,
+    };
+    let labelled = if paths.is_empty() {
+        Vec::new()
+    } else {
+        Dataset::read(&paths, &Layout::default(), Labels::Required)?.examples
+    };
+    let labelled = labelled.iter().filter(|example| !example.gold().unlabelled);
+    // By their texts, since nothing says that two copies of a dataset share their ids.
+    let texts = |example: &Example| Example { gold: None, ..example.clone() }.identity();
+    let by_text: HashMap<String, &Example> = labelled.clone().map(|example| (texts(example), example)).collect();
+    let by_id: HashMap<&str, &Example> = labelled.map(|example| (&example.gold().id[..], example)).collect();
+    let mut left = 0;
+    for &row in lacking.iter().rev() {
+        let own = &dataset.examples[row];
+        let same_id = by_id.get(&own.gold().id[..]).filter(|other| other.text.trim() == own.text.trim());
+        match same_id.or_else(|| by_text.get(&texts(own))) {
+            Some(&example) => dataset.examples[row] = example.clone(),
+            None => {
+                _ = (dataset.examples.remove(row), dataset.groups.remove(row));
+                left += 1;
+            }
+        }
+    }
+    dataset.ends[2..].iter_mut().for_each(|end| *end -= left);
+    let (name, found) = (&spec.name, lacking.len() - left);
+    dataset
+        .notes
+        .push(format!("{name}: answers were found for {found} of the {} unlabelled test questions", lacking.len()));
+    Ok(())
+}
+
+/// `questions` as a SQuAD file, each with the further keys that come with it.
+pub fn squad_json<'a>(questions: impl Iterator<Item = (&'a Example, Value)>) -> Value {
+    let questions: Vec<(&Example, Value)> = questions.collect();
+    let question = |(example, more): &(&Example, Value)| {
+        let (gold, context) = (example.gold(), example.context());
+        let answer = |span: &Range<usize>| json!({"text": context[span.clone()], "answer_start": code_points(context, span.start)});
+        let answers: Value = gold.spans.iter().map(answer).collect();
+        let mut question = json!({"id": gold.id, "question": example.text, "answers": answers});
+        if gold.answers.is_empty() && !gold.unlabelled {
+            question["is_impossible"] = json!(true);
+        }
+        more.as_object().into_iter().flatten().for_each(|(key, value)| question[key] = value.clone());
+        question
+    };
+    let paragraph = |own: &[(&Example, Value)]| json!({"context": own[0].0.context(), "qas": own.iter().map(question).collect::<Value>()});
+    let paragraphs: Value = questions.chunk_by(|a, b| a.0.context() == b.0.context()).map(paragraph).collect();
+    json!({"version": "1.1", "data": [{"title": "augmented", "paragraphs": paragraphs}]})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_offset_counts_code_points_and_is_repaired_only_where_that_is_certain() {
+        let context = "é😀 cat, dog, cat";
+        assert_eq!(find(context, "cat", Some(3)), Some((7..10, false)));
+        assert_eq!(find(context, "cat", Some(13)), Some((17..20, false)));
+        assert_eq!(find(context, "cat", Some(17)), Some((17..20, true)));
+        assert_eq!(find(context, "dog", Some(usize::MAX)), Some((12..15, true)));
+        assert_eq!(find(context, "dog", None), Some((12..15, false)));
+        assert_eq!([find(context, "cat", Some(4)), find(context, "cow", Some(3))], [None, None]);
+    }
+}

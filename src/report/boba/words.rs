@@ -1,0 +1,138 @@
+//! A study of BoBA in plain words: its answer, its caveats and its method.
+
+use crate::analysis::boba::{BobaAnalysis, Contrast};
+use crate::report::answers::with_interval;
+use crate::report::number::{count, counted, fixed, points, setting};
+use crate::report::wording::{Statement, compute, list, schedule, verdict_name};
+use crate::results::{Origin, Status};
+use crate::stats::verdict::Verdict;
+use crate::study::boba::{BASELINE_STAGE, Group, MAIN_STAGE};
+
+fn relation(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Helps => "beats",
+        Verdict::Hurts => "is worse than",
+        Verdict::NoUsefulEffect => "is within the margin of",
+        Verdict::CannotTell => "cannot be told from",
+    }
+}
+
+fn of_main<'a>(analysis: &'a BobaAnalysis<'_>) -> impl Iterator<Item = &'a Contrast<'a>> {
+    analysis
+        .contrasts
+        .iter()
+        .filter(|contrast| [&contrast.row, &contrast.against].iter().any(|row| row.stage.name == MAIN_STAGE))
+}
+
+pub fn headline(analysis: &BobaAnalysis<'_>) -> String {
+    if analysis.results.manifest.origin == Origin::Published {
+        return "A verdict needs trials, and the poster prints one score for each model, with no error bars.".into();
+    }
+    let rivals = [
+        (BASELINE_STAGE, "the baseline"),
+        ("pooled", "one model that was fine-tuned on the same domains"),
+        ("boba-plain", "the same mixture without augmentation"),
+    ];
+    let phrase = |(name, words): &(&str, &str)| {
+        of_main(analysis)
+            .find(|contrast| contrast.against.stage.name == *name)
+            .map(|contrast| format!("{} {words}", relation(contrast.verdict)))
+    };
+    match &rivals.iter().filter_map(phrase).collect::<Vec<_>>()[..] {
+        [] => "There is no verdict on BoBA: that needs its row, and the baseline's or a control's.".into(),
+        phrases => format!("Out of domain, BoBA {}.", list(phrases, "and")),
+    }
+}
+
+pub fn statements(analysis: &BobaAnalysis<'_>) -> Vec<Statement> {
+    let statement = |Contrast { row, against, effect, verdict, .. }: &Contrast<'_>| Statement {
+        verdict: *verdict,
+        label: verdict_name(*verdict),
+        claim: format!("“{}” {} “{}”:", row.title, relation(*verdict), against.title),
+        evidence: format!("F1 {}.", with_interval(effect)),
+        detail: effect
+            .detectable()
+            .map_or(String::new(), |least| format!("This study could detect {} points.", points(least))),
+    };
+    of_main(analysis).filter(|contrast| contrast.row.group != Group::Proposals).map(statement).collect()
+}
+
+pub fn coverage(analysis: &BobaAnalysis<'_>) -> Option<String> {
+    let questions: usize = analysis.design.out_of_domain.iter().map(|domain| analysis.questions("test", domain)).sum();
+    let seeds = match analysis.design.seeds {
+        1 => "but not the seeds, since there is one".into(),
+        seeds => format!("and the {seeds} seeds"),
+    };
+    (!analysis.contrasts.is_empty()).then(|| {
+        format!(
+            "The verdicts rest on {} test questions, which chose nothing. Their intervals cover the choice of test contexts, by a paired bootstrap, {seeds}. \
+             They do not cover the training data or the settings, which were not searched. The margin is {} in F1.",
+            count(questions), setting(analysis.margin())
+        )
+    })
+}
+
+pub fn warnings(analysis: &BobaAnalysis<'_>) -> Vec<String> {
+    let (trials, missing) = (&analysis.results.trials, analysis.unfinished.len());
+    let with = |status: Status| {
+        Some(trials.iter().filter(|trial| trial.status == status).count())
+            .filter(|&count| count > 0)
+            .map(|count| counted(count, "trial"))
+    };
+    let cause = trials.iter().find_map(|trial| trial.error.as_deref()).unwrap_or("no cause was recorded");
+    [
+        (missing > 0).then(|| {
+            format!(
+                "This study is unfinished: {missing} of its {} have no result yet.",
+                counted(missing + analysis.rows.len(), "row")
+            )
+        }),
+        with(Status::Failed)
+            .map(|failed| format!("{failed} failed, and will be tried again on the next run. The first said: {cause}")),
+        with(Status::Diverged).map(|diverged| {
+            format!("{diverged} diverged, or started from one that did. Each scores as a model that never answers.")
+        }),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+pub fn methods(analysis: &BobaAnalysis<'_>) -> Vec<String> {
+    let (design, setup) = (analysis.design, analysis.results.manifest.study.setup.as_ref());
+    let Some((model, answering)) = setup.and_then(|setup| setup.models.first().zip(setup.answering)) else {
+        return vec!["The numbers are as printed.".into()];
+    };
+    let stages = format!(
+        "We trained {} ({} million parameters) in the four stages of BoBA, with {}. M was trained on {}. An expert was fine-tuned from M on each of {}. \
+         Their mixture, gated by another such encoder, was trained in domain and then out of domain. An augmenting stage adds rewritten copies of its \
+         contexts, in which the answers stay as they were. A stage of several epochs keeps the one with the best F1 on its own domains' validation sets.",
+        model.id,
+        fixed(model.parameters as f64 / 1e6, 1),
+        counted(design.seeds as usize, "seed"),
+        list(&design.in_domain, "and"),
+        list(&design.out_of_domain, "and")
+    );
+    let named = [
+        ("adversary", "the discriminator's reversed gradient has the weight"),
+        ("length_loss", "the loss for each surplus token is"),
+        ("length_penalty", "the penalty for each token in decoding is"),
+    ];
+    let used = |(name, words): &(&str, &str)| {
+        Some(format!("{words} {}", setting(*design.stages.iter().find_map(|stage| stage.config.get(*name))?)))
+    };
+    let variants = Some(named.iter().filter_map(used).collect::<Vec<_>>())
+        .filter(|all| !all.is_empty())
+        .map(|all| format!(" In the variants, {}.", list(&all, "and")));
+    let reading = format!(
+        "Contexts were cut into windows of {} tokens that overlap by up to {}. The loss is the cross-entropy of an answer's start and end, and the optimiser \
+         is AdamW with {} and weight decay {}. An answer is the best span of at most {} tokens in any window. Exact match and F1 follow SQuAD.{}",
+        model.training.max_length,
+        answering.overlap,
+        schedule(&model.training),
+        setting(model.training.weight_decay),
+        answering.max_answer,
+        variants.unwrap_or_default()
+    );
+    [stages, reading].into_iter().chain(coverage(analysis)).chain(compute(analysis.results)).collect()
+}

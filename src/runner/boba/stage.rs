@@ -1,0 +1,258 @@
+//! One stage for one seed: trained into a checkpoint, from wherever it was left, and then scored from that checkpoint.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Domain, Job, Stages};
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::models::{GateKind, Pretrained, Reader};
+use crate::nn::Device;
+use crate::random::Stream;
+use crate::results::answers::Answered;
+use crate::results::{Journal, Score, Status, Trial};
+use crate::runner::answers::{judged, points};
+use crate::runner::trial::HeldOut;
+use crate::stats::mean;
+use crate::study::boba::{Form, MAIN_STAGE, Stage};
+use crate::study::{Answering, Config, Metric, TrainSize};
+use crate::threads::guarded;
+use crate::train::{Answer, Answerer, Course, Fit, Recipe};
+
+/// Written last, so a folder that has it holds a finished stage.
+const FINISHED: &str = "stage.json";
+const IN_PROGRESS: &str = "progress.safetensors";
+
+/// How far a stage's training has got.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Training {
+    /// Of everything that the weights depend on.
+    digest: String,
+    fit: Fit,
+    /// The epoch whose weights are saved, and its validation F1, where there was a choice.
+    best: Option<(usize, f64)>,
+    /// Questions, and those together with the augmented ones.
+    rows: [usize; 2],
+    parameters: usize,
+    seconds: f64,
+}
+
+impl<'a> Stages<'a> {
+    fn folder(&self, stage: &Stage, seed: u32) -> PathBuf {
+        let cell = self.design.cell(&stage.name).to_string();
+        self.checkpoints.join(cell.rsplit('/').next().unwrap_or_default()).join(format!("seed{seed}"))
+    }
+
+    /// `None` unless its checkpoint is there, and was made as the stage would now be.
+    pub fn trained(&self, stage: &Stage, seed: u32) -> Option<Training> {
+        let training: Training = disk::read_json(&self.folder(stage, seed).join(FINISHED)).ok()?;
+        (training.digest == self.digest(stage)).then_some(training)
+    }
+
+    /// A failure in training is recorded in the trial. An error is a failure to record it.
+    pub fn carry_out(
+        &self,
+        Job { stage, seed, is_new }: Job<'a>,
+        device: Device,
+        journal: &mut Journal,
+    ) -> Result<Trial> {
+        let (folder, started) = (self.folder(stage, seed), Instant::now());
+        disk::create_folder(&folder)?;
+        // Another run may be at the same stage, and then this one takes its weights.
+        let lock = File::create(folder.with_extension("lock")).and_then(|file| file.lock().map(|()| file));
+        let _lock = lock.map_err(|error| Error::writing(&folder, error))?;
+
+        let parents: Vec<String> =
+            stage.parents.iter().map(|parent| self.design.key(parent, seed).to_string()).collect();
+        let mut trial = Trial {
+            stage: Some(format!("stage{}", stage.step)),
+            parent: Some(parents.join(" ")).filter(|parents| !parents.is_empty()),
+            device: Some(device.to_string()),
+            ..Trial::new(self.design.key(&stage.name, seed), stage.config.clone(), Metric::F1.to_string())
+        };
+        let outcome = guarded(|| {
+            let training = self.trained(stage, seed).map_or_else(|| self.train(stage, seed, device), Ok)?;
+            let scoring = Instant::now();
+            let diverged = is_new && self.score(stage, &training, device, &mut trial)?;
+            trial.status = if diverged || training.fit.diverged { Status::Diverged } else { Status::Ok };
+            (trial.examples, trial.train_rows) = (Some(training.rows[0] as u32), Some(training.rows[1] as u32));
+            trial.config.insert("parameters".into(), training.parameters as f64);
+            trial.config.extend(training.best.map(|(epoch, _)| ("best_epoch".into(), epoch as f64)));
+            (trial.steps, trial.curve) = (Some(training.fit.steps as u32), training.fit.curve);
+            Ok(training.seconds + scoring.elapsed().as_secs_f64())
+        });
+        trial.seconds = Some(*outcome.as_ref().unwrap_or(&started.elapsed().as_secs_f64()));
+        trial.error = outcome.err().map(|error| error.to_string());
+        if is_new {
+            journal.append(&trial)?;
+        }
+        let is_parent = self.design.stages.iter().any(|other| other.parents.contains(&stage.name));
+        if trial.error.is_none() && !is_parent && !self.prepared.study.save_best && stage.name != MAIN_STAGE {
+            std::fs::remove_dir_all(&folder).map_err(|error| Error::writing(&folder, error))?;
+        }
+        Ok(trial)
+    }
+
+    fn checkpoint(&self, stage: &Stage, seed: u32) -> Result<Pretrained> {
+        self.load(&self.folder(stage, seed).to_string_lossy())
+    }
+
+    /// The stage's model as it starts; `None` if a parent has diverged.
+    fn reader(&self, stage: &Stage, seed: u32) -> Result<Option<Reader>> {
+        let parents: Vec<&Stage> = stage.parents.iter().filter_map(|name| self.design.stage(name)).collect();
+        if parents.iter().any(|parent| self.trained(parent, seed).is_some_and(|training| training.fit.diverged)) {
+            return Ok(None);
+        }
+        let parents: Vec<Pretrained> =
+            parents.iter().map(|parent| self.checkpoint(parent, seed)).collect::<Result<_>>()?;
+        let start = parents.first().or(stage.start.as_ref().map(|id| &self.starts[id])).unwrap_or(self.model);
+        let mixture = |gate| self.model.mixture(&parents.iter().collect::<Vec<_>>(), gate);
+        match stage.form {
+            Form::Same => start.reader(false),
+            Form::Adversarial => start.adversarial_reader(stage.datasets.len()),
+            Form::EncoderGate => mixture(GateKind::Encoder),
+            Form::MlpGate => mixture(GateKind::Mlp),
+            Form::Average => mixture(GateKind::Average),
+        }
+        .map(Some)
+    }
+
+    fn answering(&self, stage: &Stage) -> Answering {
+        let length_penalty = stage.config.get("length_penalty").copied().unwrap_or(self.answering.length_penalty);
+        Answering { length_penalty, ..self.answering }
+    }
+
+    fn train(&self, stage: &'a Stage, seed: u32, device: Device) -> Result<Training> {
+        let (folder, mut training) =
+            (self.folder(stage, seed), Training { digest: self.digest(stage), ..Training::default() });
+        // Whatever finished here before is about to be overwritten.
+        let _ = std::fs::remove_file(folder.join(FINISHED));
+        match self.reader(stage, seed)? {
+            None => training.fit.diverged = true,
+            Some(reader) => {
+                let (method, mut drawn) =
+                    ((&self.prepared.study.arms[0], self.prepared.augmenters[0].as_ref()), Vec::new());
+                for (Domain { data, task, .. }, count) in self.training(stage).filter(|_| stage.setting("epochs") > 0.0)
+                {
+                    let rows = data.rows(method, TrainSize::Rows(count), (0, seed), &stage.config)?;
+                    let added = task.training_windows(rows.added.iter().map(|row| &row.example))?;
+                    training.rows = [training.rows[0] + count, training.rows[1] + count + added.len()];
+                    drawn.push((task, rows.sample, added));
+                }
+                let windows: Vec<_> = drawn
+                    .iter()
+                    .zip(0..)
+                    .flat_map(|((task, sample, added), domain)| task.course(sample, added, domain))
+                    .collect();
+                let mut config = Config::from(["learning_rate", "dropout"].map(|name| (name.into(), 0.0)));
+                config.extend(stage.config.clone());
+                training = Recipe::new(&self.prepared.models[0].setup.training, &config).within_memory(|recipe| {
+                    let course = Course::new(windows.clone(), recipe.clone(), &config, &self.answering);
+                    let fresh =
+                        Training { digest: training.digest.clone(), rows: training.rows, ..Training::default() };
+                    self.fit((stage, seed), &reader, course, fresh, device)
+                })?;
+                training.parameters = reader.answering_parameters();
+            }
+        }
+        disk::write_json(&folder.join(FINISHED), &training)?;
+        let _ = std::fs::remove_file(folder.join(IN_PROGRESS));
+        Ok(training)
+    }
+
+    /// Leaves in the stage's folder the epoch with the best F1 on the validation sets of its own domains.
+    fn fit(
+        &self,
+        (stage, seed): (&'a Stage, u32),
+        reader: &Reader,
+        mut course: Course<'_>,
+        fresh: Training,
+        device: Device,
+    ) -> Result<Training> {
+        // Variants of a stage share their order and their dropout.
+        let stream = Stream::new(self.prepared.study.seed).child("boba").child(seed).child(stage.step);
+        let (folder, answering) = (self.folder(stage, seed), self.answering(stage));
+        let mut answerer = Answerer::new(reader, device, course.recipe.training.precision, stream)?;
+        let resumed = answerer.resume(&folder.join(IN_PROGRESS), |saved: &Training| saved.digest == fresh.digest)?;
+        resumed
+            .iter()
+            .for_each(|saved| eprintln!("{}, seed {seed}: going on from step {}", stage.name, saved.fit.steps));
+        let (mut training, mut saved) = (resumed.unwrap_or(fresh), Instant::now());
+        while !course.is_over(&training.fit) {
+            answerer.step(&mut course, &mut training.fit)?;
+            if course.recipe.epochs > 1 && course.ends_epoch(&training.fit) {
+                let mut scores = Vec::new();
+                for (Domain { data, task, .. }, _) in self.training(stage) {
+                    for part in data.parts().filter(|part| part.split == "validation") {
+                        let answers = answerer.answer(part.examples, &task.held_out[part.place], &answering)?;
+                        scores.extend(points(&judged(part.examples, answers.as_deref()), Metric::F1));
+                    }
+                }
+                if training.best.is_none_or(|(_, best)| mean(&scores) > best) {
+                    answerer.export(self.model, &answering, &folder)?;
+                    training.best = Some((training.fit.curve.len(), mean(&scores)));
+                }
+            }
+            if saved.elapsed().as_secs_f64() >= self.checkpoint_seconds {
+                training.seconds += std::mem::replace(&mut saved, Instant::now()).elapsed().as_secs_f64();
+                answerer.save(&training, &folder.join(IN_PROGRESS))?;
+            }
+        }
+        if training.best.is_none() && !training.fit.diverged {
+            answerer.export(self.model, &answering, &folder)?;
+        }
+        training.seconds += saved.elapsed().as_secs_f64();
+        Ok(training)
+    }
+
+    /// Scores a stage that could be a row on every domain. Gives whether its outputs have stopped being numbers.
+    fn score(&self, stage: &Stage, training: &Training, device: Device, trial: &mut Trial) -> Result<bool> {
+        if !stage.scored {
+            return Ok(false);
+        }
+        let parts: Vec<(&Domain<'_>, HeldOut<'_>)> = self
+            .domains
+            .iter()
+            .flat_map(|domain| domain.data.parts().take(2).map(move |part| (domain, part)))
+            .collect();
+        let mut answers: Option<Vec<Vec<Answer>>> = None;
+        if !training.fit.diverged {
+            let (reader, precision) = (
+                self.checkpoint(stage, trial.key.slot.seed)?.reader(true)?,
+                self.prepared.models[0].setup.training.precision,
+            );
+            let mut answerer = Answerer::new(&reader, device, precision, Stream::new(0))?;
+            let answer = |(domain, part): &(&Domain<'_>, HeldOut<'_>)| {
+                answerer.answer(part.examples, &domain.task.held_out[part.place], &self.answering(stage))
+            };
+            answers = parts.iter().map(answer).collect::<Result<_>>()?;
+        }
+        let mut outside = [Vec::new(), Vec::new()];
+        for (nth, (Domain { data, .. }, part)) in parts.into_iter().enumerate() {
+            let (name, own) = (&data.setup.name, answers.as_ref().map(|answers| &answers[nth][..]));
+            let (part, answered) = (HeldOut { domain: Some(name), ..part }, judged(part.examples, own));
+            for metric in [Metric::F1, Metric::ExactMatch] {
+                part.record(trial, metric, mean(&points(&answered, metric)));
+            }
+            Answered::store(&answered, &part.name(), trial);
+            let own = own.unwrap_or_default();
+            for expert in 0..own.first().map_or(0, |answer| answer.gate.len()) {
+                let value = 100.0 * mean(&own.iter().map(|answer| answer.gate[expert]).collect::<Vec<_>>());
+                trial.scores.push(Score {
+                    split: part.split.into(),
+                    domain: Some(name.clone()),
+                    metric: format!("gate{expert}"),
+                    value,
+                });
+            }
+            if self.design.out_of_domain.contains(name) {
+                outside[part.place].extend(points(&answered, Metric::F1));
+            }
+        }
+        [trial.test, trial.validation] = outside.map(|scores| Some(mean(&scores)));
+        Ok(answers.is_none())
+    }
+}

@@ -1,0 +1,203 @@
+//! The `submit` command: a study as a chain of Slurm jobs, one for each of its phases and one for its report.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::prepare::Prepared;
+use super::{Phase, RunOptions, boba};
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::nn::Device;
+use crate::report::ReportOptions;
+use crate::results::Folder;
+use crate::study::{Slurm, Study};
+
+const MOST_TASKS: usize = 100;
+
+/// How to hand a study to Slurm.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct Submission {
+    /// Print the jobs as a shell script, and submit nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// The augstudy that the jobs run [default: this program]
+    #[arg(long, value_name = "FILE")]
+    pub program: Option<PathBuf>,
+    /// A folder with copies of the catalogue's datasets [default: $AUGSTUDY_DATA]
+    #[arg(long, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// What each job asks for.
+    #[command(flatten)]
+    pub slurm: Slurm,
+}
+
+struct Job {
+    name: String,
+    /// For sbatch.
+    options: Vec<String>,
+    script: String,
+}
+
+/// `word` as one word of a shell, whatever is in it.
+fn quoted(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./=:,%".contains(c)) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+fn absolute(path: &Path) -> Result<String> {
+    let whole = std::path::absolute(path).map_err(|error| Error::reading(path, &error))?;
+    whole
+        .to_str()
+        .map(str::to_owned)
+        .ok_or_else(|| Error::input(format!("{} is not UTF-8", path.display())).help("rename it"))
+}
+
+impl Submission {
+    /// Checks the study in `file` as a run would, downloading what it needs, and submits its jobs. Gives what to tell
+    /// the user. Submitting a study again runs only what it still lacks.
+    pub fn of_file(&self, file: &Path, run: &RunOptions, report: &ReportOptions) -> Result<String> {
+        if run.shard.is_some() || run.until.is_some() {
+            return Err(Error::input("`submit` chooses the shards and the phases")
+                .help("leave --shard and --until out; --tasks sets how many shards"));
+        }
+        let study = self.data_dir.iter().fold(Study::read(file)?, |study, folder| study.with_data_dir(folder));
+        report.check()?;
+        // A login node seldom has a GPU.
+        let (prepared, folder) = (Prepared::new(&study, "cpu")?, Folder::at(&run.results.join(&study.name)));
+        let stages = boba::Stages::new(&prepared, folder.path())?;
+        let cpu = [Device::Cpu];
+        folder.resumable(&stages.as_ref().map_or_else(|| prepared.manifest(&cpu), |stages| stages.manifest(&cpu)))?;
+        let units = stages.map_or(prepared.design.cells.len(), |stages| stages.design.seeds as usize);
+
+        let logs = folder.path().join("slurm");
+        let jobs = self.jobs(&study, self.command(file, run, report)?, units, &logs)?;
+        if jobs.iter().flat_map(|job| &job.options).any(|option| option.contains(char::is_control))
+            || jobs.iter().any(|job| job.script.lines().count() != 2)
+        {
+            return Err(Error::input("a path or a Slurm setting has a line break in it").help("remove that"));
+        }
+        if self.dry_run {
+            return Ok(as_script(&jobs, &absolute(&logs)?));
+        }
+        disk::create_folder(&logs)?;
+        let mut ids: Vec<String> = Vec::new();
+        for job in &jobs {
+            let cancel = |error: Error| {
+                if ids.is_empty() {
+                    error
+                } else {
+                    error.found(format!("the jobs {} were submitted before it", ids.join(" ")))
+                }
+            };
+            ids.push(submit(job, ids.last()).map_err(cancel)?);
+        }
+        let lines: String = jobs.iter().zip(&ids).map(|(job, id)| format!("{:<8} job {id}\n", job.name)).collect();
+        Ok(format!("{lines}Logs: {}\nTo stop it: scancel {}", logs.display(), ids.join(" ")))
+    }
+
+    /// What every job runs, before its own flags.
+    fn command(&self, file: &Path, run: &RunOptions, report: &ReportOptions) -> Result<String> {
+        let own = || {
+            std::env::current_exe().map_err(|error| {
+                Error::failure(format!("cannot find this program: {error}")).help("name it with --program")
+            })
+        };
+        let mut words = vec![absolute(&self.program.clone().map_or_else(own, Ok)?)?, "run".into(), absolute(file)?];
+        let folders = [
+            ("results", Some(&run.results)),
+            ("out", Some(&report.out)),
+            ("templates", report.templates.as_ref()),
+            ("data-dir", self.data_dir.as_ref()),
+        ];
+        for (flag, path) in folders.into_iter().filter_map(|(flag, path)| Some((flag, path?))) {
+            words.push(format!("--{flag}={}", absolute(path)?));
+        }
+        words.push(format!("--device={}", run.device));
+        words.extend(run.jobs.map(|jobs| format!("--jobs={jobs}")));
+        Ok(words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "))
+    }
+
+    fn jobs(&self, study: &Study, command: String, units: usize, logs: &Path) -> Result<Vec<Job>> {
+        let Slurm { partition, account, gpus, cpus, memory, time, tasks, sbatch } =
+            self.slurm.clone().or(study.slurm.clone());
+        if let Some(option) = sbatch.iter().find(|option| !option.starts_with('-')) {
+            return Err(
+                Error::input(format!("`{option}` is not an option of sbatch")).help("write each as --name=value")
+            );
+        }
+        let gpus = gpus.filter(|&count| count > 0).map(|count| format!("gpu:{count}"));
+        let cpus = cpus.map(|count| count.to_string());
+        let asked = [
+            ("partition", partition),
+            ("account", account),
+            ("gres", gpus),
+            ("cpus-per-task", cpus),
+            ("mem", memory),
+            ("time", time),
+        ];
+        let asked: Vec<String> =
+            asked.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).chain(sbatch).collect();
+        let (tasks, logs) =
+            (units.min(tasks.map_or(MOST_TASKS, |tasks| tasks.get().into())), absolute(logs)?.replace('%', "%%"));
+        let job = |phase: Option<Phase>| {
+            let (name, is_array) =
+                (phase.map_or("report".into(), Phase::name), phase.is_some_and(|phase| phase != Phase::Prepare));
+            let mut options = vec![
+                format!("--job-name={}-{name}", study.name),
+                format!("--output={logs}/{name}-{}.log", if is_array { "%A_%a" } else { "%j" }),
+                "--open-mode=append".into(),
+                "--requeue".into(),
+            ];
+            options.extend(is_array.then(|| format!("--array=1-{tasks}")).into_iter().chain(asked.clone()));
+            let until = phase.map_or(String::new(), |_| format!(" --until={name}"));
+            let shard = if is_array { format!(" --shard=\"$SLURM_ARRAY_TASK_ID/{tasks}\"") } else { String::new() };
+            Job { name, options, script: format!("#!/bin/sh\nexec {command}{until}{shard}\n") }
+        };
+        Ok(Phase::of(study).iter().copied().map(Some).chain([None]).map(job).collect())
+    }
+}
+
+/// A job starts when the one before it has succeeded, and is dropped if that never will.
+const AFTER: [&str; 2] = ["--kill-on-invalid-dep=yes", "--dependency=afterok:"];
+
+fn as_script(jobs: &[Job], logs: &str) -> String {
+    let step = |(nth, job): (usize, &Job)| {
+        let options: String = job.options.iter().map(|option| format!(" \\\n    {}", quoted(option))).collect();
+        let after = if nth == 0 { String::new() } else { format!(" \\\n    {}\"${{job%%;*}}\"", AFTER.join(" ")) };
+        format!("\njob=$(sbatch --parsable{options}{after} <<'END'\n{}END\n)\n", job.script)
+    };
+    format!("#!/bin/sh\nset -e\nmkdir -p {}\n{}", quoted(logs), jobs.iter().enumerate().map(step).collect::<String>())
+}
+
+/// Gives the job's id.
+fn submit(job: &Job, before: Option<&String>) -> Result<String> {
+    let mut sbatch = Command::new("sbatch");
+    sbatch
+        .arg("--parsable")
+        .args(&job.options)
+        .args(before.into_iter().flat_map(|id| [AFTER[0].to_owned(), format!("{}{id}", AFTER[1])]));
+    let unavailable = |error| {
+        Error::failure(format!("cannot run sbatch: {error}"))
+            .help("submit from a machine of the cluster, or see the jobs with --dry-run")
+    };
+    let mut child =
+        sbatch.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(unavailable)?;
+    // An sbatch that refuses its options does not read the script, and says why below.
+    let _ = child.stdin.take().map(|mut input| input.write_all(job.script.as_bytes()));
+    let output = child.wait_with_output().map_err(unavailable)?;
+    let said = String::from_utf8_lossy(&output.stdout);
+    match said.trim().rsplit('\n').next().and_then(|line| line.split(';').next()).filter(|id| id.parse::<u64>().is_ok())
+    {
+        Some(id) if output.status.success() => Ok(id.into()),
+        _ => Err(Error::failure(format!(
+            "Slurm refused the {} job: {}",
+            job.name,
+            String::from_utf8_lossy(&output.stderr).trim()
+        ))
+        .help("check the partition, the account and the limits; --dry-run shows what is asked for")),
+    }
+}

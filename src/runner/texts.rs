@@ -1,0 +1,30 @@
+//! The text that a study withheld from its results, read again from its data.
+
+use super::prepare::Prepared;
+use super::{boba, extras};
+use crate::error::{Error, Result};
+use crate::nn::Device;
+use crate::results::Results;
+use crate::study::Study;
+
+impl Results {
+    /// These results with the excerpts that `store_text = false` left out. It is an error unless `study` and its data
+    /// are those that the trials were made from. Their report goes under `with-text`, and keeps itself out of git.
+    pub fn with_text(mut self, study: &Study) -> Result<Self> {
+        if study.name != self.name() {
+            return Err(Error::input(format!("the study {} did not make the results {}", study.name, self.name()))
+                .help("give the results' own study file"));
+        }
+        let prepared = Prepared::new(study, "cpu")?;
+        let stages = boba::Stages::new(&prepared, std::path::Path::new(""))?;
+        let cpu = [Device::Cpu];
+        let manifest = stages.as_ref().map_or_else(|| prepared.manifest(&cpu), |stages| stages.manifest(&cpu));
+        manifest.check_continues(&self.manifest, &self.trials, false)?;
+        self.extras.absorb(match stages {
+            Some(stages) => stages.extras()?,
+            None => extras::of(&prepared, &prepared.design.cells.iter().collect::<Vec<_>>())?.0,
+        });
+        self.with_text = true;
+        Ok(self)
+    }
+}

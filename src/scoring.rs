@@ -1,0 +1,164 @@
+//! The `score` command: anyone's predicted answers against the gold ones.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::analysis::answers::{Change, Scored, Tally, add_cases};
+use crate::data::{self, Dataset, Example, Labels};
+use crate::error::{Error, Result};
+use crate::report::exhibit::{Figure, Table};
+use crate::report::{self, Report, ReportOptions};
+use crate::results::answers::{Answered, Questions};
+use crate::stats::squad::Kind;
+use crate::stats::verdict::Effect;
+use crate::study::{Layout, TaskKind, stem};
+
+/// Predicted answers, scored by the rules of SQuAD. It displays as text, and serialises as `score --json`.
+///
+/// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let (gold, predictions) = (folder.path().join("gold.jsonl"), folder.path().join("mine.json"));
+/// # std::fs::write(&gold, r#"{"id": "1", "question": "Who?", "context": "Jules Verne", "answers": {"text": ["Verne"], "answer_start": [6]}}"#).unwrap();
+/// # std::fs::write(&predictions, r#"{"1": "Jules Verne"}"#).unwrap();
+/// let scores = augstudy::Scores::of(&[gold], predictions)?;
+/// assert_eq!((scores.exact_match(), scores.f1().round()), (0.0, 67.0));
+/// # Ok::<(), augstudy::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Scores {
+    /// By the name of each gold file.
+    gold: Vec<(String, Vec<Example>)>,
+    scored: Scored,
+    baseline: Option<(Scored, Change)>,
+}
+
+/// Where a predicted text is in its context: in any case, and as near to the gold answer as it occurs.
+fn place(example: &Example, text: &str) -> Range<usize> {
+    let (context, text) = (example.context().to_ascii_lowercase(), text.trim().to_ascii_lowercase());
+    let gold = example.gold().spans.first().map_or(0, |span| span.start);
+    let found = context.match_indices(&text).take_while(|_| !text.is_empty()).min_by_key(|(at, _)| at.abs_diff(gold));
+    found.map_or(0..0, |(at, _)| at..at + text.len())
+}
+
+impl Scored {
+    fn new(gold: &[(String, Vec<Example>)], path: &Path) -> Result<Self> {
+        let (predicted, mut cases): (HashMap<String, String>, _) = (data::answers::read(path)?, Vec::new());
+        let text = |example: &Example| predicted.get(&example.gold().id).map(String::as_str);
+        for (domain, examples) in gold {
+            let judge =
+                |example| Answered::new(example, text(example), place(example, text(example).unwrap_or_default()));
+            add_cases(&mut cases, domain, &Questions::of(examples), examples.iter().map(judge).collect());
+        }
+        let examples = || gold.iter().flat_map(|(_, examples)| examples);
+        for (case, example) in cases.iter_mut().zip(examples()) {
+            case.text.iter_mut().for_each(|own| own.predicted = text(example).unwrap_or_default().into());
+        }
+        let ids: HashSet<&String> = examples().map(|example| &example.gold().id).collect();
+        Ok(Self {
+            name: stem(path),
+            all: Tally::of(&cases.iter().collect::<Vec<_>>()),
+            missing: examples().filter(|example| text(example).is_none()).count(),
+            unused: predicted.keys().filter(|id| !ids.contains(id)).count(),
+            cases,
+        })
+    }
+}
+
+impl Scores {
+    /// Each of the `gold` files is a domain. `predictions` is a JSON object from question id to answer, or a table with
+    /// the columns `Id` and `Predicted`.
+    pub fn of(gold: &[impl AsRef<Path>], predictions: impl AsRef<Path>) -> Result<Self> {
+        let layout = Layout { task: Some(TaskKind::Qa), ..Layout::default() };
+        let read = |path: &Path| {
+            let dataset = Dataset::read(&[path.into()], &layout, Labels::Scored)?;
+            if dataset.examples.iter().any(|example| example.gold().unlabelled) {
+                return Err(Error::input(format!("{} has no answers to score against", path.display()))
+                    .help("give a file of questions with their gold answers"));
+            }
+            Ok((stem(path), dataset.examples))
+        };
+        let gold: Vec<_> = gold.iter().map(|path| read(path.as_ref())).collect::<Result<_>>()?;
+        if gold.is_empty() {
+            return Err(Error::input("there are no gold answers").help("give at least one file of questions"));
+        }
+        Ok(Self { scored: Scored::new(&gold, predictions.as_ref())?, gold, baseline: None })
+    }
+
+    /// These scores, set against those of another file of predictions.
+    pub fn against(self, baseline: impl AsRef<Path>) -> Result<Self> {
+        let baseline = Scored::new(&self.gold, baseline.as_ref())?;
+        let change = Change::between(&self.scored.cases, &baseline.cases);
+        Ok(Self { baseline: Some((baseline, change)), ..self })
+    }
+
+    /// In points, over all the questions.
+    pub fn exact_match(&self) -> f64 {
+        self.scored.all.exact_match
+    }
+
+    /// In points, over all the questions.
+    pub fn f1(&self) -> f64 {
+        self.scored.all.f1
+    }
+
+    fn page(&self) -> report::Page {
+        report::answers::page(&self.scored, self.baseline.as_ref())
+    }
+
+    /// The error analysis, under the name of the predictions' file. It quotes the data, so it keeps itself out of git.
+    pub fn report(&self, options: &ReportOptions) -> Result<Report> {
+        self.page().render(options)
+    }
+
+    /// One of the report's tables, by the name of its files.
+    pub fn table(&self, name: &str) -> Result<Table> {
+        self.page().table(name)
+    }
+
+    /// One of the report's figures or panels, by the name of its files.
+    pub fn figure(&self, name: &str) -> Result<Figure> {
+        self.page().figure(name)
+    }
+
+    /// Shows the scores and the first errors in an evcxr notebook.
+    pub fn evcxr_display(&self) {
+        crate::notebook::show(&self.page().in_brief());
+    }
+}
+
+impl fmt::Display for Scores {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&report::answers::terminal(&self.scored, self.baseline.as_ref()))
+    }
+}
+
+impl Serialize for Scores {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let tally = |tally: &Tally| {
+            let kinds: BTreeMap<_, _> = Kind::ALL.map(Kind::name).into_iter().zip(tally.kinds).collect();
+            json!({"exact_match": tally.exact_match, "f1": tally.f1, "questions": tally.questions, "kinds": kinds})
+        };
+        let scored = |Scored { cases, all, missing, unused, .. }: &Scored| {
+            let mut value = tally(all);
+            (value["missing"], value["unused"]) = (json!(missing), json!(unused));
+            value["domains"] =
+                Tally::by(cases, |case| &case.domain).iter().map(|(name, own)| (*name, tally(own))).collect::<Value>();
+            value
+        };
+        let effect = |effect: &Effect| {
+            let (low, high) = effect.interval().map(|[low, high]| (low, high)).unzip();
+            json!({"difference": effect.difference, "ci_low": low, "ci_high": high})
+        };
+        let mut value = scored(&self.scored);
+        if let Some((baseline, Change { f1, exact_match, fixed, broken })) = &self.baseline {
+            value["baseline"] = scored(baseline);
+            value["change"] = json!({"f1": effect(f1), "exact_match": effect(exact_match), "fixed": fixed.len(), "broken": broken.len()});
+        }
+        value.serialize(serializer)
+    }
+}

@@ -1,4 +1,4 @@
-//! Bytes to text, in whatever encoding an editor or a spreadsheet saved them, and text to a URL.
+//! Bytes to text, in whatever encoding an editor or a spreadsheet saved them; and text to a URL or a shell.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
@@ -80,4 +80,12 @@ pub fn in_url(name: &str) -> String {
             }
         })
         .collect()
+}
+
+/// `word` as one word of a shell's command, whatever is in it.
+pub fn in_shell(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./=:,%".contains(c)) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
 }

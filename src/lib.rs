@@ -14,6 +14,9 @@
 //! # Ok::<(), augstudy::Error>(())
 //! ```
 //!
+//! [`Results::table`] and [`Results::figure`] take one exhibit out of a report, and [`Scores`] judges predicted answers.
+//! These display themselves in evcxr notebooks.
+//!
 //! Without the default feature `train`, the crate reads, analyses and reports results, and builds without candle.
 
 #![warn(missing_docs)]

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::analysis::answers::{Change, Scored, Tally, add_cases};
 use crate::data::{self, Dataset, Example, Labels};
@@ -45,16 +46,27 @@ fn place(example: &Example, text: &str) -> Range<usize> {
     found.map_or(0..0, |(at, _)| at..at + text.len())
 }
 
+/// A file may have been saved with its accents apart from their letters, or joined to them, when the other was not.
+fn as_in_context(text: &mut String, context: &str) {
+    if !text.is_ascii() && !context.contains(text.as_str()) {
+        let forms: [String; 2] = [text.nfc().collect(), text.nfd().collect()];
+        forms.into_iter().find(|form| context.contains(form)).into_iter().for_each(|form| *text = form);
+    }
+}
+
 impl Scored {
     fn new(gold: &[(String, Vec<Example>)], path: &Path) -> Result<Self> {
-        let (predicted, mut cases): (HashMap<String, String>, _) = (data::answers::read(path)?, Vec::new());
+        let (mut predicted, mut cases): (HashMap<String, String>, _) = (data::answers::read(path)?, Vec::new());
+        let examples = || gold.iter().flat_map(|(_, examples)| examples);
+        for example in examples() {
+            predicted.get_mut(&example.gold().id).into_iter().for_each(|text| as_in_context(text, example.context()));
+        }
         let text = |example: &Example| predicted.get(&example.gold().id).map(String::as_str);
         for (domain, examples) in gold {
             let judge =
                 |example| Answered::new(example, text(example), place(example, text(example).unwrap_or_default()));
             add_cases(&mut cases, domain, &Questions::of(examples), examples.iter().map(judge).collect());
         }
-        let examples = || gold.iter().flat_map(|(_, examples)| examples);
         for (case, example) in cases.iter_mut().zip(examples()) {
             case.text.iter_mut().for_each(|own| own.predicted = text(example).unwrap_or_default().into());
         }

@@ -100,7 +100,6 @@ impl<'a> Selected<'a> {
             trials.iter().filter_map(scores).collect()
         };
         Run {
-            configs: self.configs,
             search: self.search.iter().map(|(config, seeds)| (*config, scores(seeds, tested))).collect(),
             finals: scores(&self.finals, true),
             keep: self.keep,

@@ -117,23 +117,16 @@ fn profiles(grid: &Grid, taken: &[Option<usize>]) -> Vec<Profile> {
 }
 
 fn undecided(grid: &Grid, role: &str, candidates: &[Profile]) -> Error {
-    let flags: Vec<String> =
-        candidates.iter().map(|profile| format!("--{role} {}", quote(&grid.name(profile.column)))).collect();
+    let flags: Vec<String> = candidates
+        .iter()
+        .map(|profile| format!("--{role} {}", crate::encoding::in_shell(&grid.name(profile.column))))
+        .collect();
     let error = Error::input(format!("no {role} column can be told from the others")).found(grid.names().join(", "));
     match &flags[..] {
         [] => Error::input(format!("there is no {role} column")).found(grid.names().join(", ")).help(format!(
             "add one, or name it with --{role} (`{role}` in a study file); if the columns look wrong, set --separator"
         )),
         flags => error.help(format!("choose one with {} (`{role}` in a study file)", flags.join(" or "))),
-    }
-}
-
-/// `word` as a shell would need it.
-fn quote(word: &str) -> String {
-    if word.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }
 

@@ -162,7 +162,12 @@ impl QuestionColumns {
                 return Err("with no question or no context");
             }
             stated.retain(|_| !impossible(row));
-            let found: Vec<_> = stated.iter().filter_map(|(text, offset)| find(context, text, *offset)).collect();
+            let found: Vec<_> = stated
+                .iter()
+                .filter_map(|(text, offset)| {
+                    find(context, text, *offset).or_else(|| find(context, text.trim(), *offset))
+                })
+                .collect();
             let answers =
                 if accepted.is_empty() { stated.into_iter().map(|(text, _)| text).collect() } else { accepted };
             if found.is_empty() && !answers.is_empty() && matches!(labels, Labels::Required | Labels::Optional) {

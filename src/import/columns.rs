@@ -35,8 +35,10 @@ pub const FIELDS: [(&str, &[&str]); 16] = [
 const SETTING_PREFIXES: [&str; 3] = ["params_", "params.", "config."];
 const OTHER_PREFIXES: [&str; 5] = ["user_attrs_", "values_", "metrics.", "tags.", "summary."];
 /// Words that make a column something other than a score.
-const NOT_SCORES: [&str; 12] =
-    ["loss", "size", "runtime", "time", "samples", "steps", "step", "second", "split", "file", "strategy", "fraction"];
+const NOT_SCORES: [&str; 13] = [
+    "delay", "loss", "size", "runtime", "time", "samples", "steps", "step", "second", "split", "file", "strategy",
+    "fraction",
+];
 /// Settings that tell configs apart in an export that does not mark its settings.
 const SETTINGS: [&str; 9] = [
     "batch_size",
@@ -120,7 +122,11 @@ fn detect(grid: &Grid, field: &str, names: &[&str]) -> Result<Option<usize>> {
             && name.split('_').any(|word| names.contains(&word))
             && !name.split('_').any(|word| NOT_SCORES.contains(&word))
     };
-    let tiers = [
+    // A W&B export of Hugging Face's trainer has switches such as `do_eval` beside the scores.
+    let is_switch = |column: &usize| {
+        (0..grid.rows()).any(|row| ["true", "false"].contains(&grid.cell(row, *column).to_lowercase().as_str()))
+    };
+    let mut tiers = [
         matching(&|name| name == field),
         matching(&|name| field == "validation" && name == "value" && grid.named("number").is_some()),
         matching(&|name| bare(name) == field),
@@ -128,6 +134,9 @@ fn detect(grid: &Grid, field: &str, names: &[&str]) -> Result<Option<usize>> {
             if ["validation", "test"].contains(&field) { is_score(name) } else { names.contains(&bare(name).as_str()) }
         }),
     ];
+    if ["validation", "test"].contains(&field) {
+        tiers[3].retain(|column| !is_switch(column));
+    }
     match tiers.iter().find(|columns| !columns.is_empty()).map(Vec::as_slice) {
         None => Ok(None),
         Some([only]) => Ok(Some(*only)),

@@ -73,10 +73,11 @@ impl<'a> Table<'a> {
 
     fn score(&self, row: usize, field: &str) -> Result<Option<f64>> {
         let text = self.field(row, field);
-        let absent = ["", "nan", "na", "n/a", "none", "null", "-", "inf", "-inf"]
+        let absent = ["", "nan", "na", "n/a", "none", "null", "-", "inf", "-inf", "infinity", "-infinity"]
             .iter()
-            .any(|word| text.eq_ignore_ascii_case(word));
-        match number(text.trim_end_matches('%')) {
+            .any(|word| text.trim_start_matches('\'').eq_ignore_ascii_case(word));
+        // MLflow's web page puts an apostrophe before a minus sign, for the sake of spreadsheets.
+        match number(text.trim_end_matches('%').trim_start_matches('\'')) {
             None if !absent => {
                 Err(Error::input(format!("the {field} score {text:?} is not a number")).help("mend it, or empty it"))
             }

@@ -38,7 +38,7 @@ impl Table {
     /// ```
     /// let cells = augstudy::Results::open("results/longpre2020")?.summary()?.cells()?;
     /// let table = augstudy::Table::of_frame(&cells.head(Some(3)), "The first cells.")?;
-    /// assert!(table.to_string().contains("84.29"));
+    /// assert!(table.to_string().contains("bert-base"));
     /// # Ok::<(), augstudy::Error>(())
     /// ```
     pub fn of_frame(frame: &DataFrame, caption: &str) -> Result<Self> {

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use super::prepare::Prepared;
 use super::{Phase, RunOptions, boba};
 use crate::disk;
+use crate::encoding::in_shell;
 use crate::error::{Error, Result};
 use crate::nn::Device;
 use crate::report::ReportOptions;
@@ -38,14 +39,6 @@ struct Job {
     /// For sbatch.
     options: Vec<String>,
     script: String,
-}
-
-/// `word` as one word of a shell, whatever is in it.
-fn quoted(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./=:,%".contains(c)) {
-        return word.into();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 fn absolute(path: &Path) -> Result<String> {
@@ -118,7 +111,7 @@ impl Submission {
         }
         words.push(format!("--device={}", run.device));
         words.extend(run.jobs.map(|jobs| format!("--jobs={jobs}")));
-        Ok(words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "))
+        Ok(words.iter().map(|word| in_shell(word)).collect::<Vec<_>>().join(" "))
     }
 
     fn jobs(&self, study: &Study, command: String, units: usize, logs: &Path) -> Result<Vec<Job>> {
@@ -166,11 +159,11 @@ const AFTER: [&str; 2] = ["--kill-on-invalid-dep=yes", "--dependency=afterok:"];
 
 fn as_script(jobs: &[Job], logs: &str) -> String {
     let step = |(nth, job): (usize, &Job)| {
-        let options: String = job.options.iter().map(|option| format!(" \\\n    {}", quoted(option))).collect();
+        let options: String = job.options.iter().map(|option| format!(" \\\n    {}", in_shell(option))).collect();
         let after = if nth == 0 { String::new() } else { format!(" \\\n    {}\"${{job%%;*}}\"", AFTER.join(" ")) };
         format!("\njob=$(sbatch --parsable{options}{after} <<'END'\n{}END\n)\n", job.script)
     };
-    format!("#!/bin/sh\nset -e\nmkdir -p {}\n{}", quoted(logs), jobs.iter().enumerate().map(step).collect::<String>())
+    format!("#!/bin/sh\nset -e\nmkdir -p {}\n{}", in_shell(logs), jobs.iter().enumerate().map(step).collect::<String>())
 }
 
 /// Gives the job's id.

@@ -16,7 +16,7 @@ pub struct Task {
 }
 
 pub enum Work {
-    Labels(LabelTask),
+    Labels(Box<LabelTask>),
     Answers(Box<AnswerTask>),
 }
 
@@ -57,7 +57,7 @@ impl Task {
             let task = LabelTask::new(model, data)?;
             let size =
                 Size::of(&task.classifier.parameters, task.train.iter().collect(), task.held_out.iter().flatten());
-            Self { size, work: Work::Labels(task) }
+            Self { size, work: Work::Labels(Box::new(task)) }
         })
     }
 }

@@ -23,10 +23,13 @@ pub fn bootstrap_variance(totals: &[(f64, f64)]) -> Option<f64> {
     Some(variance(&(0..RESAMPLES).map(mean).collect::<Vec<_>>())? * count / (count - 1.0))
 }
 
-/// Half the width of the 95% interval of the mean score.
+/// Half the width of the 95% interval of the mean score. Scores that never vary have none.
 pub fn half_width(contexts: impl Iterator<Item = f64>, scores: &[f64]) -> Option<f64> {
     let totals = totals(contexts, scores);
-    Some(bootstrap_variance(&totals)?.sqrt() * super::t_quantile(0.975, totals.len() as f64 - 1.0))
+    Some(
+        bootstrap_variance(&totals).filter(|&variance| variance > 1e-18)?.sqrt()
+            * super::t_quantile(0.975, totals.len() as f64 - 1.0),
+    )
 }
 
 #[cfg(test)]

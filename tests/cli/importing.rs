@@ -83,23 +83,37 @@ fn one_trial_or_no_variance_gives_no_nan_and_says_why() {
 
 #[test]
 fn tuners_exports_are_read_and_their_unfinished_rows_are_no_results() {
-    let layouts = [
-        ("number,value,params_lr,user_attrs_aug,user_attrs_seed,user_attrs_test_acc,state", ["COMPLETE", "PRUNED"]),
-        (
-            "run_id,metrics.val_accuracy,params.lr,params.augmentation,params.seed,metrics.test_accuracy,status",
-            ["FINISHED", "FAILED"],
-        ),
-        ("Name,eval/accuracy,learning_rate,augmentation,seed,test/accuracy,State", ["finished", "crashed"]),
-    ];
-    for (header, [done, undone]) in layouts {
+    // The page of MLflow 3.18 and W&B's both quote every field, and give settings and scores their bare names.
+    let page = |header: &str, first: &str, [done, undone]: [&str; 2]| {
         let rows = [
-            format!("0,0.8,1e-5,none,1,0.7,{done}"),
-            format!("1,0.8,0.00001,none,2,0.72,{done}"),
-            format!("2,0.99,3e-5,none,1,0.99,{undone}"),
-            format!("3,0.8,1e-5,eda,1,0.75,{done}"),
+            format!("{first},{done},none,1e-5,1,0.8,0.7,'-0.1"),
+            format!("{first},{done},none,0.00001,2,0.8,0.72,0"),
+            format!("{first},{undone},none,3e-5,1,0.99,0.99,0"),
+            format!("{first},{done},eda,1e-5,1,0.8,0.75,0"),
+            format!("{first},{done},eda,5e-5,1,'-0.02,'-0.01,0"),
         ];
-        let (said, summary) =
-            import(&Workspace::new(), &format!("{header}\n{}\n", rows.join("\n")), "--set dataset=sst2");
+        [header.to_owned()]
+            .iter()
+            .chain(&rows)
+            .map(|line| format!("\"{}\"\n", line.replace(',', "\",\"")))
+            .collect::<String>()
+    };
+    let exports = [
+        include_str!("../reference/files/optuna.csv").to_owned(),
+        include_str!("../reference/files/mlflow.csv").to_owned(),
+        page(
+            "Start Time,Duration,Run ID,Name,Source Type,Source Name,User,Status,augmentation,lr,seed,val_mcc,test_mcc,val_loss",
+            "2026-01-01 10:00:00,1.2min,0f,a-run,LOCAL,train.py,",
+            ["FINISHED", "KILLED"],
+        ),
+        page(
+            "Name,Created,Runtime,output_dir,do_eval,eval_delay,State,augmentation,learning_rate,seed,eval/accuracy,test/accuracy,eval/loss",
+            "a-run,2026-01-01T10:00:00.000Z,498,./out,true,0",
+            ["finished", "crashed"],
+        ),
+    ];
+    for export in exports {
+        let (said, summary) = import(&Workspace::new(), &export, "--set dataset=sst2");
         assert_eq!(
             (&summary["cells"][0]["mean"], &summary["cells"][0]["dataset"], &summary["comparisons"][0]["difference"]),
             (&json!(71.0), &json!("sst2"), &json!(4.0))

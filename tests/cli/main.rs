@@ -6,6 +6,7 @@ mod catalogue;
 mod downloads;
 mod errors;
 mod importing;
+mod library;
 mod models;
 mod questions;
 mod reading;

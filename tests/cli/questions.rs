@@ -79,6 +79,10 @@ fn every_layout_gives_the_same_questions_with_offsets_in_code_points() {
             json!([{"text": "car", "answer_start": 53}])
         );
     }
+    here.write("apart.csv", "Id,Predicted\n1,car\n2,Zoe\u{301}\n");
+    here.write("padded.csv", here.read("plain.csv").replace(",Zoé,", ", Zoé,"));
+    assert_eq!(here.json("inspect padded.csv")["digest"], expected["digest"]);
+    assert_eq!(here.json("score squad --predictions apart.csv")["exact_match"], 100.0);
     here.refuses("inspect squad data.csv", &["some files hold questions"]);
 }
 

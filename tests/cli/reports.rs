@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::questions::{lines, questions};
 use crate::workspace::{Workspace, csv, examples, model};
 
 const ODD: &str = r"=a_b & 50% #1 {x} ~^\ <script> [é中]";
@@ -130,9 +131,16 @@ fn the_papers_table_2_is_recomputed_from_its_cells() {
 fn the_latex_compiles_with_no_overfull_box() {
     let here = odd_study();
     let mut command = here.command("report");
-    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/results/longpre2020"));
+    command.args(["--results", concat!(env!("CARGO_MANIFEST_DIR"), "/results")]);
     Workspace::finish(command, 0);
-    for (name, key) in [("s", "margin"), ("longpre2020", "bert-base/RT/500/bt/vs/none/difference")] {
+    here.write("gold.jsonl", lines(&questions("$x_1 & {", "cat", 9)));
+    for (name, answer) in [("new", "cat \\\\ 50%"), ("old", "cat")] {
+        here.write(&format!("{name}.json"), format!(r#"{{"$x_1 & {{1": "{answer}", "$x_1 & {{2": "to"}}"#));
+    }
+    here.run("score gold.jsonl --predictions new.json --baseline old.json");
+    let shipped =
+        [("longpre2020", "bert-base/RT/500/bt/vs/none/difference"), ("boba-tiny", "boba/vs/baseline/difference")];
+    for (name, key) in [("s", "margin"), ("new-scores", "f1")].into_iter().chain(shipped) {
         let source = here
             .read(&format!("reports/{name}/report.tex"))
             .replace(r"\maketitle", &format!("\\maketitle \\result{{{key}}} \\input{{methods}}"));
@@ -156,6 +164,32 @@ fn the_page_fits_a_phone_and_copies_its_latex() {
         contentWindow.navigator.clipboard.writeText = async text => { document.body.dataset.copied = text; };
         page.querySelector('#table-cells-bert button').click();
         document.body.dataset.fits = page.documentElement.scrollWidth <= page.documentElement.clientWidth;"></iframe>"#;
+    let dom = in_chromium(&here, probe);
+    let copied = dom.split("data-copied=\"").nth(1).and_then(|rest| rest.split('"').next()).expect(&dom);
+    assert_eq!(copied.replace("&amp;", "&").replace("&gt;", ">"), here.read("reports/s/tables/cells-bert.tex"));
+    assert!(dom.contains("data-fits=\"true\""), "{dom}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_of_errors_is_filtered_by_kind_and_by_text() {
+    let here = Workspace::new();
+    here.write("gold.jsonl", lines(&questions("q", "cat", 9)));
+    here.write("mine.json", r#"{"q0": "cat", "q1": "cat to", "q2": "and cat"}"#);
+    here.run("score gold.jsonl --predictions mine.json");
+    let probe = r#"<iframe src="reports/mine-scores/errors.html" onload="
+        const form = contentDocument.forms[0];
+        const shown = (field, value) => {
+            form.elements[field].value = value;
+            form.dispatchEvent(new Event('input'));
+            return [...contentDocument.querySelectorAll('li')].filter(error => error.offsetParent).length;
+        };
+        document.body.dataset.shown = [shown('kind', ''), shown('kind', 'overlapping'), shown('text', 'Q2')];"></iframe>"#;
+    assert!(in_chromium(&here, probe).contains("data-shown=\"8,2,1\""));
+}
+
+/// The page `probe`, once it has loaded.
+fn in_chromium(here: &Workspace, probe: &str) -> String {
     here.write("probe.html", probe);
     let mut command = Command::new("chromium");
     command.args([
@@ -172,8 +206,5 @@ fn the_page_fits_a_phone_and_copies_its_latex() {
         command.arg("--no-sandbox");
     }
     command.arg(format!("--user-data-dir={}", here.path("profile").display())).arg(here.path("probe.html"));
-    let (dom, _) = Workspace::finish(command, 0);
-    let copied = dom.split("data-copied=\"").nth(1).and_then(|rest| rest.split('"').next()).expect(&dom);
-    assert_eq!(copied.replace("&amp;", "&").replace("&gt;", ">"), here.read("reports/s/tables/cells-bert.tex"));
-    assert!(dom.contains("data-fits=\"true\""), "{dom}");
+    Workspace::finish(command, 0).0
 }

@@ -67,6 +67,11 @@ def contexts(count: int) -> dict[str, Any]:
     return {"contexts": groups.tolist(), "scores": list(scores), "error": fit.bse[0]}
 
 
+def plateau(spread: float, score: float, noise: float) -> dict[str, float]:
+    depth = stats.exponnorm(spread / noise, scale=noise)
+    return {"spread": spread, "score": score, "noise": noise, "density": depth.pdf(-score), "below": depth.sf(-score)}
+
+
 def answers() -> list[dict[str, Any]]:
     texts = ["The Cat.", "a  cat", "cat cat", "cat, the dog", "théâtre—the end", "an–a", "A.N. other", "İstanbul"]
     texts += ["istanbul", "1,200", "1200\u00a0cups", "dog\x1ccat", "“the” cat", "then", "ΟΔΟΣ", "οδος"]
@@ -91,6 +96,7 @@ def main() -> None:
         "metrics": [metric(name) for name in METRICS],
         "contexts": [contexts(count) for count in (30, 100)],
         "answers": answers(),
+        "plateau": [plateau(*case) for case in itertools.product([0.25, 4], [-6, -0.5, 1], [0.3, 1])],
     }
     Path(__file__).with_suffix(".json").write_text(json.dumps(cases) + "\n")
 

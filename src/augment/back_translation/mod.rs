@@ -36,8 +36,15 @@ pub struct BackTranslation {
     scanner: Scanner,
     digest: String,
     cache: Mutex<Cache>,
-    /// By sentence: its usable candidates, furthest first, and how many there were before and after the broken ones went.
-    ranked: Mutex<HashMap<String, (Vec<String>, [usize; 2])>>,
+    /// By sentence.
+    ranked: Mutex<HashMap<String, Ranked>>,
+}
+
+struct Ranked {
+    /// The usable candidates, furthest first.
+    candidates: Vec<String>,
+    made: usize,
+    dropped: usize,
 }
 
 impl BackTranslation {
@@ -106,11 +113,16 @@ impl BackTranslation {
         if !ranked.contains_key(&sentence.written) {
             let translation = locked(&self.cache).get(&sentence.written)?.clone();
             let usable = candidates::usable(&translation, &self.scanner);
-            let counts = [translation.candidates.len(), usable.len()];
+            let (made, dropped) = (translation.candidates.len(), translation.candidates.len() - usable.len());
             let ordered = candidates::furthest_first(&translation.text, usable).into_iter().map(str::to_owned);
-            ranked.insert(sentence.written.clone(), (ordered.collect(), counts));
+            ranked.insert(sentence.written.clone(), Ranked { candidates: ordered.collect(), made, dropped });
         }
-        ranked[&sentence.written].0.iter().cycle().nth(nth).map(|candidate| sentence.in_its_conventions(candidate))
+        ranked[&sentence.written]
+            .candidates
+            .iter()
+            .cycle()
+            .nth(nth)
+            .map(|candidate| sentence.in_its_conventions(candidate))
     }
 
     /// One for each sentence of a prepared text, other than those that hold an answer.
@@ -160,9 +172,8 @@ impl Augmenter for BackTranslation {
     }
 
     fn notes(&self) -> Vec<String> {
-        let [all, dropped] = locked(&self.ranked)
-            .values()
-            .fold([0, 0], |[all, dropped], (_, [made, usable])| [all + made, dropped + made - usable]);
+        let [all, dropped] =
+            locked(&self.ranked).values().fold([0, 0], |[all, dropped], own| [all + own.made, dropped + own.dropped]);
         let note = format!(
             "{dropped} of {all} back-translations were dropped: empty, looping, not in English, or without a protected word"
         );

@@ -28,7 +28,7 @@ enum Command {
     Init(init::Init),
     Plan(plan::Plan),
     Inspect(inspect::Inspect),
-    Augment(augment::Augment),
+    Augment(Box<augment::Augment>),
     Import(import::Import),
     Summary(summary::Summary),
     Merge(merge::Merge),

@@ -15,11 +15,10 @@ use crate::study::boba::{BASELINE_STAGE, Group, MAIN_STAGE};
 
 pub fn page(analysis: &BobaAnalysis<'_>) -> Page {
     let (results, design) = (analysis.results, analysis.design);
-    let experts: Vec<String> = design.out_of_domain.iter().map(|domain| format!("Expert: {domain}")).collect();
     let diagram = figure(
         "mixture",
-        "The mixture. Its gate weights the experts' scores for each start and end.",
-        [Chart::mixture(&experts)],
+        "The mixture has an expert for each domain. Its gate, another encoder, weights their scores for each start and end.",
+        [Chart::mixture(&design.out_of_domain)],
     );
     let (provenance, sections) = if results.manifest.origin == Origin::Published {
         let sections = vec![
@@ -33,7 +32,9 @@ pub fn page(analysis: &BobaAnalysis<'_>) -> Page {
         ];
         ("Published: the numbers as a poster printed them. There are no trials behind them here.".into(), sections)
     } else {
-        let notes = results.manifest.notes.iter().map(|note| format!("Note: {note}."));
+        let notes = Some(&results.manifest.notes)
+            .filter(|notes| !notes.is_empty())
+            .map(|notes| format!("Notes on the data. {}.", notes.join(". ")));
         let method = words::methods(analysis).into_iter().chain(notes).map(Block::Paragraph);
         let sections = vec![
             ("answer", "The answer", answer(analysis)),

@@ -33,14 +33,22 @@ pub fn headline(analysis: &BobaAnalysis<'_>) -> String {
         ("pooled", "one model that was fine-tuned on the same domains"),
         ("boba-plain", "the same mixture without augmentation"),
     ];
-    let phrase = |(name, words): &(&str, &str)| {
+    let found = |&(name, words): &(&str, &'static str)| {
         of_main(analysis)
-            .find(|contrast| contrast.against.stage.name == *name)
-            .map(|contrast| format!("{} {words}", relation(contrast.verdict)))
+            .find(|contrast| contrast.against.stage.name == name)
+            .map(|contrast| (relation(contrast.verdict), words))
     };
-    match &rivals.iter().filter_map(phrase).collect::<Vec<_>>()[..] {
+    let phrase = |(relation, own): (&str, Vec<(&str, &str)>)| {
+        let conjunction = if relation.starts_with("cannot") { "or" } else { "and" };
+        format!("{relation} {}", list(&own.iter().map(|(_, words)| words).collect::<Vec<_>>(), conjunction))
+    };
+    match &crate::order::grouped(rivals.iter().filter_map(found), |(relation, _)| *relation)
+        .into_iter()
+        .map(phrase)
+        .collect::<Vec<_>>()[..]
+    {
         [] => "There is no verdict on BoBA: that needs its row, and the baseline's or a control's.".into(),
-        phrases => format!("Out of domain, BoBA {}.", list(phrases, "and")),
+        phrases => format!("Out of domain, BoBA {}.", phrases.join("; it ")),
     }
 }
 

@@ -32,7 +32,7 @@ pub fn mixture(experts: &[String]) -> Result<String, DrawingAreaErrorKind<std::i
     let area = SVGBackend::with_string(&mut svg, (WIDTH as u32, (gate + PITCH / 2) as u32)).into_drawing_area();
     area.fill(&WHITE)?;
     area.draw_text("Question", &style(HPos::Right), (input.1 - GAP, middle - LINE / 2))?;
-    area.draw_text("+ context", &style(HPos::Right), (input.1 - GAP, middle + LINE / 2))?;
+    area.draw_text("+context", &style(HPos::Right), (input.1 - GAP, middle + LINE / 2))?;
     for (nth, name) in experts.iter().enumerate() {
         arrow(&area, vec![(input.1, middle), (fork, middle), (fork, row(nth)), (models.0, row(nth))], INK)?;
         boxed(&area, name, models, row(nth), INK)?;
@@ -43,7 +43,7 @@ pub fn mixture(experts: &[String]) -> Result<String, DrawingAreaErrorKind<std::i
         )?;
     }
     arrow(&area, vec![(fork, middle), (fork, gate), (models.0, gate)], INK)?;
-    boxed(&area, "Gate: another encoder", models, gate, blue)?;
+    boxed(&area, "Gate", models, gate, blue)?;
     let centre = (sum.0 + sum.1) / 2;
     arrow(&area, vec![(models.1, gate), (centre, gate), (centre, middle + HEIGHT / 2)], blue)?;
     area.draw_text("softmax", &style(HPos::Center), ((models.1 + centre) / 2, gate - FONT * 2 / 3))?;

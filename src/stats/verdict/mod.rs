@@ -3,6 +3,7 @@
 //! Each source of chance gets a variance and its degrees of freedom. They are added, and the interval is Student's t
 //! with Satterthwaite's (1946) degrees of freedom. `docs/statistics.md` gives the method's simulated error rates.
 
+mod landscape;
 mod search;
 #[cfg(test)]
 mod simulation;
@@ -23,8 +24,6 @@ pub struct Scores {
 /// One run of Algorithm 1 for one arm.
 #[derive(Debug, Clone, Default)]
 pub struct Run {
-    /// How many configs were drawn.
-    pub configs: usize,
     /// The search seeds of each config that was trained in full.
     pub search: Vec<(u32, Vec<Scores>)>,
     /// All the seeds of the winner, best by validation first.
@@ -98,16 +97,18 @@ impl Effect {
                 ..each[0]
             }));
         }
+        let test_examples = sources::test_examples(pairs, paired);
         match variance(&differences) {
             Some(between) => {
                 let within = shares.iter().map(|share| share.variance).sum();
-                shares.push(sources::training_sample(between / repeats, within, repeats));
+                let other = within + test_examples.map_or(0.0, |share| share.variance);
+                shares.push(sources::training_sample(between / repeats, within, other, repeats));
             }
             None if shares.first().is_none_or(|share| share.source != Source::Seeds) => shares.clear(),
             None => {}
         }
         if !shares.is_empty() {
-            shares.extend(sources::test_examples(pairs, paired));
+            shares.extend(test_examples);
         }
         // Scores that never vary are no evidence that they cannot.
         if shares.iter().all(|share| share.variance < 1e-18) {
@@ -128,6 +129,9 @@ impl Effect {
             shares
                 .extend(variance(&of_seeds).map(|between| sources::share(Source::Seeds, between / seeds, seeds - 1.0)));
             shares.push(sources::share(Source::TestExamples, resampled, units - 1.0));
+        }
+        if shares.iter().all(|share| share.variance < 1e-18) {
+            shares.clear();
         }
         Self { difference: mean(&of_seeds), shares }
     }

@@ -1,86 +1,87 @@
 //! The luck of the search: how much the difference would vary if both arms drew their configs again.
 //!
 //! A bootstrap over the configs understates it. Among the best by validation, a lucky seed makes up for a poorer
-//! config, so they look more alike than they are. Instead each arm's configs are modelled as normal, with the spread
-//! that its best third shows beyond seed noise, and the search is simulated on that model. The rest are left
-//! out because a few hopeless learning rates would swamp the spread without ever being chosen.
+//! config, so they look more alike than they are. Instead the configs' expected scores are taken to come from one of a
+//! family of landscapes, each of which gives its winner a known variance, and the landscapes are weighted by how well
+//! they explain the scores seen.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use statrs::distribution::{ContinuousCDF, Normal};
-
+use super::landscape::{Landscape, Seen};
 use super::sources::share;
 use super::{Run, Scores, Share, Source};
-use crate::random::Stream;
 use crate::stats::metrics::{pearson, ranks};
 use crate::stats::{mean, variance};
 
-const SEARCHES: usize = 1000;
 /// A run has failed if it is below its config's best by this many points, and by as many deviations of the seeds.
 const FAILED: f64 = 8.0;
-
-/// The same draws serve every comparison. Their count is prime, so a search that wraps round meets them out of step.
-static NORMALS: LazyLock<Vec<f64>> = LazyLock::new(|| {
-    let mut rng = Stream::new(0).child("search").rng();
-    (0..131_071).map(|_| rng.normal()).collect()
-});
+/// The chance, before any score is seen, that two arms have the same landscape.
+const ALIKE: f64 = 0.9;
+/// Configs that differ by half a seed's noise are often taken for equal. In simulation, this makes up for that.
+const ALLOWANCE: f64 = 1.1;
 
 /// One arm's search.
-struct Landscape {
-    configs: usize,
-    /// Each config's mean validation score.
+struct Searched {
+    /// Each config's mean score.
     scores: BTreeMap<u32, f64>,
-    /// The variance between configs' expected scores. As an estimate, it can be negative.
-    spread: f64,
-    /// The variance that seeds give to a config's mean.
-    noise: f64,
-    freedom: f64,
+    /// For each landscape: its likelihood, and its luck in points squared.
+    likelihoods: Vec<f64>,
+    lucks: Vec<f64>,
 }
 
-fn validation(seeds: &[Scores]) -> Vec<f64> {
-    seeds.iter().map(|scores| scores.validation).collect()
+fn pooled_variance(groups: &[Vec<f64>]) -> f64 {
+    let freedom: usize = groups.iter().map(|group| group.len() - 1).sum();
+    let squares = groups.iter().filter_map(|group| Some(variance(group)? * (group.len() - 1) as f64));
+    squares.sum::<f64>() / freedom.max(1) as f64
 }
 
-/// The variance of a normal sample of `count`, judged by its `highest` values alone. What those ranks would vary by in
-/// a standard sample comes from Blom's approximation.
-fn whole_variance(highest: &[f64], count: usize) -> Option<f64> {
-    let expected = |rank: usize| Normal::standard().inverse_cdf((rank as f64 + 0.625) / (count as f64 + 0.25));
-    Some(variance(highest)? / variance(&(0..highest.len()).map(expected).collect::<Vec<_>>())?)
-}
-
-impl Landscape {
+impl Searched {
     fn of(run: &Run) -> Self {
-        let of_finals = whole_variance(&validation(&run.finals[..run.finals.len().div_ceil(2)]), run.finals.len());
+        let upper: Vec<f64> =
+            run.finals[..run.finals.len().div_ceil(2)].iter().map(|scores| scores.validation).collect();
+        // The better half of a normal sample has six tenths of its deviation.
+        let gap = variance(&upper).map_or(f64::INFINITY, |variance| FAILED.max(FAILED * variance.sqrt() / 0.6));
         // SELECTBEST discards runs that fail outright, so they say nothing of what a config would score.
-        let sound = |seeds: &[Scores]| {
-            let mut scores = validation(seeds);
-            let floor = scores.iter().copied().fold(f64::MIN, f64::max)
-                - FAILED.max(FAILED * of_finals.unwrap_or(f64::MAX).sqrt());
-            scores.retain(|&score| score >= floor);
-            scores
+        let sound = |seeds: &[Scores]| -> Vec<Scores> {
+            let best = seeds.iter().map(|scores| scores.validation).fold(f64::MIN, f64::max);
+            seeds.iter().filter(|scores| scores.validation >= best - gap).copied().collect()
         };
-        let mut ranked: Vec<(u32, f64, Vec<f64>)> = run
-            .search
-            .iter()
-            .map(|(config, seeds)| {
-                let scores = sound(seeds);
-                (*config, mean(&scores), scores)
-            })
-            .collect();
+        // Test scores choose nothing here either. They are a second look at each run, where the search has them.
+        let tested = run.search.iter().flat_map(|(_, seeds)| seeds).any(|scores| scores.test != scores.validation);
+        let both = |seeds: &[Scores]| -> Vec<f64> {
+            seeds.iter().map(|one| if tested { (one.validation + one.test) / 2.0 } else { one.validation }).collect()
+        };
+        let is_winner = |seeds: &[Scores]| {
+            seeds
+                .iter()
+                .all(|one| run.finals.iter().any(|other| (one.seed, one.validation) == (other.seed, other.validation)))
+        };
+        let winner = run.search.iter().position(|(_, seeds)| is_winner(seeds));
+        let searched_seeds = run.search[winner.unwrap_or(0)].1.len() as f64;
+        let mut ranked: Vec<(u32, f64, Vec<Scores>)> = Vec::new();
+        for (place, (config, seeds)) in run.search.iter().enumerate() {
+            let seeds = sound(if Some(place) == winner { &run.finals } else { seeds });
+            ranked.push((*config, mean(&both(&seeds)), seeds));
+        }
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let better = &ranked[..ranked.len().div_ceil(3).max(3).min(ranked.len())];
-
-        let within: Vec<f64> = better.iter().filter_map(|(_, _, scores)| variance(scores)).collect();
-        let of_one_seed = if within.is_empty() { of_finals.unwrap_or(0.0) } else { mean(&within) };
-        let noise =
-            of_one_seed * mean(&better.iter().map(|(_, _, scores)| (scores.len() as f64).recip()).collect::<Vec<_>>());
-        let seen = whole_variance(&better.iter().map(|(_, score, _)| *score).collect::<Vec<_>>(), run.configs);
+        // The worst quarter count only as lower than the rest: a few hopeless learning rates would swamp the spread.
+        let better = &ranked[..(ranked.len() * 3).div_ceil(4).max(3).min(ranked.len())];
+        let (best, least) = (better[0].1, better[better.len() - 1].1);
+        // Never so small that no landscape is wide enough.
+        let of_one_seed = |score: &dyn Fn(&[Scores]) -> Vec<f64>| {
+            pooled_variance(&better.iter().map(|(_, _, seeds)| score(seeds)).collect::<Vec<_>>())
+                .sqrt()
+                .max((best - least) / 50.0)
+                .max(1e-12)
+        };
+        let unit = of_one_seed(&|seeds| seeds.iter().map(|one| one.validation).collect()) / searched_seeds.sqrt();
+        let noise = of_one_seed(&both) / unit;
+        let seen = better
+            .iter()
+            .map(|(_, score, seeds)| Seen { score: (score - best) / unit, noise: noise / (seeds.len() as f64).sqrt() });
         Self {
-            configs: run.configs,
-            spread: seen.map_or(0.0, |seen| seen - noise),
-            noise,
-            freedom: better.len() as f64 - 1.0,
+            likelihoods: Landscape::likelihoods(&seen.collect::<Vec<_>>(), ranked.len()),
+            lucks: Landscape::lucks(ranked.len()).into_iter().map(|luck| luck * unit * unit).collect(),
             scores: ranked.into_iter().map(|(config, score, _)| (config, score)).collect(),
         }
     }
@@ -100,29 +101,22 @@ impl Landscape {
 
 /// `None` if neither arm had configs to choose between.
 pub fn luck(arm: &Run, baseline: &Run, paired: bool) -> Option<Share> {
-    let sides = [arm, baseline].map(Landscape::of);
-    let configs = Some(sides[0].configs.max(sides[1].configs)).filter(|&configs| configs > 1)?;
-    let shared = if paired { sides[0].correlation(&sides[1]) } else { 0.0 };
-    // A negative estimate is set against the other arm's, so that rounding both up to zero adds no bias of its own.
-    let deviations = [0, 1].map(|side| (sides[side].spread + sides[1 - side].spread.min(0.0)).max(0.0).sqrt());
-    let (noises, together, apart) =
-        (sides.each_ref().map(|side| side.noise.sqrt()), shared.sqrt(), (1.0 - shared).sqrt());
-
-    let mut draws = NORMALS.iter().copied().cycle();
-    let mut normal = || draws.next().unwrap_or_default();
-    let search = |_| {
-        // For each arm, the best score seen and that config's expected score.
-        let mut best = [(f64::NEG_INFINITY, 0.0); 2];
-        for config in 0..configs {
-            let common = together * normal();
-            for side in (0..2).filter(|&side| config < sides[side].configs) {
-                let expected = deviations[side] * (common + apart * normal());
-                let seen = expected + noises[side] * normal();
-                best[side] = if seen > best[side].0 { (seen, expected) } else { best[side] };
-            }
-        }
-        best[0].1 - best[1].1
-    };
-    let differences: Vec<f64> = (0..SEARCHES).map(search).collect();
-    Some(share(Source::Search, variance(&differences)?, sides[0].freedom + sides[1].freedom))
+    if arm.search.len().max(baseline.search.len()) < 2 {
+        return None;
+    }
+    let sides = [arm, baseline].map(Searched::of);
+    // The winners' luck is far less alike than the configs are, since the two arms seldom choose the same one.
+    let shared = if paired { sides[0].correlation(&sides[1]).powi(3) } else { 0.0 };
+    let (priors, mut total, mut weighted) = (Landscape::priors(), 0.0, 0.0);
+    for (ours, theirs) in (0..priors.len()).flat_map(|ours| (0..priors.len()).map(move |theirs| (ours, theirs))) {
+        let prior = priors[ours] * ((1.0 - ALIKE) * priors[theirs] + if ours == theirs { ALIKE } else { 0.0 });
+        let weight = prior * sides[0].likelihoods[ours] * sides[1].likelihoods[theirs];
+        let (a, b) = (sides[0].lucks[ours], sides[1].lucks[theirs]);
+        (total, weighted) = (total + weight, weighted + weight * (a + b - 2.0 * shared * (a * b).sqrt()));
+    }
+    Some(share(
+        Source::Search,
+        ALLOWANCE * weighted / total,
+        (arm.search.len() + baseline.search.len() - 2) as f64 / 2.0,
+    ))
 }

@@ -18,8 +18,9 @@ struct World {
     protocol: Protocol,
     /// The chance that a run ends 30 points lower.
     failures: f64,
-    /// Between configs. Half the variance is shared between the arms.
+    /// Between configs, and the share of that variance which the arms have in common.
     configs: f64,
+    alike: f64,
     /// Most configs are near the best and a few far below, in place of a normal spread.
     plateau: bool,
     /// Of the difference between the arms on one test set, and on one training sample.
@@ -34,7 +35,10 @@ impl World {
         let sample = self.sample * rng.normal() / 2f64.sqrt();
         let shape = |z: f64| if self.plateau { -z * z / 2f64.sqrt() } else { z };
         let quality: Vec<f64> = (0..protocol.configs)
-            .map(|_| self.configs * (shape(shared.normal()) + shape(rng.normal())) / 2f64.sqrt())
+            .map(|_| {
+                self.configs
+                    * (self.alike.sqrt() * shape(shared.normal()) + (1.0 - self.alike).sqrt() * shape(rng.normal()))
+            })
             .collect();
         let luck: Vec<f64> = (0..protocol.final_seeds).map(|_| shared.normal()).collect();
 
@@ -73,7 +77,6 @@ impl World {
             (!seeds.is_empty()).then_some((config, seeds))
         };
         Run {
-            configs: protocol.configs as usize,
             search: (0..protocol.configs).filter_map(searched).collect(),
             contributions: finals[..protocol.keep as usize].iter().map(contributions).collect(),
             keep: protocol.keep as usize,
@@ -137,6 +140,7 @@ fn worlds() -> Vec<World> {
         protocol: paper,
         failures: 0.0,
         configs: 0.0,
+        alike: 0.5,
         plateau: false,
         test_set: 0.0,
         sample: 0.0,
@@ -147,9 +151,13 @@ fn worlds() -> Vec<World> {
         seeds,
         World { name: "10% of runs fail", failures: 0.1, ..seeds },
         World { name: "30% of runs fail", failures: 0.3, ..seeds },
+        World { name: "45% of runs fail", failures: 0.45, ..seeds },
+        World { name: "Configs 0.25", configs: 0.25, ..seeds },
         World { name: "Configs 0.5", configs: 0.5, ..seeds },
         World { name: "Configs 1", configs: 1.0, ..seeds },
         World { name: "Configs 3", configs: 3.0, ..seeds },
+        World { name: "Configs 1, plateau", configs: 1.0, plateau: true, ..seeds },
+        World { name: "Configs 3, alike", configs: 3.0, alike: 0.95, ..seeds },
         World { name: "Configs 3, plateau", configs: 3.0, plateau: true, ..seeds },
         World { name: "Test set 0.5", test_set: 0.5, ..seeds },
         World { name: "Test set 1.5", test_set: 1.5, ..seeds },
@@ -176,15 +184,25 @@ fn the_verdict_holds_its_level_where_the_papers_test_does_not() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "takes two minutes"]
 fn error_rates_in_every_world() {
-    for world in worlds() {
-        let Rates { false_effect, false_no_effect, finds_effect, finds_no_effect, papers_false_effect } =
-            world.rates(2000);
+    let all = worlds();
+    let parts = all.chunks(all.len().div_ceil(crate::threads::cores()));
+    let rates = crate::threads::each(parts, |part| Ok(part.iter().map(|world| world.rates(4000)).collect::<Vec<_>>()));
+    let rates: Vec<Rates> = rates.unwrap().into_iter().flatten().collect();
+    for (
+        World { name, .. },
+        Rates { false_effect, false_no_effect, finds_effect, finds_no_effect, papers_false_effect },
+    ) in all.iter().zip(&rates)
+    {
         println!(
-            "| {} | {false_effect:.1} | {false_no_effect:.1} | {finds_effect:.0} | {finds_no_effect:.0} | {papers_false_effect:.0} |",
-            world.name
+            "| {name} | {false_effect:.1} | {false_no_effect:.1} | {finds_effect:.0} | {finds_no_effect:.0} | {papers_false_effect:.0} |"
         );
-        assert!(false_effect <= 6.5 && false_no_effect <= 6.0, "{}", world.name);
     }
+    assert!(rates.iter().all(|rates| rates.false_effect <= 6.0 && rates.false_no_effect <= 6.0));
+    // Power is short of that in the settings that docs/statistics.md names.
+    let is_short = |world: &World| world.protocol.repeats == 3 || world.sample > 1.0 || world.configs == 0.0;
+    assert!(
+        all.iter().zip(&rates).all(|(world, rates)| rates.finds_effect >= if is_short(world) { 40.0 } else { 70.0 })
+    );
 }

@@ -51,12 +51,30 @@ pub fn seeds(arm: &Run, baseline: &Run, paired: bool) -> Option<Share> {
         select_best(0, &first) - select_best(1, &second)
     };
     let differences: Vec<f64> = (0..RESAMPLES).map(difference).collect();
-    Some(share(Source::Seeds, variance(&differences)? * fewest / (fewest - 1.0), fewest - 1.0))
+    // With few kept seeds the bootstrap has few values, and its middle may be one of them.
+    let resampled =
+        if arm.keep.min(baseline.keep) < 4 { variance(&differences) } else { central_variance(differences) };
+    Some(share(Source::Seeds, resampled? * fewest / (fewest - 1.0), fewest - 1.0))
 }
 
-/// What the repeats vary by beyond the `within` that their seeds and searches explain.
-pub fn training_sample(between: f64, within: f64, repeats: f64) -> Share {
-    Share { variance: (between - within).max(0.0), ..share(Source::TrainingSample, between, repeats - 1.0) }
+/// A normal sample's variance, judged with a fifth of it winsorised at each end. Where some seeds fail outright, a few
+/// resamples draw so many of them that SELECTBEST must keep one, and those few would swamp the plain variance.
+fn central_variance(mut values: Vec<f64>) -> Option<f64> {
+    /// What that leaves of a normal distribution's variance.
+    const LEFT: f64 = 0.4123;
+    values.sort_by(f64::total_cmp);
+    let (low, high) = (values[values.len() / 5], values[values.len() - 1 - values.len() / 5]);
+    Some(variance(&values.iter().map(|value| value.clamp(low, high)).collect::<Vec<_>>())? / LEFT)
+}
+
+/// What the repeats vary by beyond the `within` that their seeds and searches explain, among all the `other` variance.
+///
+/// A few repeats can agree by chance, and Satterthwaite's degrees of freedom are then too many. So the doubt is that of
+/// a somewhat larger share, though never of more than the whole.
+pub fn training_sample(between: f64, within: f64, other: f64, repeats: f64) -> Share {
+    let variance = (between - within).max(0.0);
+    let doubted = (1.2 * between.max(other / 2.0)).min(other + variance);
+    Share { variance, ..share(Source::TrainingSample, doubted, repeats - 1.0) }
 }
 
 /// The spread over test examples of the arms' mean difference, less the part that is seed noise and counted there.

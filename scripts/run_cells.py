@@ -1,0 +1,44 @@
+"""Compiles each notebook's cells into one program against the library, and runs it, without a kernel.
+
+Usage: python3 scripts/run_cells.py, after `cargo build`. A cell that does not end in a semicolon or a brace ends in a
+value, which must be able to display itself.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+BUILT = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).absolute() / "debug"
+
+
+def program(notebook: Path) -> tuple[str, int]:
+    """The source, and how many values it displays."""
+    cells = [cell for cell in json.loads(notebook.read_text())["cells"] if cell["cell_type"] == "code"]
+    if any(cell["execution_count"] is None for cell in cells):
+        sys.exit(f"{notebook.name} is not saved with its outputs: run .ci/notebooks --save")
+    code = ["".join(line for line in cell["source"] if not line.startswith(":")).strip() for cell in cells]
+    shown = [cell for cell in code if cell and not cell.endswith((";", "}"))]
+    body = "\n".join(f"{cell}.evcxr_display();" if cell in shown else cell for cell in code)
+    return f"fn main() -> Result<(), Box<dyn std::error::Error>> {{\n{body}\nOk(())\n}}\n", len(shown)
+
+
+def main() -> None:
+    environment = os.environ | {"PATH": f"{BUILT}{os.pathsep}{os.environ['PATH']}"}
+    library = ["--extern", f"augstudy={BUILT}/libaugstudy.rlib", "-L", f"dependency={BUILT}/deps"]
+    for notebook in sorted((ROOT / "notebooks").glob("*.ipynb")):
+        source, shown = program(notebook)
+        with tempfile.TemporaryDirectory() as folder:
+            compile = ["rustc", "--edition=2024", "-Dwarnings", *library, "-o", f"{folder}/cells", "-"]
+            subprocess.run(compile, input=source, text=True, check=True)
+            said = subprocess.check_output(f"{folder}/cells", cwd=notebook.parent, env=environment, text=True)
+        if said.count("EVCXR_BEGIN_CONTENT") != shown or "EVCXR_BEGIN_CONTENT" not in said:
+            sys.exit(f"{notebook.name} does not display what its cells end in")
+        print(f"{notebook.name}: {shown} values displayed")
+
+
+if __name__ == "__main__":
+    main()

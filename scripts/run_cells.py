@@ -1,7 +1,7 @@
 """Compiles each notebook's cells into one program against the library, and runs it, without a kernel.
 
 Usage: python3 scripts/run_cells.py, after `cargo build`. A cell that does not end in a semicolon or a brace ends in a
-value, which must be able to display itself.
+value, which must be able to display itself. With --outputs FOLDER, it only checks the outputs of the notebooks there.
 """
 
 import json
@@ -15,11 +15,19 @@ ROOT = Path(__file__).parents[1]
 BUILT = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).absolute() / "debug"
 
 
+def check_outputs(notebook: Path) -> None:
+    """The kernel goes on after a panic or an error from `?`, and shows as text a value that it could not display."""
+    for cell in (cell for cell in json.loads(notebook.read_text())["cells"] if cell["cell_type"] == "code"):
+        if cell["execution_count"] is None:
+            sys.exit(f"{notebook.name} is not saved with its outputs: run .ci/notebooks --save")
+        for output in cell["outputs"]:
+            if output.get("name") != "stdout" and "text/html" not in output.get("data", {}):
+                sys.exit(f"{notebook.name}, cell {cell['id']}: {json.dumps(output)[:500]}")
+
+
 def program(notebook: Path) -> tuple[str, int]:
     """The source, and how many values it displays."""
     cells = [cell for cell in json.loads(notebook.read_text())["cells"] if cell["cell_type"] == "code"]
-    if any(cell["execution_count"] is None for cell in cells):
-        sys.exit(f"{notebook.name} is not saved with its outputs: run .ci/notebooks --save")
     code = ["".join(line for line in cell["source"] if not line.startswith(":")).strip() for cell in cells]
     shown = [cell for cell in code if cell and not cell.endswith((";", "}"))]
     body = "\n".join(f"{cell}.evcxr_display();" if cell in shown else cell for cell in code)
@@ -27,9 +35,13 @@ def program(notebook: Path) -> tuple[str, int]:
 
 
 def main() -> None:
+    only_outputs = sys.argv[1:2] == ["--outputs"]
+    notebooks = sorted((Path(sys.argv[2]) if only_outputs else ROOT / "notebooks").glob("*.ipynb"))
+    for notebook in notebooks:
+        check_outputs(notebook)
     environment = os.environ | {"PATH": f"{BUILT}{os.pathsep}{os.environ['PATH']}"}
     library = ["--extern", f"augstudy={BUILT}/libaugstudy.rlib", "-L", f"dependency={BUILT}/deps"]
-    for notebook in sorted((ROOT / "notebooks").glob("*.ipynb")):
+    for notebook in [] if only_outputs else notebooks:
         source, shown = program(notebook)
         with tempfile.TemporaryDirectory() as folder:
             compile = ["rustc", "--edition=2024", "-Dwarnings", *library, "-o", f"{folder}/cells", "-"]

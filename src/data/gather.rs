@@ -130,10 +130,11 @@ impl<'a> Gatherer<'a> {
             match question {
                 Ok((example, repaired)) => {
                     self.dataset.repaired += repaired;
-                    self.dataset.groups.push(match columns.group {
-                        Some(column) => grid.cell(row, column).trim().to_owned(),
-                        None => crate::hash::digest([example.context().trim()]),
-                    });
+                    let group =
+                        columns.group.map(|column| grid.cell(row, column).trim()).filter(|group| !group.is_empty());
+                    self.dataset
+                        .groups
+                        .push(group.map_or_else(|| crate::hash::digest([example.context().trim()]), Into::into));
                     self.dataset.examples.push(example);
                 }
                 Err(reason) => self.skip(reason, 1, || format!("{name}, {}", columns.place(grid, row))),

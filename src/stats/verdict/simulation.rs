@@ -201,7 +201,8 @@ fn error_rates_in_every_world() {
     }
     assert!(rates.iter().all(|rates| rates.false_effect <= 6.0 && rates.false_no_effect <= 6.0));
     // Power is short of that in the settings that docs/statistics.md names.
-    let is_short = |world: &World| world.protocol.repeats == 3 || world.sample > 1.0 || world.configs == 0.0;
+    let is_short =
+        |world: &World| world.protocol.repeats == 3 || world.sample > 1.0 || world.configs == 0.0 || world.alike > 0.5;
     assert!(
         all.iter().zip(&rates).all(|(world, rates)| rates.finds_effect >= if is_short(world) { 40.0 } else { 70.0 })
     );

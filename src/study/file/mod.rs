@@ -66,6 +66,7 @@ fn settle_boba(raw: &mut RawStudy, folder: &Path) -> Result<()> {
         ("augmentations", raw.augmentations.is_some()),
         ("protocol", raw.protocol != Protocol::default()),
         ("search", !raw.search.0.is_empty() || raw.model.iter().any(|model| !model.search.0.is_empty())),
+        ("domains", raw.dataset.iter().any(|dataset| !dataset.domains.is_empty())),
         ("batch_size", raw.model.iter().any(|model| model.batch_size.is_some())),
     ];
     if let Some((key, _)) = unused.iter().find(|(_, given)| *given) {

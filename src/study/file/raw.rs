@@ -56,7 +56,7 @@ pub struct RawArm {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a path or a list of paths")]
-enum Paths {
+pub enum Paths {
     One(PathBuf),
     Many(Vec<PathBuf>),
 }
@@ -76,7 +76,7 @@ pub struct RawDataset {
     validation: Option<Paths>,
     test: Option<Paths>,
     #[serde(default)]
-    domains: BTreeMap<String, Paths>,
+    pub domains: BTreeMap<String, Paths>,
     answers: Option<Paths>,
     #[serde(default)]
     split: SplitSpec,

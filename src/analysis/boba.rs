@@ -4,7 +4,7 @@ use super::answers::{Case, add_cases};
 use crate::results::answers::Answered;
 use crate::results::{Results, Status, Trial};
 use crate::stats::verdict::{Effect, Verdict};
-use crate::stats::{Summary, holm, mean};
+use crate::stats::{Summary, holm_among, mean};
 use crate::study::Metric;
 use crate::study::boba::{BASELINE_STAGE, BobaDesign, Group, MAIN_STAGE, Stage};
 
@@ -69,9 +69,8 @@ impl<'a> BobaAnalysis<'a> {
         let pairs = main.zip(baseline).into_iter().chain(rivals).chain(others.filter_map(|row| Some((row, baseline?))));
         let mut contrasts: Vec<Contrast<'a>> =
             pairs.filter_map(|(row, against)| analysis.contrast(row, against)).collect();
-        let p_values: Vec<f64> = contrasts.iter().filter_map(|contrast| contrast.effect.p_value()).collect();
-        let tested = contrasts.iter_mut().filter(|contrast| contrast.effect.p_value().is_some());
-        tested.zip(holm(&p_values)).for_each(|(contrast, adjusted)| contrast.p_holm = Some(adjusted));
+        let adjusted = holm_among(contrasts.iter().map(|contrast| contrast.effect.p_value()));
+        contrasts.iter_mut().zip(adjusted).for_each(|(contrast, p)| contrast.p_holm = p);
         Self { contrasts, ..analysis }
     }
 

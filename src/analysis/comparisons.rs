@@ -7,7 +7,7 @@ use super::{Analysis, CellResult};
 use crate::order::grouped;
 use crate::results::{Origin, Trial};
 use crate::stats::verdict::{Effect, Run, Source, Verdict};
-use crate::stats::{Welch, chance_of_beating, holm, mean};
+use crate::stats::{Welch, chance_of_beating, holm_among, mean};
 use crate::study::{BASELINE, Cell, TrainSize};
 
 #[derive(Debug, Clone)]
@@ -71,9 +71,8 @@ pub fn all(analysis: &Analysis<'_>) -> Vec<Comparison> {
             }
         }
     }
-    let p_values: Vec<f64> = comparisons.iter().filter_map(|comparison| comparison.effect.p_value()).collect();
-    let tested = comparisons.iter_mut().filter(|comparison| comparison.effect.p_value().is_some());
-    tested.zip(holm(&p_values)).for_each(|(comparison, adjusted)| comparison.p_holm = Some(adjusted));
+    let adjusted = holm_among(comparisons.iter().map(|comparison| comparison.effect.p_value()));
+    comparisons.iter_mut().zip(adjusted).for_each(|(comparison, p)| comparison.p_holm = p);
     comparisons
 }
 

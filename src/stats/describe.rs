@@ -44,8 +44,15 @@ pub fn expected_best(values: &[f64], draws: usize) -> f64 {
     sorted.iter().enumerate().map(|(rank, value)| value * (at_most(rank + 1) - at_most(rank))).sum()
 }
 
+/// Each comparison's p-value, adjusted for all those that have one.
+pub fn holm_among(p_values: impl IntoIterator<Item = Option<f64>>) -> Vec<Option<f64>> {
+    let p_values: Vec<Option<f64>> = p_values.into_iter().collect();
+    let mut adjusted = holm(&p_values.iter().flatten().copied().collect::<Vec<_>>()).into_iter();
+    p_values.iter().map(|p| p.and_then(|_| adjusted.next())).collect()
+}
+
 /// P-values adjusted by Holm's (1979) step-down method, in their own order.
-pub fn holm(p_values: &[f64]) -> Vec<f64> {
+fn holm(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).collect();
     order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
     let (mut adjusted, mut floor) = (vec![0.0; p_values.len()], 0.0f64);
@@ -72,6 +79,11 @@ mod tests {
                 assert_close(found, case[name].as_f64().unwrap());
             }
         }
+    }
+
+    #[test]
+    fn a_comparison_without_a_p_value_does_not_count_in_holms_correction() {
+        assert_eq!(holm_among([Some(0.04), None, Some(0.01)]), [Some(0.04), None, Some(0.02)]);
     }
 
     #[test]

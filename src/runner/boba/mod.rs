@@ -12,6 +12,7 @@ use super::answers::{AnswerTask, pretrained};
 use super::prepare::{Data, Prepared, answering, arm_basis};
 use super::task::{Size, Work};
 use super::{Phase, RunOptions, extras};
+use crate::augment::Augmenter;
 use crate::data::Example;
 use crate::error::{Error, Result};
 use crate::models::{Pretrained, Reading};
@@ -19,7 +20,7 @@ use crate::nn::Device;
 use crate::results::extras::Extras;
 use crate::results::{Basis, Folder, Manifest, Status, Trial};
 use crate::study::boba::{BobaDesign, Form, Stage};
-use crate::study::{Answering, Design, TrainSize, portable_id};
+use crate::study::{Answering, Arm, Design, TrainSize, portable_id};
 
 /// A study's stages, with everything that they share.
 pub struct Stages<'a> {
@@ -96,8 +97,13 @@ impl<'a> Stages<'a> {
         self.model.check_like(&model, id).map(|()| model)
     }
 
+    /// The study's one arm. A stage's settings give its dose and its chances.
+    fn method(&self) -> (&'a Arm, &'a dyn Augmenter) {
+        (&self.prepared.study.arms[0], self.prepared.augmenters[0].as_ref())
+    }
+
     fn bases(&self) -> BTreeMap<String, Value> {
-        let Prepared { study, models, augmenters, .. } = self.prepared;
+        let Prepared { study, models, .. } = self.prepared;
         let (cell, setup) = (self.design.cell(""), &models[0].setup);
         let domains: Value =
             self.domains.iter().map(|Domain { data, .. }| (&data.setup.name, data.basis(study))).collect();
@@ -106,7 +112,8 @@ impl<'a> Stages<'a> {
             (Basis::Dataset(&cell.dataset), domains),
             (Basis::Model(&cell.model), json!({"weights": setup.digest, "training": setup.training})),
         ];
-        let mut augmenter = arm_basis(&study.arms[0], augmenters[0].as_ref());
+        let (arm, augmenter) = self.method();
+        let mut augmenter = arm_basis(arm, augmenter);
         augmenter["settings"].as_object_mut().map(|settings| settings.remove("back_translation"));
         let own = |stage: &Stage| {
             let Stage { form, parents, start, datasets, config, .. } = stage;
@@ -191,8 +198,7 @@ impl<'a> Stages<'a> {
     /// Each domain's facts, and what each augmenting stage of the poster does to its first domain. Translates too.
     pub fn extras(&'a self) -> Result<Extras> {
         const SHOWN: usize = 50;
-        let (mut found, method) =
-            (Extras::default(), (&self.prepared.study.arms[0], self.prepared.augmenters[0].as_ref()));
+        let (mut found, method) = (Extras::default(), self.method());
         found.datasets =
             self.domains.iter().map(|Domain { data, .. }| (data.setup.name.clone(), extras::facts(data))).collect();
         for stage in

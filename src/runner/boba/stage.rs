@@ -133,11 +133,10 @@ impl<'a> Stages<'a> {
         match self.reader(stage, seed)? {
             None => training.fit.diverged = true,
             Some(reader) => {
-                let (method, mut drawn) =
-                    ((&self.prepared.study.arms[0], self.prepared.augmenters[0].as_ref()), Vec::new());
+                let mut drawn = Vec::new();
                 for (Domain { data, task, .. }, count) in self.training(stage).filter(|_| stage.setting("epochs") > 0.0)
                 {
-                    let rows = data.rows(method, TrainSize::Rows(count), (0, seed), &stage.config)?;
+                    let rows = data.rows(self.method(), TrainSize::Rows(count), (0, seed), &stage.config)?;
                     let added = task.training_windows(rows.added.iter().map(|row| &row.example))?;
                     training.rows = [training.rows[0] + count, training.rows[1] + count + added.len()];
                     drawn.push((task, rows.sample, added));

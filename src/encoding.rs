@@ -1,4 +1,4 @@
-//! Bytes to text, in whatever encoding an editor or a spreadsheet saved them; and text to a URL or a shell.
+//! Bytes to text, in whatever encoding an editor or a spreadsheet saved them.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
@@ -53,7 +53,7 @@ fn guess(bytes: &[u8]) -> (String, Option<String>) {
         let mend = |chunk: std::str::Utf8Chunk<'_>| {
             chunk.valid().to_owned() + &WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0
         };
-        let note = format!("{} with {stray} stray bytes, which were read as windows-1252", UTF_8.name());
+        let note = format!("{} with {} read as windows-1252", UTF_8.name(), crate::prose::counted(stray, "stray byte"));
         return (bytes.utf8_chunks().map(mend).collect(), Some(note));
     }
     // A few accents among ASCII say too little for the detector, which then often picks another Latin code page.
@@ -67,25 +67,4 @@ fn guess(bytes: &[u8]) -> (String, Option<String>) {
     };
     let note = format!("not UTF-8, so read as {}; --encoding names another", encoding.name());
     (encoding.decode_without_bom_handling(bytes).0.into_owned(), Some(note))
-}
-
-/// `name` as one part of a URL's path.
-pub fn in_url(name: &str) -> String {
-    name.bytes()
-        .map(|byte| {
-            if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
-                (byte as char).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        })
-        .collect()
-}
-
-/// `word` as one word of a shell's command, whatever is in it.
-pub fn in_shell(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./=:,%".contains(c)) {
-        return word.into();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
 }

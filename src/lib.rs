@@ -38,7 +38,10 @@ mod models;
 #[cfg(feature = "train")]
 mod nn;
 mod notebook;
+mod offsets;
 mod order;
+mod prose;
+mod quoting;
 mod random;
 mod report;
 mod results;
@@ -48,11 +51,11 @@ mod scoring;
 mod spacing;
 mod stats;
 mod study;
+mod summary;
 mod threads;
 #[cfg(feature = "train")]
 mod train;
 
-pub use analysis::Summary;
 pub use augment::{Augmentation, Augmented, Rewrites};
 pub use data::{Inspection, write_study_file};
 pub use error::{Error, Result};
@@ -64,5 +67,6 @@ pub use report::{Report, ReportOptions};
 pub use results::Results;
 #[cfg(feature = "train")]
 pub use runner::{Checkup, Phase, Plan, Prediction, RunOptions, Shard, Submission};
-pub use scoring::Scores;
+pub use scoring::{Scores, Storing};
 pub use study::{Format, Layout, Method, MethodSettings, Operation, Slurm, Study, TaskKind};
+pub use summary::Summary;

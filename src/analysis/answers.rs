@@ -1,11 +1,13 @@
 //! BoBA's error analysis: answers by how they stand to the gold ones, by domain, by question word and by length.
 
-use crate::data::questions::byte_of;
+use crate::error::{Error, Result};
+use crate::offsets::byte_of;
 use crate::order::grouped;
+use crate::results::Results;
 use crate::results::answers::{Answered, QuestionText, Questions};
 use crate::stats::squad::Kind;
 use crate::stats::verdict::Effect;
-use crate::stats::{contexts, mean};
+use crate::stats::{Estimate, contexts, mean};
 
 /// Lengths from this many words on are counted together.
 pub const LONGEST: usize = 15;
@@ -73,7 +75,7 @@ pub struct Tally {
     pub questions: usize,
     pub exact_match: f64,
     pub f1: f64,
-    /// Half the width of F1's 95% interval over contexts.
+    /// Half the width of F1's 95% interval over contexts, unless they are so few that it would take in every score.
     pub half_width: Option<f64>,
     /// In the order of [`Kind::ALL`].
     pub kinds: [usize; 4],
@@ -88,9 +90,14 @@ impl Tally {
             questions: cases.len(),
             exact_match: 100.0 * kinds[0] as f64 / cases.len() as f64,
             f1: mean(&scores),
-            half_width: contexts::half_width(cases.iter().map(|case| f64::from(case.context)), &scores),
+            half_width: contexts::half_width(cases.iter().map(|case| f64::from(case.context)), &scores)
+                .filter(|&half| half < 100.0),
             kinds,
         }
+    }
+
+    pub fn f1_estimate(&self) -> Estimate {
+        Estimate { mean: self.f1, deviation: None, half_width: self.half_width }
     }
 
     /// In the order in which the names are first met.
@@ -152,4 +159,27 @@ pub struct Scored {
     /// Questions with no prediction, and predictions with no question.
     pub missing: usize,
     pub unused: usize,
+    /// What a reader should know: its author's note, and whether either of those is above zero.
+    pub notes: Vec<String>,
+}
+
+impl Scored {
+    /// From a folder that `score` stored, which has no text.
+    pub fn stored(results: &Results) -> Result<Self> {
+        let (manifest, mut cases) = (&results.manifest, Vec::new());
+        let lacking = || {
+            Error::input(format!("the results {} lack some of their answers", results.name()))
+                .help("store them again with `augstudy score --name`")
+        };
+        for cell in &manifest.study.cells {
+            let questions = results.extras.datasets.get(&cell.dataset).and_then(|facts| facts.questions.get("test"));
+            let trial = results.trials.iter().find(|trial| trial.key.cell == *cell);
+            let (questions, answers) =
+                questions.zip(trial.and_then(|trial| Answered::stored(trial, "test"))).ok_or_else(lacking)?;
+            add_cases(&mut cases, &cell.dataset, questions, answers);
+        }
+        let all = Some(cases.iter().collect::<Vec<_>>()).filter(|all| !all.is_empty()).ok_or_else(lacking)?;
+        let notes = manifest.study.note.iter().chain(&manifest.notes).cloned().collect();
+        Ok(Self { name: results.name().into(), all: Tally::of(&all), missing: 0, unused: 0, notes, cases })
+    }
 }

@@ -4,7 +4,7 @@ use super::answers::{Case, add_cases};
 use crate::results::answers::Answered;
 use crate::results::{Results, Status, Trial};
 use crate::stats::verdict::{Effect, Verdict};
-use crate::stats::{Summary, holm_among, mean};
+use crate::stats::{Estimate, holm_among, mean};
 use crate::study::Metric;
 use crate::study::boba::{BASELINE_STAGE, BobaDesign, Group, MAIN_STAGE, Stage};
 
@@ -101,16 +101,16 @@ impl<'a> BobaAnalysis<'a> {
     }
 
     /// Over seeds, of a score that is pooled over the questions of `domains`.
-    pub fn score(&self, row: &Row<'_>, split: &str, domains: &[String], metric: Metric) -> Option<Summary> {
+    pub fn score(&self, row: &Row<'_>, split: &str, domains: &[String], metric: Metric) -> Option<Estimate> {
         self.stored(row, split, domains, &metric.to_string())
     }
 
     /// The mean weight that the gate gives to an expert, in percent.
-    pub fn gate(&self, row: &Row<'_>, domain: &String, expert: usize) -> Option<Summary> {
+    pub fn gate(&self, row: &Row<'_>, domain: &String, expert: usize) -> Option<Estimate> {
         self.stored(row, "test", std::slice::from_ref(domain), &format!("gate{expert}"))
     }
 
-    fn stored(&self, row: &Row<'_>, split: &str, domains: &[String], metric: &str) -> Option<Summary> {
+    fn stored(&self, row: &Row<'_>, split: &str, domains: &[String], metric: &str) -> Option<Estimate> {
         let total = Some(domains.iter().map(|domain| self.questions(split, domain)).sum::<usize>())
             .filter(|&total| total > 0)?;
         let pooled = |trial: &&Trial| {
@@ -124,7 +124,7 @@ impl<'a> BobaAnalysis<'a> {
             };
             domains.iter().map(share).sum::<Option<f64>>()
         };
-        Some(Summary::of(&row.trials.iter().map(pooled).collect::<Option<Vec<_>>>()?))
+        Some(Estimate::of(&row.trials.iter().map(pooled).collect::<Option<Vec<_>>>()?))
     }
 
     /// The optimiser steps of a row and of all the stages before it, averaged over seeds.

@@ -7,13 +7,13 @@ use polars::prelude::{DataFrame, IdxSize};
 use super::selection::{Selected, test_of, validation_of};
 use crate::error::Result;
 use crate::results::{Origin, Results, Status, Trial, frame};
-use crate::stats::{Summary, mean};
+use crate::stats::{Estimate, mean};
 use crate::study::{Cell, Metric};
 
 pub struct CellResult<'a> {
     pub cell: &'a Cell,
     /// Of the kept trials' test scores, over all repeats. A published cell has only what was printed.
-    pub score: Summary,
+    pub score: Estimate,
     /// One for each repeat; none in a published cell.
     pub runs: Vec<Selected<'a>>,
     /// Every stored trial of the cell, used or not.
@@ -63,9 +63,9 @@ pub fn all(results: &Results) -> Result<(Vec<CellResult<'_>>, Vec<&Cell>)> {
         };
         let kept: Vec<f64> = runs.iter().flat_map(|run| test_of(run.kept())).collect();
         let score = match published.get(cell) {
-            Some(printed) => Summary { mean: printed.mean, deviation: None, half_width: printed.printed_interval },
+            Some(printed) => Estimate { mean: printed.mean, deviation: None, half_width: printed.printed_interval },
             None if runs.len() == protocol.repeats as usize || origin == Origin::Imported && !runs.is_empty() => {
-                Summary::of(&kept)
+                Estimate::of(&kept)
             }
             None => {
                 unfinished.push(cell);
@@ -116,12 +116,12 @@ impl<'a> CellResult<'a> {
     }
 
     /// The kept trials' further scores on a test set, by domain and metric.
-    pub fn further_scores(&self) -> Vec<((Option<&'a str>, &'a str), Summary)> {
+    pub fn further_scores(&self) -> Vec<((Option<&'a str>, &'a str), Estimate)> {
         let scores = self.kept().into_iter().flat_map(|trial| &trial.scores).filter(|score| score.split == "test");
         let groups = crate::order::grouped(scores, |&score| (score.domain.as_deref(), score.metric.as_str()));
         groups
             .into_iter()
-            .map(|(key, scores)| (key, Summary::of(&scores.iter().map(|score| score.value).collect::<Vec<_>>())))
+            .map(|(key, scores)| (key, Estimate::of(&scores.iter().map(|score| score.value).collect::<Vec<_>>())))
             .collect()
     }
 }

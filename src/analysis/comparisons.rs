@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::paper::ALPHA;
 use super::selection::test_of;
 use super::{Analysis, CellResult};
 use crate::order::grouped;
@@ -28,6 +29,8 @@ pub struct Comparison {
     pub worth_examples: Option<f64>,
     /// What would settle a "cannot tell", if the difference stayed as it is. Any one is enough.
     pub remedies: Vec<Remedy>,
+    /// With several repeats, each as a study of its own: its verdict, and the paper's test.
+    pub alone: Vec<(Verdict, Option<Welch>)>,
 }
 
 /// A total to raise a study's budget to.
@@ -43,6 +46,17 @@ pub enum Remedy {
 impl Comparison {
     pub fn covers(&self) -> BTreeSet<Source> {
         self.effect.shares.iter().map(|share| share.source).collect()
+    }
+
+    /// How many repeats, taken alone, get `verdict`.
+    pub fn alone_with(&self, verdict: Verdict) -> usize {
+        self.alone.iter().filter(|(own, _)| *own == verdict).count()
+    }
+
+    /// How many repeats, taken alone, the paper's tests find better, and how many worse.
+    pub fn alone_significant(&self) -> [usize; 2] {
+        let tests = || self.alone.iter().filter_map(|(_, test)| *test);
+        [Welch::p_greater, Welch::p_less].map(|p| tests().filter(|&test| p(test) < ALPHA).count())
     }
 }
 
@@ -91,15 +105,21 @@ type Side<'a> = (&'a CellResult<'a>, &'a [(u32, Run)]);
 fn compare(analysis: &Analysis<'_>, (arm, arm_runs): Side<'_>, (baseline, baseline_runs): Side<'_>) -> Comparison {
     let partner = |repeat: u32| baseline_runs.iter().find(|(other, _)| *other == repeat).map(|(_, run)| run);
     let pairs: Vec<(&Run, &Run)> = arm_runs.iter().filter_map(|(repeat, run)| Some((run, partner(*repeat)?))).collect();
+    // Nothing says that another tool's seed 3 means the same in two arms.
+    let seeds = [arm, baseline].map(|result| analysis.results.manifest.study.seed_of(&result.cell.augmentation));
+    let paired = analysis.origin() == Origin::Measured && seeds[0] == seeds[1];
     let effect = match pairs.is_empty() {
         true => Effect { difference: arm.score.mean - baseline.score.mean, shares: Vec::new() },
-        // Nothing says that another tool's seed 3 means the same in two arms.
-        false => Effect::between(&pairs, analysis.origin() == Origin::Measured),
+        false => Effect::between(&pairs, paired),
     };
     let (margin, finals) = (analysis.protocol().margin, [arm, baseline].map(|result| test_of(&result.finals())));
     let verdict = effect.verdict(margin);
     let test_examples =
         analysis.results.extras.datasets.get(&arm.cell.dataset).map_or(0, |facts| facts.test_gold.len());
+    let alone = |&pair: &(&Run, &Run)| {
+        let kept = [pair.0, pair.1].map(|run| run.kept().collect::<Vec<f64>>());
+        (Effect::between(&[pair], paired).verdict(margin), Welch::of(&kept[0], &kept[1]))
+    };
     Comparison {
         cell: arm.cell.clone(),
         baseline: baseline.cell.augmentation.clone(),
@@ -116,6 +136,7 @@ fn compare(analysis: &Analysis<'_>, (arm, arm_runs): Side<'_>, (baseline, baseli
             Some((run, _)) => remedies(&effect, margin, run.finals.len(), pairs.len(), test_examples),
             None => Vec::new(),
         },
+        alone: pairs.iter().filter(|_| pairs.len() > 1).map(alone).collect(),
         effect,
     }
 }

@@ -7,7 +7,6 @@ mod comparisons;
 pub mod paper;
 pub mod rescued;
 mod selection;
-mod summary;
 pub mod tuning;
 
 use std::collections::HashMap;
@@ -15,12 +14,29 @@ use std::collections::HashMap;
 pub use cells::CellResult;
 pub use comparisons::{Comparison, Pooled, Remedy};
 pub use selection::{Selected, test_of};
-pub use summary::Summary;
 
 use crate::error::Result;
 use crate::order::distinct;
 use crate::results::{Origin, Results, Status};
 use crate::study::{Cell, Protocol, TrainSize};
+
+/// Any results, analysed as their kind asks.
+pub enum Analysed<'a> {
+    /// Those of Algorithm 1, whether measured, imported or published.
+    Arms(Analysis<'a>),
+    Boba(boba::BobaAnalysis<'a>),
+    Answers(answers::Scored),
+}
+
+impl<'a> Analysed<'a> {
+    pub fn of(results: &'a Results) -> Result<Self> {
+        Ok(match &results.manifest.study.boba {
+            Some(design) => Self::Boba(boba::BobaAnalysis::of(results, design)),
+            None if results.manifest.origin == Origin::Scored => Self::Answers(answers::Scored::stored(results)?),
+            None => Self::Arms(Analysis::of(results)?),
+        })
+    }
+}
 
 pub struct Analysis<'a> {
     pub results: &'a Results,

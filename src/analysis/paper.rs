@@ -8,7 +8,7 @@ use crate::stats::mean;
 use crate::study::{BASELINE, CONTROL, Protocol, TrainSize};
 
 /// The paper's level of significance.
-const ALPHA: f64 = 0.05;
+pub const ALPHA: f64 = 0.05;
 
 /// Whose gain over the baseline is meant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{Request, Row, build, foreign_text_warning};
-use crate::data::questions::squad_json;
-use crate::data::{Dataset, Destination, Example, Label, Labels};
+use crate::data::{Dataset, Destination, Example, Label, Labels, squad_json};
 use crate::error::{Error, Result};
+use crate::prose::counted;
 use crate::random::Stream;
 use crate::study::{Config, Dimension, Layout, Method, MethodSettings, Search, TaskKind};
 
@@ -88,7 +88,7 @@ impl Augmentation {
             &config,
             Stream::new(self.seed).child("augment"),
         ))?;
-        notes.extend(augmenter.notes());
+        notes.extend(augmenter.notes(&sources));
         Ok(rows)
     }
 
@@ -101,8 +101,7 @@ impl Augmentation {
     /// # Ok::<(), augstudy::Error>(())
     /// ```
     pub fn of_text(&self, text: &str) -> Result<Vec<String>> {
-        let example = Example::new(text.to_owned(), None, Label::Unknown);
-        Ok(self.rows(&[example], &[], &mut Vec::new())?.into_iter().map(|row| row.example.text).collect())
+        Ok(self.show(text)?.rows.into_iter().map(|(_, text)| text).collect())
     }
 
     /// The same texts as [`Self::of_text`] gives, each with its changes marked.
@@ -153,6 +152,13 @@ impl Augmentation {
 impl fmt::Display for Augmented {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.notes.iter().try_for_each(|note| writeln!(out, "note: {note}"))?;
-        write!(out, "{} new rows from {} examples; {} of them are unchanged", self.rows, self.examples, self.unchanged)
+        write!(
+            out,
+            "{} from {}; {} of them {} unchanged",
+            counted(self.rows, "new row"),
+            counted(self.examples, "example"),
+            self.unchanged,
+            if self.unchanged == 1 { "is" } else { "are" }
+        )
     }
 }

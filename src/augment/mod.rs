@@ -53,8 +53,8 @@ pub trait Augmenter: Send + Sync {
         false
     }
 
-    /// What the user should know of the rows made so far.
-    fn notes(&self) -> Vec<String> {
+    /// What the user should know of the rows that these sources have given.
+    fn notes(&self, _sources: &[&Example]) -> Vec<String> {
         Vec::new()
     }
 }

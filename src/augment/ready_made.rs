@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::{Augmenter, Request, Row};
-use crate::data::formats::{self, Grid, Hints, number};
+use crate::data::formats::{self, Grid, number};
 use crate::data::{Example, Label};
 use crate::error::{Error, Result};
-use crate::study::{Layout, MethodSettings};
+use crate::study::MethodSettings;
 use crate::{disk, hash};
 
 #[derive(PartialEq, Eq, Hash)]
@@ -36,19 +36,13 @@ impl ReadyMade {
             .ok_or_else(|| Error::input("`rows` is not set").help("name the file of ready-made rows"))?;
         let (name, bytes) = (path.display().to_string(), disk::read(path)?);
         let digest = hash::digest([&bytes]);
-        let hints = Hints {
-            name: &name,
-            layout: &Layout::default(),
-            column_names: &["text", "source", "source_text"],
-            bare_texts: false,
-        };
-        let rows = formats::read(bytes, hints).and_then(|grid| read(&grid)).map_err(|error| error.at(&name))?;
+        let grid = formats::read_table(bytes, &name, &["text", "source", "source_text"]);
+        let rows = grid.and_then(|grid| read(&grid)).map_err(|error| error.at(&name))?;
         Ok(Self { rows, name, digest })
     }
 }
 
 fn read(grid: &Grid) -> Result<HashMap<Source, Vec<ReadyRow>>> {
-    grid.check_widths()?;
     let by_text = grid.named("source_text").is_some();
     if grid.named("text").is_none() || !by_text && grid.named("source").is_none() {
         return Err(Error::input("ready-made rows need the columns `text`, and `source_text` or `source`")

@@ -5,9 +5,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::formats::{self, Grid, Hints};
+use super::formats::{self, Grid};
 use crate::error::{Error, Result};
-use crate::study::Layout;
 use crate::{disk, encoding};
 
 const IDS: [&str; 3] = ["id", "qid", "question_id"];
@@ -26,8 +25,7 @@ pub(super) fn parse(bytes: Vec<u8>, name: &str) -> Result<HashMap<String, String
     {
         return object.into_iter().map(|(id, answer)| Ok((id.clone(), text_of(&id, answer)?))).collect();
     }
-    let names = [&IDS[..], &TEXTS].concat();
-    table(&formats::read(bytes, Hints { name, layout: &Layout::default(), column_names: &names, bare_texts: false })?)
+    table(&formats::read_table(bytes, name, &[&IDS[..], &TEXTS].concat())?)
 }
 
 fn text_of(id: &str, answer: Value) -> Result<String> {
@@ -47,7 +45,6 @@ fn table(grid: &Grid) -> Result<HashMap<String, String>> {
             .found(grid.names().join(", "))
             .help("start the file with the header Id,Predicted")
     })?;
-    grid.check_widths()?;
     let mut answers = HashMap::new();
     for row in 0..grid.rows() {
         let (id, text) = (grid.cell(row, id).trim(), grid.cell(row, text));

@@ -119,7 +119,7 @@ fn profiles(grid: &Grid, taken: &[Option<usize>]) -> Vec<Profile> {
 fn undecided(grid: &Grid, role: &str, candidates: &[Profile]) -> Error {
     let flags: Vec<String> = candidates
         .iter()
-        .map(|profile| format!("--{role} {}", crate::encoding::in_shell(&grid.name(profile.column))))
+        .map(|profile| format!("--{role} {}", crate::quoting::in_shell(&grid.name(profile.column))))
         .collect();
     let error = Error::input(format!("no {role} column can be told from the others")).found(grid.names().join(", "));
     match &flags[..] {

@@ -150,7 +150,7 @@ impl<'a> Gatherer<'a> {
             let cell = |column: usize| grid.cell(row, column);
             let label = columns.label.map(cell).or(class);
             if grid.header.len() > 1 && grid.row(row).map(str::trim).eq(grid.header.iter().map(String::as_str)) {
-                self.skip("that repeat the header", 1, place);
+                self.skip("repeating the header", 1, place);
             } else if [Some(columns.text), columns.text_b]
                 .into_iter()
                 .flatten()

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::distinct::Distinct;
 use super::{Dataset, Label, Labels};
 use crate::error::Result;
+use crate::prose::{agreeing, counted};
 use crate::study::{Layout, TaskKind};
 
 /// How some files are read, and what they hold. It displays as text, and serialises as `inspect --json`.
@@ -113,14 +114,18 @@ impl fmt::Display for Inspection {
         const SHOWN: usize = 30;
         self.files.iter().try_for_each(|file| writeln!(out, "{file}"))?;
         if let Some(Questions { contexts, answers, unanswerable, unlabelled, .. }) = self.questions {
-            writeln!(out, "examples   {} questions on {contexts} contexts", self.rows)?;
-            writeln!(out, "task       question answering, {answers} answers")?;
-            writeln!(out, "           {unanswerable} questions are unanswerable, and {unlabelled} unlabelled")?;
+            writeln!(out, "examples   {} on {}", counted(self.rows, "question"), counted(contexts, "context"))?;
+            writeln!(out, "task       question answering, {}", counted(answers, "answer"))?;
+            writeln!(
+                out,
+                "           {} unanswerable, and {unlabelled} unlabelled",
+                agreeing(unanswerable, "question is", "questions are")
+            )?;
         } else {
-            writeln!(out, "examples   {} {}", self.rows, if self.pairs { "pairs" } else { "texts" })?;
+            writeln!(out, "examples   {}", counted(self.rows, if self.pairs { "pair" } else { "text" }))?;
             match self.range {
                 Some([low, high]) => writeln!(out, "task       regression, from {low} to {high}")?,
-                None => writeln!(out, "task       classification, {} labels", self.labels.len())?,
+                None => writeln!(out, "task       classification, {}", counted(self.labels.len(), "label"))?,
             }
         }
         for (label, count) in self.labels.iter().take(SHOWN) {
@@ -131,10 +136,10 @@ impl fmt::Display for Inspection {
         }
         let Lengths { mean, median, longest } = self.words;
         writeln!(out, "words      mean {mean:.1}, median {median}, longest {longest}")?;
-        writeln!(out, "repeats    {} rows have the text of an earlier row", self.repeats)?;
-        writeln!(out, "conflicts  {} texts have more than one label", self.conflicts)?;
+        writeln!(out, "repeats    {} the text of an earlier row", agreeing(self.repeats, "row has", "rows have"))?;
+        writeln!(out, "conflicts  {} more than one label", agreeing(self.conflicts, "text has", "texts have"))?;
         self.conflicting.iter().try_for_each(|text| writeln!(out, "           {text:?}"))?;
-        writeln!(out, "skipped    {} rows", self.skipped)?;
+        writeln!(out, "skipped    {}", counted(self.skipped, "row"))?;
         self.notes.iter().try_for_each(|note| writeln!(out, "note       {note}"))?;
         write!(out, "digest     {}", self.digest)
     }

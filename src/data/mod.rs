@@ -12,6 +12,7 @@ mod locate;
 pub mod questions;
 mod split;
 mod starter;
+mod unlabelled;
 mod write;
 
 use std::borrow::Cow;
@@ -22,10 +23,11 @@ use unicode_normalization::UnicodeNormalization;
 pub use inspection::Inspection;
 pub use split::{Part, Split};
 pub use starter::write_study_file;
-pub use write::Destination;
+pub use write::{Destination, squad_json};
 
 use crate::error::Result;
 use crate::hash;
+use crate::prose::{agreeing, counted};
 use crate::study::{DatasetSpec, Layout, TaskKind};
 use gather::Gatherer;
 
@@ -166,7 +168,7 @@ impl Dataset {
     pub fn of(spec: &DatasetSpec) -> Result<Self> {
         let mut dataset = Self::gather(spec, Labels::Required)?;
         if dataset.task == TaskKind::Qa {
-            questions::label_test(&mut dataset, spec)?;
+            unlabelled::label_test(&mut dataset, spec)?;
         }
         Ok(dataset)
     }
@@ -217,14 +219,18 @@ impl Dataset {
     pub fn warnings(&self) -> Vec<String> {
         let skipped = self.skipped.iter().map(|Skipped { reason, count, places }| {
             let more = if *count > places.len() { "; ..." } else { "" };
+            format!("skipped {} {reason} ({}{more})", counted(*count, "row"), places.join("; "))
+        });
+        let repaired = (self.repaired > 0).then(|| {
             format!(
-                "skipped {count} {} {reason} ({}{more})",
-                if *count == 1 { "row" } else { "rows" },
-                places.join("; ")
+                "{} found in one other place",
+                agreeing(
+                    self.repaired,
+                    "answer was not at its offset, and was",
+                    "answers were not at their offsets, and were"
+                )
             )
         });
-        let repaired = (self.repaired > 0)
-            .then(|| format!("{} answers were not at their offsets, and were found in one other place", self.repaired));
         self.notes.iter().cloned().chain(repaired).chain(skipped).collect()
     }
 }

@@ -1,14 +1,14 @@
-//! Questions on contexts: from a grid's rows, with each answer found in its context, and back to SQuAD's layout.
+//! Questions on contexts: from a grid's rows, with each answer found in its context.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::formats::{Grid, number};
-use super::{Dataset, Example, Label, Labels, locate};
+use super::{Example, Label, Labels};
 use crate::error::{Error, Result};
-use crate::study::{DatasetSpec, Layout, TaskKind};
+use crate::offsets::byte_of;
+use crate::study::{Layout, TaskKind};
 
 /// A question's id and answers.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -41,19 +41,6 @@ impl Example {
         static NONE: Gold = Gold { id: String::new(), answers: Vec::new(), spans: Vec::new(), unlabelled: true };
         self.gold.as_deref().unwrap_or(&NONE)
     }
-}
-
-/// Files count an offset in code points.
-pub fn code_points(text: &str, bytes: usize) -> usize {
-    text[..bytes].chars().count()
-}
-
-/// The byte at which code point `offset` starts, or the end of `text` just past the last.
-pub fn byte_of(text: &str, offset: usize) -> Option<usize> {
-    if text.is_ascii() {
-        return (offset <= text.len()).then_some(offset);
-    }
-    text.char_indices().map(|(at, _)| at).chain([text.len()]).nth(offset)
 }
 
 /// Where `answer` is, and whether that is not where its `offset` says. A wrong offset is repaired if it counts bytes,
@@ -182,74 +169,6 @@ impl QuestionColumns {
         };
         Ok(all.into_iter().enumerate().map(question).collect())
     }
-}
-
-/// Gives unlabelled test questions their answers, from the dataset's `answers` or else from the catalogue's dataset
-/// of its name. Those that are still without are left out.
-pub(super) fn label_test(dataset: &mut Dataset, spec: &DatasetSpec) -> Result<()> {
-    let test = dataset.set(2);
-    let lacking: Vec<usize> =
-        (0..dataset.examples.len()).filter(|&row| dataset.examples[row].gold().unlabelled).collect();
-    if lacking.iter().any(|row| !test.contains(row)) {
-        return Err(Error::input(format!("a file of {} has no answers", spec.name)).help("only `test` may lack them"));
-    }
-    if lacking.is_empty() {
-        return Ok(());
-    }
-    let paths = match locate::answers(spec) {
-        Err(error) if spec.answers.is_empty() => {
-            eprintln!("note: {}: the test questions' answers cannot be had: {error}", spec.name);
-            Vec::new()
-        }
-        paths => paths?,
-    };
-    let labelled = if paths.is_empty() {
-        Vec::new()
-    } else {
-        Dataset::read(&paths, &Layout::default(), Labels::Required)?.examples
-    };
-    let labelled = labelled.iter().filter(|example| !example.gold().unlabelled);
-    // By their texts, since nothing says that two copies of a dataset share their ids.
-    let texts = |example: &Example| Example { gold: None, ..example.clone() }.identity();
-    let by_text: HashMap<String, &Example> = labelled.clone().map(|example| (texts(example), example)).collect();
-    let by_id: HashMap<&str, &Example> = labelled.map(|example| (&example.gold().id[..], example)).collect();
-    let mut left = 0;
-    for &row in lacking.iter().rev() {
-        let own = &dataset.examples[row];
-        let same_id = by_id.get(&own.gold().id[..]).filter(|other| other.text.trim() == own.text.trim());
-        match same_id.or_else(|| by_text.get(&texts(own))) {
-            Some(&example) => dataset.examples[row] = example.clone(),
-            None => {
-                _ = (dataset.examples.remove(row), dataset.groups.remove(row));
-                left += 1;
-            }
-        }
-    }
-    dataset.ends[2..].iter_mut().for_each(|end| *end -= left);
-    let (name, found) = (&spec.name, lacking.len() - left);
-    dataset
-        .notes
-        .push(format!("{name}: answers were found for {found} of the {} unlabelled test questions", lacking.len()));
-    Ok(())
-}
-
-/// `questions` as a SQuAD file, each with the further keys that come with it.
-pub fn squad_json<'a>(questions: impl Iterator<Item = (&'a Example, Value)>) -> Value {
-    let questions: Vec<(&Example, Value)> = questions.collect();
-    let question = |(example, more): &(&Example, Value)| {
-        let (gold, context) = (example.gold(), example.context());
-        let answer = |span: &Range<usize>| json!({"text": context[span.clone()], "answer_start": code_points(context, span.start)});
-        let answers: Value = gold.spans.iter().map(answer).collect();
-        let mut question = json!({"id": gold.id, "question": example.text, "answers": answers});
-        if gold.answers.is_empty() && !gold.unlabelled {
-            question["is_impossible"] = json!(true);
-        }
-        more.as_object().into_iter().flatten().for_each(|(key, value)| question[key] = value.clone());
-        question
-    };
-    let paragraph = |own: &[(&Example, Value)]| json!({"context": own[0].0.context(), "qas": own.iter().map(question).collect::<Value>()});
-    let paragraphs: Value = questions.chunk_by(|a, b| a.0.context() == b.0.context()).map(paragraph).collect();
-    json!({"version": "1.1", "data": [{"title": "augmented", "paragraphs": paragraphs}]})
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use super::distinct::Distinct;
 use super::{Dataset, Example};
 use crate::error::{Error, Result};
 use crate::hash;
+use crate::prose::agreeing;
 use crate::random::Stream;
 use crate::study::{DatasetSpec, SplitSpec, TaskKind, TrainSize};
 
@@ -67,11 +68,15 @@ impl Split {
             }
         }
         if repeats > 0 {
-            notes.push(format!("{repeats} rows repeat another row's text; each text is used once"));
+            notes.push(format!(
+                "{} another row's text; each text is used once",
+                agreeing(repeats, "row repeats", "rows repeat")
+            ));
         }
         if conflicts > 0 {
             notes.push(format!(
-                "{conflicts} texts have more than one label; each takes its commonest, or is left out on a tie"
+                "{} more than one label; each takes its commonest, or is left out on a tie",
+                agreeing(conflicts, "text has", "texts have")
             ));
         }
 
@@ -98,8 +103,8 @@ impl Split {
             pool.retain(|&row| !held_out.contains(&group(row)));
             if pool.len() < before {
                 notes.push(format!(
-                    "{} training questions are left out, since their contexts are held out",
-                    before - pool.len()
+                    "{} left out for having a context that is held out",
+                    agreeing(before - pool.len(), "training question is", "training questions are")
                 ));
             }
         }

@@ -1,12 +1,15 @@
-//! Rows to a file, in the format that its extension names.
+//! Rows or questions to a file, in the format that its extension names.
 
+use std::ops::Range;
 use std::path::Path;
 
 use polars::prelude::{Column, DataFrame, ParquetWriter};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::Example;
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::offsets::code_points;
 
 /// A place to write rows to, checked before the work of making them.
 pub struct Destination<'a> {
@@ -63,6 +66,25 @@ impl<'a> Destination<'a> {
         }
         disk::write(self.path, bytes)
     }
+}
+
+/// `questions` as a SQuAD file, each with the further keys that come with it.
+pub fn squad_json<'a>(questions: impl Iterator<Item = (&'a Example, Value)>) -> Value {
+    let questions: Vec<(&Example, Value)> = questions.collect();
+    let question = |(example, more): &(&Example, Value)| {
+        let (gold, context) = (example.gold(), example.context());
+        let answer = |span: &Range<usize>| json!({"text": context[span.clone()], "answer_start": code_points(context, span.start)});
+        let answers: Value = gold.spans.iter().map(answer).collect();
+        let mut question = json!({"id": gold.id, "question": example.text, "answers": answers});
+        if gold.answers.is_empty() && !gold.unlabelled {
+            question["is_impossible"] = json!(true);
+        }
+        more.as_object().into_iter().flatten().for_each(|(key, value)| question[key] = value.clone());
+        question
+    };
+    let paragraph = |own: &[(&Example, Value)]| json!({"context": own[0].0.context(), "qas": own.iter().map(question).collect::<Value>()});
+    let paragraphs: Value = questions.chunk_by(|a, b| a.0.context() == b.0.context()).map(paragraph).collect();
+    json!({"version": "1.1", "data": [{"title": "augmented", "paragraphs": paragraphs}]})
 }
 
 fn text(cell: &Value) -> Option<String> {

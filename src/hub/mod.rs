@@ -142,7 +142,7 @@ impl Repository {
         if offline() {
             return Ok(None);
         }
-        let (client, path) = (Client::new(&endpoint(), token()), file.split('/').map(crate::encoding::in_url));
+        let (client, path) = (Client::new(&endpoint(), token()), file.split('/').map(crate::quoting::in_url));
         let url =
             format!("{}/{}/resolve/{}/{}", endpoint(), self.name, cache.revision(), path.collect::<Vec<_>>().join("/"));
         let within = |error: Error| error.at(format_args!("cannot download {file} of {}", self.name));

@@ -2,6 +2,7 @@
 
 use crate::analysis::Selected;
 use crate::order::{distinct, grouped};
+use crate::prose::{agreeing, counted};
 use crate::results::{Status, Trial};
 use crate::study::BASELINE;
 
@@ -14,13 +15,19 @@ fn some_of(cases: &[String]) -> String {
 /// `trials` are in the order of their keys.
 pub fn notes(trials: &[Trial], keep: usize) -> Vec<String> {
     let mut notes = Vec::new();
-    for (status, what) in
-        [(Status::Pruned, "were pruned"), (Status::Failed, "failed, are unfinished or have no validation score")]
-    {
+    let ends = [
+        (Status::Pruned, "trial was pruned", "trials were pruned"),
+        (
+            Status::Failed,
+            "trial failed, is unfinished or has no validation score",
+            "trials failed, are unfinished or have no validation score",
+        ),
+    ];
+    for (status, one, several) in ends {
         let count = trials.iter().filter(|trial| trial.status == status).count();
-        notes.extend(
-            (count > 0).then(|| format!("{count} trials {what}. They count as no result, whatever value they carry.")),
-        );
+        notes.extend((count > 0).then(|| {
+            format!("{}. Such a trial is no result, whatever value it carries.", agreeing(count, one, several))
+        }));
     }
     if !trials.iter().any(|trial| trial.key.cell.augmentation == BASELINE) {
         let arms = distinct(trials.iter().map(|trial| trial.key.cell.augmentation.as_str()));
@@ -54,7 +61,12 @@ pub fn notes(trials: &[Trial], keep: usize) -> Vec<String> {
             let each: Vec<String> = budgets
                 .iter()
                 .map(|(arm, (configs, finals, all))| {
-                    format!("{arm} {all} trials of {configs} configs with {finals} final seeds")
+                    format!(
+                        "{arm} {} of {} with {}",
+                        counted(*all, "trial"),
+                        counted(*configs, "config"),
+                        counted(*finals, "final seed")
+                    )
                 })
                 .collect();
             unequal.push(format!("{}, {}, size {}: {}", setting.model, setting.dataset, setting.size, each.join(", ")));

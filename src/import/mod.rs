@@ -2,18 +2,18 @@
 
 mod audit;
 mod columns;
+mod naming;
 mod predictions;
 mod rows;
 
 use std::path::{Path, PathBuf};
 
-use crate::data::formats::{self, Grid, Hints};
+use crate::data::formats::{self, Grid};
 use crate::disk;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::order::distinct;
-use crate::results::extras::Extras;
 use crate::results::{Folder, Manifest, Origin, Results};
-use crate::study::{Design, Layout, Protocol, check_folder_name};
+use crate::study::{Design, Protocol};
 use rows::Rows;
 
 /// How to read tables of trials, and where to put them.
@@ -56,11 +56,7 @@ pub struct Import {
 
 fn read_table(path: &Path) -> Result<Grid> {
     let name = path.display().to_string();
-    let hints =
-        Hints { name: &name, layout: &Layout::default(), column_names: &columns::HEADER_WORDS, bare_texts: false };
-    formats::read(disk::read(path)?, hints)
-        .and_then(|grid| grid.check_widths().map(|()| grid))
-        .map_err(|error| error.at(&name))
+    formats::read_table(disk::read(path)?, &name, &columns::HEADER_WORDS).map_err(|error| error.at(&name))
 }
 
 impl Import {
@@ -84,7 +80,6 @@ impl Import {
 
     /// Reads `paths`, and writes the results folder.
     pub fn of_files(&self, paths: &[PathBuf]) -> Result<Results> {
-        check_folder_name(&self.name)?;
         let protocol =
             Protocol { keep: self.keep, final_seeds: self.keep.max(3), margin: self.margin, ..Protocol::default() };
         protocol.check()?;
@@ -116,24 +111,7 @@ impl Import {
             None => Default::default(),
         };
 
-        let design = Design {
-            name: self.name.clone(),
-            note: None,
-            scratch: false,
-            protocol,
-            cells,
-            compare: Vec::new(),
-            setup: None,
-            boba: None,
-        };
-        let folder = Folder::at(&self.results.join(&self.name));
-        if let Some(stored) = folder.manifest()?.filter(|stored| stored.origin != Origin::Imported || !self.replace) {
-            let or_replace = if stored.origin == Origin::Imported { ", or add --replace" } else { "" };
-            return Err(Error::input(format!("{} holds results already", folder.path().display()))
-                .help(format!("choose another --name{or_replace}")));
-        }
-        let manifest = Manifest { notes, ..Manifest::new(Origin::Imported, design) };
-        folder.replace(&manifest, &trials, facts)?;
-        Ok(Results { manifest, trials, published: Vec::new(), extras: Extras::read(folder.path())?, with_text: false })
+        let manifest = Manifest { notes, ..Manifest::new(Origin::Imported, Design::new(&self.name, protocol, cells)) };
+        Folder::create(&self.results, manifest, trials, facts, self.replace)
     }
 }

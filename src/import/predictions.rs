@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::columns::FIELDS;
-use super::rows::{Naming, Table};
+use super::naming::{Naming, Table};
 use crate::data::formats::{Grid, number};
 use crate::error::{Error, Result};
 use crate::results::Trial;

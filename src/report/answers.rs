@@ -3,13 +3,13 @@
 use serde::Serialize;
 
 use super::chart::{Axis, Chart, Look, Point, Series};
-use super::number::{count, counted, fixed, points, signed};
+use super::number::{fixed, points, signed};
 use super::sections::figure;
 use super::table::{Entry, Table};
 use super::wording::wrapped;
 use super::{Block, Page, page};
 use crate::analysis::answers::{Case, CaseText, Change, LONGEST, Lengths, Scored, Tally};
-use crate::stats::Summary;
+use crate::prose::{count, counted};
 use crate::stats::squad::Kind;
 use crate::stats::verdict::Effect;
 
@@ -77,8 +77,8 @@ impl Wrong {
 }
 
 fn tallies(name: &str, by: &str, caption: &str, rows: &[(&str, Tally)]) -> Table {
-    let row = |(name, Tally { questions, exact_match, f1, half_width, kinds }): &(&str, Tally)| {
-        let f1 = Entry::score(Summary { mean: *f1, deviation: None, half_width: *half_width });
+    let row = |(name, tally): &(&str, Tally)| {
+        let (Tally { questions, exact_match, kinds, .. }, f1) = (tally, Entry::score(tally.f1_estimate()));
         let shares = kinds[1..]
             .iter()
             .map(|&count| Entry::number(100.0 * count as f64 / *questions as f64, |share| fixed(share, 1)));
@@ -135,7 +135,12 @@ fn details(cases: &[Case]) -> Vec<Block> {
     words.sort_by_key(|(word, tally)| (std::cmp::Reverse(tally.questions), *word));
     let lengths = [Kind::Overlapping, Kind::Missed].into_iter().filter_map(|kind| histogram(cases, kind));
     let mut blocks = vec![
-        Block::Table(tallies("question words", "Word", "Scores by each question's first question word.", &words)),
+        Block::Table(tallies(
+            "question words",
+            "Word",
+            "Scores by each question's first question word. A word with too few contexts has no interval.",
+            &words,
+        )),
         figure(
             "lengths",
             "Lengths of the predicted and the gold answers, where they overlap and where they miss.",
@@ -145,7 +150,7 @@ fn details(cases: &[Case]) -> Vec<Block> {
     if cases.iter().all(|case| case.text.is_none()) {
         blocks.push(Block::Missing(
             "Sample overlaps and the page of errors",
-            "the results withhold their text; `report --with-text` reads it from the data.",
+            "the results withhold their text. `report --with-text` reads a study's from the data, and `augstudy score` shows that of predictions.",
         ));
         return blocks;
     }
@@ -187,15 +192,7 @@ fn sentences(scored: &Scored, baseline: Baseline<'_>) -> Vec<String> {
 }
 
 fn warnings(scored: &Scored, baseline: Baseline<'_>) -> Vec<String> {
-    let of = |Scored { name, missing, unused, .. }: &Scored| {
-        let missing = (*missing > 0).then(|| {
-            format!("{name} has no prediction for {}, each of which scores zero.", counted(*missing, "question"))
-        });
-        missing.into_iter().chain(
-            (*unused > 0).then(|| format!("{name} has {} whose id no question has.", counted(*unused, "prediction"))),
-        )
-    };
-    [scored].into_iter().chain(baseline.map(|(baseline, _)| baseline)).flat_map(of).collect()
+    scored.notes.iter().chain(baseline.into_iter().flat_map(|(baseline, _)| &baseline.notes)).cloned().collect()
 }
 
 /// What `score` prints.
@@ -245,12 +242,13 @@ pub fn page(scored: &Scored, baseline: Baseline<'_>) -> Page {
     Page {
         name: scored.name.clone(),
         question: "how good are the answers?",
-        provenance: "Predictions that were made elsewhere, scored by the rules of SQuAD.".into(),
+        provenance: "Predicted answers, scored by the rules of SQuAD.".into(),
         headline: said[0].clone(),
         sections: page::sections(sections, None),
         methods: vec!["Exact match and F1 follow SQuAD (Rajpurkar et al., 2016). Intervals are from a bootstrap over contexts, which is paired for a difference.".into()],
         numbers,
         folder: format!("{}-scores", scored.name).into(),
         scratch: true,
+        note: None,
     }
 }

@@ -18,9 +18,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::analysis::boba::BobaAnalysis;
-use crate::analysis::{Analysis, Summary};
-use crate::error::{Error, Result};
+use crate::analysis::Analysed;
+use crate::error::Result;
 use crate::results::Results;
 use chart::Chart;
 pub use files::Report;
@@ -87,29 +86,32 @@ impl ReportOptions {
     }
 }
 
-impl Results {
-    /// The cells and the verdicts.
-    pub fn summary(&self) -> Result<Summary> {
-        if let Some(design) = &self.manifest.study.boba {
-            let analysis = BobaAnalysis::of(self, design);
-            return Ok(Summary::of_boba(
-                &analysis,
-                boba::terminal(&analysis),
-                page::fragment(&boba::in_brief(&analysis)),
-            ));
-        }
-        let analysis = Analysis::of(self)?;
-        let text = wording::terminal(&analysis, &sections::cell_tables(&analysis));
-        Ok(Summary::new(&analysis, text, page::fragment(&sections::in_brief(&analysis))))
+/// The scores and the verdicts: as text for a terminal, and as HTML for a notebook.
+pub fn in_brief(analysed: &Analysed<'_>) -> (String, String) {
+    match analysed {
+        Analysed::Arms(analysis) => (
+            wording::terminal(analysis, &sections::cell_tables(analysis)),
+            page::fragment(&sections::in_brief(analysis)),
+        ),
+        Analysed::Boba(analysis) => (boba::terminal(analysis), page::fragment(&boba::in_brief(analysis))),
+        Analysed::Answers(scored) => (answers::terminal(scored, None), answers::page(scored, None).in_brief()),
     }
+}
 
+impl Results {
     fn page(&self) -> Result<Page> {
-        let page = match &self.manifest.study.boba {
-            Some(design) => boba::page(&BobaAnalysis::of(self, design)),
-            None => sections::page(&Analysis::of(self)?),
+        let page = match Analysed::of(self)? {
+            Analysed::Arms(analysis) => sections::page(&analysis),
+            Analysed::Boba(analysis) => boba::page(&analysis),
+            Analysed::Answers(scored) => answers::page(&scored, None),
         };
         let folder = if self.with_text { Path::new("with-text").join(self.name()) } else { self.name().into() };
-        Ok(Page { folder, scratch: self.manifest.study.scratch || self.with_text, ..page })
+        Ok(Page {
+            folder,
+            note: self.manifest.study.note.clone(),
+            scratch: self.manifest.study.scratch || self.with_text,
+            ..page
+        })
     }
 
     /// The report's files. The same results give the same bytes.
@@ -138,17 +140,5 @@ impl Results {
     /// ```
     pub fn figure(&self, name: &str) -> Result<exhibit::Figure> {
         self.page()?.figure(name)
-    }
-
-    /// The results folders directly under `root`, in order.
-    pub fn folders(root: &Path) -> Result<Vec<PathBuf>> {
-        let entries = std::fs::read_dir(root).into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut folders: Vec<PathBuf> = entries.filter(|folder| folder.join("manifest.json").is_file()).collect();
-        folders.sort();
-        if folders.is_empty() {
-            return Err(Error::input(format!("there are no results in {}", root.display()))
-                .help("run a study first with `augstudy run`, or name the results' folder with --results"));
-        }
-        Ok(folders)
     }
 }

@@ -41,19 +41,6 @@ pub fn setting(value: f64) -> String {
     }
 }
 
-/// A count in prose, with commas.
-pub fn count(count: usize) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", self::count(count / 1000), count % 1000),
-    }
-}
-
-/// `1 seed`, `2 seeds`.
-pub fn counted(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -65,8 +52,7 @@ mod tests {
     }
 
     #[test]
-    fn settings_and_counts_read_well() {
+    fn settings_read_well() {
         assert_eq!([setting(0.0), setting(20.0), setting(0.1234), setting(3e-5)], ["0", "20", "0.123", "3.0e-5"]);
-        assert_eq!([count(999), count(28_890), count(1_000_005)], ["999", "28,890", "1,000,005"]);
     }
 }

@@ -18,6 +18,8 @@ pub struct Page {
     pub(super) question: &'static str,
     pub(super) provenance: String,
     pub(super) headline: String,
+    /// Follows the headline in the index of reports.
+    pub(super) note: Option<String>,
     pub(super) sections: Vec<Section>,
     pub(super) methods: Vec<String>,
     pub(super) numbers: Vec<(String, String)>,
@@ -106,7 +108,7 @@ impl Page {
                 _ => {}
             }
         }
-        let Self { name, question, provenance, headline, sections, methods, numbers, folder, scratch } = self;
+        let Self { name, question, provenance, headline, note, sections, methods, numbers, folder, scratch } = self;
         let page = json!({"name": name, "question": question, "provenance": provenance, "sections": sections});
         let (methods, numbers) = (json!({"paragraphs": methods}), json!({"numbers": numbers}));
         for (file, context) in
@@ -117,7 +119,7 @@ impl Page {
         if scratch {
             add(".gitignore".into(), "*\n".into());
         }
-        let entry = json!({"name": name, "link": crate::encoding::in_url(&name), "provenance": provenance, "headline": headline});
+        let entry = json!({"name": name, "link": crate::quoting::in_url(&name), "provenance": provenance, "headline": headline, "note": note});
         Ok(Report::new(options.out.join(folder), files, Some(entry).filter(|_| !scratch)))
     }
 

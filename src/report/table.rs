@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{escape, number};
 use crate::error::{Error, Result};
-use crate::stats::Summary;
+use crate::stats::Estimate;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", content = "of", rename_all = "lowercase")]
@@ -30,7 +30,7 @@ impl Entry {
         value.into().map_or(Self::Empty, |value| Self::Number(format(value)))
     }
 
-    pub fn score(score: Summary) -> Self {
+    pub fn score(score: Estimate) -> Self {
         let mean = number::points(score.mean);
         score
             .half_width
@@ -188,7 +188,7 @@ mod tests {
 
     #[test]
     fn one_table_has_every_plain_form() {
-        let score = Summary { mean: 84.0, deviation: None, half_width: Some(0.5) };
+        let score = Estimate { mean: 84.0, deviation: None, half_width: Some(0.5) };
         let rows = vec![
             vec![
                 Entry::text("m"),

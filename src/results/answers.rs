@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Trial;
 use crate::data::Example;
-use crate::data::questions::code_points;
+use crate::offsets::code_points;
 use crate::stats::squad::{Judgement, Kind, judge};
 
 const QUESTION_WORDS: [(&str, &str); 9] = [

@@ -20,6 +20,8 @@ pub enum Origin {
     Measured,
     Imported,
     Published,
+    /// Predicted answers that `score` has judged: a trial for each domain.
+    Scored,
 }
 
 /// Something that trials depend on, and that must not change under them.

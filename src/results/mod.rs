@@ -20,7 +20,7 @@ pub use trial::{Score, Status, Trial};
 
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::study::TrialKey;
+use crate::study::{TrialKey, check_folder_name};
 use extras::Extras;
 
 /// Everything that a results folder holds.
@@ -53,6 +53,18 @@ impl Results {
             published,
             with_text: false,
         })
+    }
+
+    /// The results folders directly under `root`, in order.
+    pub fn folders(root: &Path) -> Result<Vec<PathBuf>> {
+        let entries = std::fs::read_dir(root).into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut folders: Vec<PathBuf> = entries.filter(|folder| folder.join("manifest.json").is_file()).collect();
+        folders.sort();
+        if folders.is_empty() {
+            return Err(Error::input(format!("there are no results in {}", root.display()))
+                .help("run a study first with `augstudy run`, or name the results' folder with --results"));
+        }
+        Ok(folders)
     }
 
     /// The study's name.
@@ -152,17 +164,28 @@ impl Folder {
         Ok((trials, Journal::create(&self.0)?))
     }
 
-    /// Writes a whole study in place of whatever the folder held.
-    pub fn replace(
-        &self,
-        manifest: &Manifest,
-        trials: &[Trial],
+    /// Writes a whole study under `root`. Results that are there already may give way only to others of their origin,
+    /// and only with `replace`. `trials` are in the order of their keys.
+    pub fn create(
+        root: &Path,
+        manifest: Manifest,
+        trials: Vec<Trial>,
         datasets: BTreeMap<String, extras::DatasetFacts>,
-    ) -> Result<()> {
-        let _lock = self.lock()?;
-        frames::write_trials(&self.0, trials)?;
-        Extras { datasets, ..Extras::default() }.write(&self.0)?;
-        self.write_manifest(manifest)
+        replace: bool,
+    ) -> Result<Results> {
+        check_folder_name(&manifest.study.name)?;
+        let folder = Self::at(&root.join(&manifest.study.name));
+        let _lock = folder.lock()?;
+        if let Some(stored) = folder.manifest()?.filter(|stored| stored.origin != manifest.origin || !replace) {
+            let or_replace = if stored.origin == manifest.origin { ", or add --replace" } else { "" };
+            return Err(Error::input(format!("{} holds results already", folder.0.display()))
+                .help(format!("choose another --name{or_replace}")));
+        }
+        let extras = Extras { datasets, ..Extras::default() };
+        frames::write_trials(&folder.0, &trials)?;
+        extras.write(&folder.0)?;
+        folder.write_manifest(&manifest)?;
+        Ok(Results { manifest, trials, published: Vec::new(), extras, with_text: false })
     }
 
     fn write_manifest(&self, manifest: &Manifest) -> Result<()> {

@@ -9,7 +9,7 @@ impl Results {
     /// These results with SELECTBEST keeping so many of the final seeds.
     pub fn with_keep(&self, keep: u32) -> Result<Self> {
         let (study, origin) = (&self.manifest.study, self.manifest.origin);
-        if origin == Origin::Published || study.boba.is_some() {
+        if matches!(origin, Origin::Published | Origin::Scored) || study.boba.is_some() {
             return Err(Error::input("these results were not chosen by SELECTBEST here")
                 .help("`keep` needs the trials of Algorithm 1"));
         }

@@ -39,8 +39,8 @@ pub fn of(prepared: &Prepared<'_>, cells: &[&Cell]) -> Result<(Extras, Draws)> {
             config.insert("dose".into(), space.0["dose"].values().iter().fold(0.0, |most, &dose| dose.max(most)));
             let rows = data.rows((arm, augmenter.as_ref()), data.setup.sizes[0], (0, 0), &config)?;
             let sources: Vec<&Example> = rows.sample.iter().map(|&place| &data.split.train.examples[place]).collect();
-            let edits = Edits { notes: augmenter.notes(), ..edits(data, &sources, &rows.added) };
-            edits.notes.iter().for_each(|note| eprintln!("note: {}: {note}", arm.name));
+            let edits = Edits { notes: augmenter.notes(&sources), ..edits(data, &sources, &rows.added) };
+            edits.notes.iter().for_each(|note| eprintln!("note: {} on {}: {note}", arm.name, data.setup.name));
             extras.edits.entry(data.setup.name.clone()).or_default().insert(arm.name.clone(), edits);
             draws.insert((data.setup.name.clone(), arm.name.clone()), rows.added);
         }

@@ -27,7 +27,7 @@ pub use slurm::Submission;
 
 use crate::error::{Error, Result};
 use crate::nn::Device;
-use crate::results::{Folder, Results, Trial};
+use crate::results::{Folder, Manifest, Results, Trial};
 use crate::study::Study;
 use prepare::Prepared;
 use queue::Queue;
@@ -131,7 +131,7 @@ impl Study {
         prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let folder = Folder::at(&options.results.join(&self.name));
         let stages = boba::Stages::new(&prepared, folder.path())?;
-        let manifest = stages.as_ref().map_or_else(|| prepared.manifest(&devices), |stages| stages.manifest(&devices));
+        let manifest = manifest(&prepared, stages.as_ref(), &devices);
         // This journal stays empty. While it is open, another run knows that this one is under way.
         let (stored, presence) = folder.begin(manifest)?;
         let workers = machine::workers(&prepared, &devices, options.jobs);
@@ -144,6 +144,11 @@ impl Study {
         outcome.and(folded)?;
         Results::open(folder.path())
     }
+}
+
+/// A study of BoBA has `stages`.
+fn manifest(prepared: &Prepared<'_>, stages: Option<&boba::Stages<'_>>, devices: &[Device]) -> Manifest {
+    stages.map_or_else(|| prepared.manifest(devices), |stages| stages.manifest(devices))
 }
 
 /// Algorithm 1, for this run's share of the cells.

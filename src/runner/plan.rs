@@ -11,6 +11,7 @@ use super::task::Work;
 use super::{RunOptions, boba, machine};
 use crate::error::Result;
 use crate::nn::Device;
+use crate::prose::counted;
 use crate::results::{Folder, Trial};
 use crate::study::protocol::Validation;
 use crate::study::{Cell, Protocol, Slot, Study, TrialKey};
@@ -163,7 +164,12 @@ fn probe(Setting { task, data, loaded, .. }: &Setting<'_>, device: Device) -> Re
 impl fmt::Display for Plan {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { cells, trials_per_cell, trials, done, left, jobs, seconds, memory_bytes } = self;
-        write!(out, "{trials} trials ({cells} cells of {trials_per_cell}): {done} done, {left} left")?;
+        write!(
+            out,
+            "{} ({} of {trials_per_cell}): {done} done, {left} left",
+            counted(*trials, "trial"),
+            counted(*cells, "cell")
+        )?;
         if *left > 0 {
             let (time, memory) = (super::progress::roughly(*seconds), *memory_bytes as f64 / f64::from(1 << 30));
             write!(out, "\nabout {time} and {memory:.1} GiB of memory, running {jobs} at a time")?;

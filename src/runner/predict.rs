@@ -10,6 +10,7 @@ use crate::data::{Dataset, Destination, Example, Labels};
 use crate::error::{Error, Result};
 use crate::models::{Model, Pretrained, Reading};
 use crate::nn::Device;
+use crate::prose::agreeing;
 use crate::random::Stream;
 use crate::study::{Answering, Layout, Precision, TaskKind};
 use crate::threads;
@@ -43,6 +44,12 @@ pub struct Prediction {
 }
 
 impl Prediction {
+    /// With `model`, a hub id or a folder, and every default.
+    pub fn new(model: &str) -> Self {
+        let (model, device) = (model.into(), "auto".into());
+        Self { model, device, max_length: None, overlap: None, max_answer: None, length_penalty: None, no_answer: None }
+    }
+
     /// Writes each text of `paths` to `output` with its `label`, and for a class its `probability`; or each question's
     /// answer by its id. Returns how many.
     pub fn of_files(&self, paths: &[PathBuf], layout: &Layout, output: &Path) -> Result<usize> {
@@ -107,7 +114,7 @@ impl Prediction {
         let tokens = tokenize(model, &dataset.examples.iter().map(Example::tidied).collect::<Vec<_>>())?;
         let cut = tokens.iter().filter(|tokens| tokens.truncated).count();
         if cut > 0 {
-            eprintln!("note: {cut} texts are cut to {} tokens", model.reading().0);
+            eprintln!("note: {} cut to {} tokens", agreeing(cut, "text is", "texts are"), model.reading().0);
         }
 
         let outputs_of = |part| Learner::new(&classifier, device, Precision::Tf32, Stream::new(0))?.outputs(part);

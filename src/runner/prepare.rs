@@ -137,7 +137,12 @@ impl<'a> Prepared<'a> {
 }
 
 pub fn arm_basis(arm: &Arm, augmenter: &dyn Augmenter) -> Value {
-    json!({"method": arm.method, "settings": arm.portable().settings.given(), "files": augmenter.digest()})
+    let mut basis =
+        json!({"method": arm.method, "settings": arm.portable().settings.given(), "files": augmenter.digest()});
+    if let Some(seed) = arm.seed {
+        basis["seed"] = seed.into();
+    }
+    basis
 }
 
 /// How a model that was trained on `datasets` answers.

@@ -29,7 +29,7 @@ pub fn roughly(seconds: f64) -> String {
 
 impl Progress {
     pub fn new(name: &str, done: usize, trials: usize, workers: usize) -> Self {
-        eprintln!("{name}: {trials} trials, {done} done already, {workers} at a time");
+        eprintln!("{name}: {}, {done} done already, {workers} at a time", crate::prose::counted(trials, "trial"));
         let bar = ProgressBar::new(trials as u64).with_position(done as u64);
         bar.set_style(
             ProgressStyle::with_template("{bar:30} {pos}/{len} trials{wide_msg}")

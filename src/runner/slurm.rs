@@ -7,9 +7,9 @@ use std::process::{Command, Stdio};
 use super::prepare::Prepared;
 use super::{Phase, RunOptions, boba};
 use crate::disk;
-use crate::encoding::in_shell;
 use crate::error::{Error, Result};
 use crate::nn::Device;
+use crate::quoting::in_shell;
 use crate::report::ReportOptions;
 use crate::results::Folder;
 use crate::study::{Slurm, Study};
@@ -62,8 +62,7 @@ impl Submission {
         // A login node seldom has a GPU.
         let (prepared, folder) = (Prepared::new(&study, "cpu")?, Folder::at(&run.results.join(&study.name)));
         let stages = boba::Stages::new(&prepared, folder.path())?;
-        let cpu = [Device::Cpu];
-        folder.resumable(&stages.as_ref().map_or_else(|| prepared.manifest(&cpu), |stages| stages.manifest(&cpu)))?;
+        folder.resumable(&super::manifest(&prepared, stages.as_ref(), &[Device::Cpu]))?;
         let units = stages.map_or(prepared.design.cells.len(), |stages| stages.design.seeds as usize);
 
         let logs = folder.path().join("slurm");

@@ -17,8 +17,7 @@ impl Results {
         }
         let prepared = Prepared::new(study, "cpu")?;
         let stages = boba::Stages::new(&prepared, std::path::Path::new(""))?;
-        let cpu = [Device::Cpu];
-        let manifest = stages.as_ref().map_or_else(|| prepared.manifest(&cpu), |stages| stages.manifest(&cpu));
+        let manifest = super::manifest(&prepared, stages.as_ref(), &[Device::Cpu]);
         manifest.check_continues(&self.manifest, &self.trials, false)?;
         self.extras.absorb(match stages {
             Some(stages) => stages.extras()?,

@@ -73,7 +73,7 @@ impl Data {
         let sample = self.split.sample(&self.stream, repeat, size);
         let sources: Vec<&Example> = sample.iter().map(|&place| &self.split.train.examples[place]).collect();
         let indices: Vec<usize> = sample.iter().map(|&place| self.split.train.rows[place]).collect();
-        let stream = self.stream.child("augment").child(&arm.name).child(repeat).child(seed);
+        let stream = arm.stream(self.stream).child("augment").child(&arm.name).child(repeat).child(seed);
         let mut added = augmenter
             .rows(&Request::new(&sources, &indices, &self.dataset.classes, config, stream))
             .map_err(|error| error.at(format_args!("the arm {}", arm.name)))?;
@@ -85,7 +85,7 @@ impl Data {
 
 impl<'a> Setting<'a> {
     pub fn config(&self, key: &TrialKey) -> Config {
-        let stream = self.data.stream.child("search").child(key.repeat);
+        let stream = self.arm.stream(self.data.stream).child("search").child(key.repeat);
         let mut config = self.arm.space(&self.loaded.setup.search).draw(&stream, key.slot.config);
         if key.slot.short {
             config
@@ -114,7 +114,7 @@ impl<'a> Setting<'a> {
 
     /// For a trial's new weights, order and dropout.
     pub fn stream(&self, key: &TrialKey) -> Stream {
-        self.data.stream.child("train").child(key.repeat).child(key.slot.seed)
+        self.arm.stream(self.data.stream).child("train").child(key.repeat).child(key.slot.seed)
     }
 
     /// A short trial only ranks configs.

@@ -14,15 +14,16 @@ pub fn variance(values: &[f64]) -> Option<f64> {
     Some(values.iter().map(|value| (value - first - offset).powi(2)).sum::<f64>() / rest.len() as f64)
 }
 
+/// A mean, and how far its values spread.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Summary {
+pub struct Estimate {
     pub mean: f64,
     pub deviation: Option<f64>,
     /// Half the width of the mean's 95% interval, from Student's t.
     pub half_width: Option<f64>,
 }
 
-impl Summary {
+impl Estimate {
     pub fn of(values: &[f64]) -> Self {
         let (deviation, count) = (variance(values).map(f64::sqrt), values.len() as f64);
         let half_width = deviation.map(|deviation| t_quantile(0.975, count - 1.0) * deviation / count.sqrt());
@@ -72,7 +73,7 @@ mod tests {
     fn summaries_match_scipy() {
         for case in reference("samples") {
             let (a, b) = (numbers(&case["a"]), numbers(&case["b"]));
-            let Summary { mean, deviation, half_width } = Summary::of(&a);
+            let Estimate { mean, deviation, half_width } = Estimate::of(&a);
             let found =
                 [mean, deviation.unwrap(), half_width.unwrap(), chance_of_beating(&a, &b), expected_best(&a, 3)];
             for (found, name) in found.into_iter().zip(["mean", "sd", "half_width", "chance", "best_of_3"]) {
@@ -98,7 +99,7 @@ mod tests {
 
     #[test]
     fn one_value_has_no_spread_and_equal_values_have_none_to_speak_of() {
-        assert_eq!(Summary::of(&[80.1]), Summary { mean: 80.1, deviation: None, half_width: None });
+        assert_eq!(Estimate::of(&[80.1]), Estimate { mean: 80.1, deviation: None, half_width: None });
         assert_eq!(variance(&[0.1; 7]), Some(0.0));
     }
 }

@@ -7,7 +7,7 @@ pub mod squad;
 pub mod verdict;
 mod welch;
 
-pub use describe::{Summary, chance_of_beating, expected_best, holm_among, mean, variance};
+pub use describe::{Estimate, chance_of_beating, expected_best, holm_among, mean, variance};
 pub use welch::Welch;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Dimension, Search, search};
 use crate::error::{Error, Result};
+use crate::random::Stream;
 
 /// The arm that every other is compared with.
 pub const BASELINE: &str = "none";
@@ -200,11 +201,14 @@ pub struct Arm {
     pub method: Method,
     pub settings: MethodSettings,
     pub search: Search,
+    /// With this, it shares its training samples with the other arms, but not their configs and seeds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
 }
 
 impl Arm {
     pub fn plain(method: Method) -> Self {
-        Self { name: method.name(), method, settings: MethodSettings::default(), search: Search::default() }
+        Self { name: method.name(), method, settings: MethodSettings::default(), search: Search::default(), seed: None }
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -224,6 +228,11 @@ impl Arm {
         arm.settings.paths_mut().for_each(|path| *path = path.file_name().unwrap_or_default().into());
         arm.settings.models_mut().for_each(|id| *id = super::portable_id(id));
         arm
+    }
+
+    /// What it draws from in place of `shared`.
+    pub fn stream(&self, shared: Stream) -> Stream {
+        self.seed.map_or(shared, |seed| shared.child("own").child(seed))
     }
 
     /// What this arm searches, given what its model does.

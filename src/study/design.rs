@@ -77,6 +77,25 @@ impl Setup {
 }
 
 impl Design {
+    /// Of cells whose setup is not known.
+    pub fn new(name: &str, protocol: Protocol, cells: Vec<Cell>) -> Self {
+        Self {
+            name: name.into(),
+            note: None,
+            scratch: false,
+            protocol,
+            cells,
+            compare: Vec::new(),
+            setup: None,
+            boba: None,
+        }
+    }
+
+    /// The seed of an arm that has draws of its own.
+    pub fn seed_of(&self, arm: &str) -> Option<u64> {
+        self.setup.as_ref()?.arms.iter().find(|own| own.name == arm)?.seed
+    }
+
     /// The arms that `arm` is compared with, whether or not the study has them.
     pub fn baselines<'a>(&'a self, arm: &str) -> Vec<&'a str> {
         let mut baselines = match arm {

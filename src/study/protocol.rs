@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Slot;
+use crate::error::Error;
 
 /// The budget, which is the same for every arm.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -124,6 +125,24 @@ impl Protocol {
             }
         }
         known.into_keys().collect()
+    }
+
+    pub fn check(&self) -> crate::Result<()> {
+        let finals = self.final_seeds;
+        let rules = [
+            ("configs", (1..=100_000).contains(&self.configs), "from 1 to 100000".to_owned()),
+            ("final_seeds", (1..=10_000).contains(&finals), "from 1 to 10000".into()),
+            ("search_seeds", (1..=finals).contains(&self.search_seeds), format!("from 1 to final_seeds ({finals})")),
+            ("keep", (1..=finals).contains(&self.keep), format!("from 1 to final_seeds ({finals})")),
+            ("repeats", (1..=10_000).contains(&self.repeats), "from 1 to 10000".into()),
+            ("margin", self.margin >= 0.0 && self.margin.is_finite(), "0 or more points".into()),
+        ];
+        match rules.iter().find(|(_, holds, _)| !holds) {
+            Some((key, _, rule)) => {
+                Err(Error::input(format!("`{key}` is out of range")).help(format!("set {key} {rule}")))
+            }
+            None => Ok(()),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::file::{last_part, stem};
+use super::names::{last_part, stem};
 use super::{
     Arm, DatasetSpec, Dimension, Layout, Method, ModelSpec, Protocol, Search, Sizes, SplitSpec, Study, TrainSize,
 };

@@ -138,3 +138,23 @@ fn translations_are_cached_and_a_broken_translator_damages_nothing() {
         "{first:?}"
     );
 }
+
+#[test]
+fn a_datasets_dropped_translations_do_not_count_those_of_another() {
+    let here = Workspace::new();
+    let translators = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference/translators");
+    let arm = format!(
+        "[augmentation.bt]\nforward = '{translators}/marian'\nbackward = '{translators}/t5'\nprotect = ['was']"
+    );
+    here.write("other.csv", here.read("data.csv").replace("The", "A"));
+    here.edit(r#"[20, "full"]"#, "[4]");
+    here.edit(r#""duplicate", "eda"]"#, r#""bt"]"#);
+    here.edit("[[model]]", &format!("[[dataset]]\npath = 'other.csv'\n{arm}\n[[model]]"));
+    let note = || {
+        let (_, said) = Workspace::finish(here.command("run s.toml --until prepare"), 0);
+        said.lines().find(|line| line.contains("bt on other: of ")).unwrap().to_owned()
+    };
+    let beside_another = note();
+    here.edit("[[dataset]]\npath = \"data.csv\"", "");
+    assert_eq!(note(), beside_another);
+}

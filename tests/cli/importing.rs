@@ -119,7 +119,7 @@ fn tuners_exports_are_read_and_their_unfinished_rows_are_no_results() {
             (&json!(71.0), &json!("sst2"), &json!(4.0))
         );
         assert!(
-            ["were fractions", "count as no result", "budgets are unequal"]
+            ["were fractions", "is no result", "budgets are unequal"]
                 .iter()
                 .all(|words| said.replace("\n  ", " ").contains(words)),
             "{said}"

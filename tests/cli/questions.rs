@@ -155,6 +155,38 @@ fn two_files_of_predictions_are_compared_and_their_errors_shown_as_text() {
 }
 
 #[test]
+fn stored_scores_give_the_same_tables_with_none_of_the_text() {
+    let here = Workspace::new();
+    here.write("zoo.jsonl", lines(&questions("zoo", "cat", 20)));
+    here.write("farm.jsonl", lines(&questions("farm", "cat", 10)));
+    let answer = |nth: usize| format!("zoo{nth},{0}\nfarm{nth},{0}\n", ["cat", "big cat", "dog"][nth % 3]);
+    here.write("new.csv", format!("Id,Predicted\n{}", (1..10).map(answer).collect::<String>()));
+    let score = "score zoo.jsonl farm.jsonl --predictions new.csv --name mine --note Tiny.";
+    let said = here.run(score);
+    here.run("report");
+    for file in ["tables/answers.csv", "tables/question-words.csv", "figures/lengths-overlapping.svg"] {
+        assert_eq!(here.read(&format!("reports/mine/{file}")), here.read(&format!("reports/new-scores/{file}")));
+    }
+    here.write("two.jsonl", lines(&questions("zoo", "cat", 4)[2..]));
+    here.run("score two.jsonl --predictions new.csv --name two");
+    assert!(here.json("summary results/two")["cells"][0]["ci_low"].is_null());
+    let page = here.read("reports/mine/index.html");
+    assert!(page.contains("Tiny.") && page.contains("no prediction for 12 questions"));
+    assert!(here.run("summary results/mine").starts_with(said.lines().next().unwrap()));
+    let cells = &here.json("summary results/mine")["cells"];
+    assert_eq!((&cells[1]["dataset"], cells[1]["mean"].as_f64().unwrap().round()), (&json!("farm"), 50.0));
+    let has_text = |(_, bytes): &(_, Vec<u8>)| {
+        ["café", "big cat"].iter().any(|text| String::from_utf8_lossy(bytes).contains(text))
+    };
+    assert!(!here.files("results").iter().chain(&here.files("reports/mine")).any(has_text));
+
+    here.refuses(score, &["holds results already", "--replace"]);
+    here.run(&format!("{score} --replace"));
+    here.refuses("score zoo.jsonl zoo.jsonl --predictions new.csv --name twice", &["two gold files"]);
+    here.refuses("score zoo.jsonl --predictions new.csv --name ../up", &["cannot name a folder"]);
+}
+
+#[test]
 fn algorithm_1_trains_a_reader_whose_saved_model_gives_its_recorded_score() {
     let here = Workspace::new();
     for (name, count) in [("train", 60), ("validation", 20), ("test", 20)] {

@@ -180,7 +180,7 @@ fn splits_share_no_text_or_group_and_a_sorted_file_gives_every_label() {
     here.edit("configs = 3", "configs = 1");
     let (_, said) = Workspace::finish(here.command("run s.toml"), 0);
     assert!(
-        said.contains("with 199 examples, fewer than 4000") && said.contains("1 texts have more than one label"),
+        said.contains("with 199 examples, fewer than 4000") && said.contains("1 text has more than one label"),
         "{said}"
     );
     let facts = &here.json_file("results/s/extras/datasets.json")["data"];

@@ -226,3 +226,32 @@ fn repeats_and_halving_run_their_budgets() {
     );
     assert_eq!(here.json("plan s.toml")["done"], statuses.len());
 }
+
+#[test]
+fn an_arm_with_a_seed_has_its_own_draws_and_each_repeat_is_judged_alone() {
+    let here = Workspace::new();
+    here.edit(r#"[20, "full"]"#, "[40]");
+    here.edit(r#""duplicate", "eda"]"#, r#""same", "twin"]"#);
+    here.edit("[search]", "[augmentation]\nsame.method = 'none'\ntwin = { method = 'none', seed = 2 }\n[search]");
+    here.run("run s.toml --results once");
+    let [arms, rates] = ["augmentation", "learning_rate"].map(|name| here.column("once/s", name));
+    let rates_of =
+        |arm: &str| (0..arms.len()).filter(|&row| arms[row] == arm).map(|row| &rates[row]).collect::<Vec<_>>();
+    assert!(
+        rates_of("same") == rates_of("none") && rates_of("twin").iter().all(|rate| !rates_of("none").contains(rate))
+    );
+
+    // The first repeat is the study above, so each count is at least what that gave.
+    let once = here.json("summary once/s")["comparisons"][1].clone();
+    here.edit("configs = 3,", "configs = 3, repeats = 3,");
+    here.run("run s.toml");
+    let table = here.read("reports/s/tables/repeats.csv");
+    let counts: Vec<usize> = table.lines().nth(2).unwrap().split(',').skip(2).map(|n| n.parse().unwrap()).collect();
+    let verdicts = ["helps", "hurts", "no_useful_effect", "cannot_tell"];
+    assert_eq!((counts[0], counts[1..5].iter().sum()), (3, 3), "{table}");
+    assert!(counts[1 + verdicts.iter().position(|verdict| once["verdict"] == *verdict).unwrap()] > 0, "{table}");
+    assert!(table.contains("\nsame,none,3,0,0,0,3,0,0\n"), "{table}");
+
+    here.edit("seed = 2", "seed = 3");
+    here.refuses("run s.toml", &["seed of the arm twin was 2"]);
+}

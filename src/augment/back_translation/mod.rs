@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::hash;
 use crate::models::{Decoding, Translator};
 use crate::nn::Device;
+use crate::prose::{agreeing, counted};
 use crate::study::MethodSettings;
 use crate::threads::{self, locked};
 use cache::{Cache, Translation};
@@ -36,15 +37,8 @@ pub struct BackTranslation {
     scanner: Scanner,
     digest: String,
     cache: Mutex<Cache>,
-    /// By sentence.
-    ranked: Mutex<HashMap<String, Ranked>>,
-}
-
-struct Ranked {
-    /// The usable candidates, furthest first.
-    candidates: Vec<String>,
-    made: usize,
-    dropped: usize,
+    /// Each sentence's usable candidates, furthest first.
+    ranked: Mutex<HashMap<String, Vec<String>>>,
 }
 
 impl BackTranslation {
@@ -90,7 +84,7 @@ impl BackTranslation {
     /// Translates on every core, in batches of like lengths that do not depend on how many cores there are.
     fn translate_all(&self, mut texts: Vec<&str>) -> Result<()> {
         texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        eprintln!("translating {} sentences", texts.len());
+        eprintln!("translating {}", counted(texts.len(), "sentence"));
         let (bar, next) = (indicatif::ProgressBar::new(texts.len() as u64), AtomicUsize::new(0));
         let (batch, workers) = if self.device == Device::Cpu { (BATCH, threads::cores()) } else { (4 * BATCH, 1) };
         let batches: Vec<&[&str]> = texts.chunks(batch).collect();
@@ -113,16 +107,10 @@ impl BackTranslation {
         if !ranked.contains_key(&sentence.written) {
             let translation = locked(&self.cache).get(&sentence.written)?.clone();
             let usable = candidates::usable(&translation, &self.scanner);
-            let (made, dropped) = (translation.candidates.len(), translation.candidates.len() - usable.len());
             let ordered = candidates::furthest_first(&translation.text, usable).into_iter().map(str::to_owned);
-            ranked.insert(sentence.written.clone(), Ranked { candidates: ordered.collect(), made, dropped });
+            ranked.insert(sentence.written.clone(), ordered.collect());
         }
-        ranked[&sentence.written]
-            .candidates
-            .iter()
-            .cycle()
-            .nth(nth)
-            .map(|candidate| sentence.in_its_conventions(candidate))
+        ranked[&sentence.written].iter().cycle().nth(nth).map(|candidate| sentence.in_its_conventions(candidate))
     }
 
     /// One for each sentence of a prepared text, other than those that hold an answer.
@@ -133,14 +121,17 @@ impl BackTranslation {
     }
 }
 
+/// As the translator reads them. A question is never changed.
+fn sentences_of(sources: &[&Example]) -> BTreeSet<String> {
+    let texts = sources
+        .iter()
+        .flat_map(|source| [Some(&source.text).filter(|_| source.gold.is_none()), source.text_b.as_ref()]);
+    texts.flatten().flat_map(|text| sentences(text)).map(|sentence| sentence.written).collect()
+}
+
 impl Augmenter for BackTranslation {
     fn prepare(&self, sources: &[&Example]) -> Result<()> {
-        let texts = sources
-            .iter()
-            .flat_map(|source| [Some(&source.text).filter(|_| source.gold.is_none()), source.text_b.as_ref()])
-            .flatten();
-        let mut wanted: BTreeSet<String> =
-            texts.flat_map(|text| sentences(text)).map(|sentence| sentence.written).collect();
+        let mut wanted = sentences_of(sources);
         wanted.retain(|text| locked(&self.cache).get(text).is_none());
         if wanted.is_empty() { Ok(()) } else { self.translate_all(wanted.iter().map(String::as_str).collect()) }
     }
@@ -171,11 +162,16 @@ impl Augmenter for BackTranslation {
         true
     }
 
-    fn notes(&self) -> Vec<String> {
-        let [all, dropped] =
-            locked(&self.ranked).values().fold([0, 0], |[all, dropped], own| [all + own.made, dropped + own.dropped]);
+    fn notes(&self, sources: &[&Example]) -> Vec<String> {
+        let (cache, mut all, mut dropped) = (locked(&self.cache), 0, 0);
+        for translation in sentences_of(sources).iter().filter_map(|sentence| cache.get(sentence)) {
+            all += translation.candidates.len();
+            dropped += translation.candidates.len() - candidates::usable(translation, &self.scanner).len();
+        }
         let note = format!(
-            "{dropped} of {all} back-translations were dropped: empty, looping, not in English, or without a protected word"
+            "of {}, {} dropped: empty, looping, not in English, or without a protected word",
+            counted(all, "back-translation"),
+            agreeing(dropped, "was", "were")
         );
         (dropped > 0).then_some(note).into_iter().collect()
     }

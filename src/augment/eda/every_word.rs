@@ -134,8 +134,8 @@ impl Augmenter for EveryWord {
         self.eda.needs_english()
     }
 
-    fn notes(&self) -> Vec<String> {
-        self.translator().map(Augmenter::notes).unwrap_or_default()
+    fn notes(&self, sources: &[&Example]) -> Vec<String> {
+        self.translator().map(|translator| translator.notes(sources)).unwrap_or_default()
     }
 }
 

@@ -37,7 +37,9 @@ enum Command {
     Submit(submit::Submit),
     Doctor(doctor::Doctor),
     /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(augstudy completions bash)")]
     Completions {
+        /// The shell to complete for
         shell: clap_complete::Shell,
     },
 }

@@ -26,6 +26,6 @@ pub struct Predict {
 impl Predict {
     pub fn execute(self) -> Outcome {
         let rows = self.prediction.of_files(&self.files, &self.reading.layout(), &self.output)?;
-        answer(format_args!("{rows} rows written to {}", self.output.display()))
+        answer(format_args!("{rows} {} written to {}", if rows == 1 { "row" } else { "rows" }, self.output.display()))
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::data::distinct::Distinct;
 use crate::data::gather::Gatherer;
-use crate::data::questions::squad_json;
+use crate::data::squad_json;
 use crate::data::{Labels, answers};
 use crate::random::{Rng, Stream};
 use crate::study::{Layout, TaskKind};

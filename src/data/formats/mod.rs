@@ -66,6 +66,12 @@ pub fn read(bytes: Vec<u8>, hints: Hints<'_>) -> Result<Grid> {
     Ok(grid)
 }
 
+/// A file that a program wrote, whose header has some of `column_names`.
+pub fn read_table(bytes: Vec<u8>, name: &str, column_names: &[&str]) -> Result<Grid> {
+    let grid = read(bytes, Hints { name, layout: &Layout::default(), column_names, bare_texts: false })?;
+    grid.check_widths().map(|()| grid)
+}
+
 fn detect(text: &str, hints: Hints<'_>) -> Format {
     let extension = hints.extension();
     if ["json", "jsonl", "ndjson"].contains(&extension.as_str()) || json::looks_like(text) {

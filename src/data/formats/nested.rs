@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::data::questions::byte_of;
+use crate::offsets::byte_of;
 use crate::stats::squad::words;
 
 type Record = Map<String, Value>;

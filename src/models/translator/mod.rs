@@ -59,7 +59,10 @@ impl Translator {
         let (parameters, stream) = (&self.network.parameters, Stream::new(0));
         let mut found = match device {
             _ if fitting.is_empty() => Vec::new(),
-            Device::Cpu => search::decode(&mut Fused::new(parameters, &stream), &self.network, fitting, decoding)?,
+            // Otherwise a near tie between two beams would fall by what else a study had to translate.
+            Device::Cpu => {
+                search::decode(&mut Fused::new(parameters, &stream).steady(), &self.network, fitting, decoding)?
+            }
             gpu => search::decode(
                 &mut Plain::new(parameters, &stream, gpu, Precision::Tf32)?,
                 &self.network,

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::activation::activate;
-use super::matmul::{View, matmul};
+use super::matmul::{View, matmul, steady_matmul};
 use super::simd::{add_to, vectorised};
 use super::{Buffer, Fused, Store, Value};
 use crate::nn::{Activation, Linear, Param};
@@ -18,7 +18,8 @@ pub fn linear(engine: &mut Fused, x: &Value, layer: Linear, activation: Activati
     let weight = weight_of(&engine.store, layer);
     let outputs = weight.cols;
     let mut y = Buffer::stale(x.rows() * outputs);
-    matmul(&mut y, outputs, false, View::new(&x.data, x.cols), weight);
+    let product = if engine.steady { steady_matmul } else { matmul };
+    product(&mut y, outputs, false, View::new(&x.data, x.cols), weight);
 
     let curved = activation != Activation::Identity;
     let mut slopes = Buffer::stale(if curved && engine.training() { y.len() } else { 0 });

@@ -37,6 +37,16 @@ pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: Vie
     portable(out, out_stride, add, a, b);
 }
 
+/// As [`matmul`]. With AVX2, a row of the result has the same bits whatever other rows `a` has.
+pub fn steady_matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
+    #[cfg(target_arch = "x86_64")]
+    if super::packed::runs() {
+        // SAFETY: `runs` has found the instructions that the kernel uses.
+        return unsafe { super::packed::matmul(out, out_stride, add, a, b) };
+    }
+    matmul(out, out_stride, add, a, b);
+}
+
 fn portable(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
     let fits = |view: View<'_>| (view.rows - 1) * view.row_stride + (view.cols - 1) * view.col_stride < view.data.len();
     assert!(fits(a) && fits(b) && (a.rows - 1) * out_stride + b.cols <= out.len());
@@ -92,17 +102,24 @@ mod tests {
                 let cell = &mut expected[i * (n + 2) + j];
                 *cell = f32::from(add) * *cell + (0..k).map(|l| at(a, i, l) * at(b, l, j)).sum::<f32>();
             }
-            let mut kernels: Vec<Kernel> = vec![matmul];
-            #[cfg(target_arch = "x86_64")]
-            if super::super::packed::suits() {
-                // SAFETY: `suits` has found the instructions that the kernel uses.
-                kernels.push(|out, stride, add, a, b| unsafe { super::super::packed::matmul(out, stride, add, a, b) });
-            }
-            for kernel in kernels {
+            for kernel in [matmul as Kernel, steady_matmul] {
                 let mut found = before.clone();
                 kernel(&mut found, n + 2, add, a, b);
                 assert!(found == expected, "{m} x {k} x {n}, case {case}");
             }
         }
+    }
+
+    #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn a_steady_row_has_the_same_bits_in_any_batch() {
+        let mut rng = crate::random::Stream::new(1).rng();
+        let [a, b] = [300, 260].map(|rows| (0..rows * 1000).map(|_| rng.normal() as f32).collect::<Vec<f32>>());
+        let first_row = |rows: usize| {
+            let mut out = vec![0.0; rows * 260];
+            steady_matmul(&mut out, 260, false, View::new(&a[..rows * 1000], 1000), View::new(&b, 1000).transposed());
+            out[..260].to_vec()
+        };
+        assert!(!super::super::packed::runs() || [1, 2, 7, 64].iter().all(|&rows| first_row(rows) == first_row(300)));
     }
 }

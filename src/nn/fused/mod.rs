@@ -38,6 +38,7 @@ pub struct Fused {
     /// The backward passes of the operations so far; `None` when evaluating.
     tape: Option<Vec<Backward>>,
     frozen: bool,
+    steady: bool,
     masks: Masks,
     loss: f64,
 }
@@ -45,7 +46,13 @@ pub struct Fused {
 impl Fused {
     /// `stream` decides the parameters that start at random.
     pub fn new(parameters: &Parameters, stream: &Stream) -> Self {
-        Self { store: Store::new(parameters, stream), tape: None, frozen: false, masks: Masks::default(), loss: 0.0 }
+        let store = Store::new(parameters, stream);
+        Self { store, tape: None, frozen: false, steady: false, masks: Masks::default(), loss: 0.0 }
+    }
+
+    /// This engine, with each sequence rounded alike in any batch, at some cost in speed. That needs AVX2.
+    pub fn steady(self) -> Self {
+        Self { steady: true, ..self }
     }
 
     fn training(&self) -> bool {

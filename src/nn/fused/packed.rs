@@ -16,12 +16,17 @@ const COLS: usize = 16;
 const DEPTH: usize = 384;
 const BLOCK: usize = 64 << 10;
 
-/// Whether this is the kernel for this processor.
-pub fn suits() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && !is_x86_feature_detected!("avx512f")
+/// Whether this processor has its instructions.
+pub fn runs() -> bool {
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
 }
 
-/// As [`super::matmul::matmul`], which checks the sizes.
+/// Whether this is the fastest kernel for this processor.
+pub fn suits() -> bool {
+    runs() && !is_x86_feature_detected!("avx512f")
+}
+
+/// As [`super::matmul::matmul`]. The order of each sum depends only on its length.
 #[target_feature(enable = "avx2,fma")]
 pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
     let depth = a.cols.div_ceil(a.cols.div_ceil(DEPTH));

@@ -4,11 +4,12 @@ mod tables;
 mod words;
 
 use super::chart::{Axis, Chart, Look, Point, Series};
-use super::number::{counted, points, signed};
+use super::number::{points, signed};
 use super::sections::{figure, printed};
 use super::wording::{verdict_name, wrapped};
 use super::{Block, Page, answers, numbers, page};
 use crate::analysis::boba::{BobaAnalysis, Contrast};
+use crate::prose::counted;
 use crate::results::Origin;
 use crate::study::Metric;
 use crate::study::boba::{BASELINE_STAGE, Group, MAIN_STAGE};

@@ -1,9 +1,10 @@
 //! A study of BoBA in plain words: its answer, its caveats and its method.
 
 use crate::analysis::boba::{BobaAnalysis, Contrast};
+use crate::prose::{count, counted, list};
 use crate::report::answers::with_interval;
-use crate::report::number::{count, counted, fixed, points, setting};
-use crate::report::wording::{Statement, compute, list, schedule, verdict_name};
+use crate::report::number::{fixed, points, setting};
+use crate::report::wording::{Statement, compute, schedule, verdict_name};
 use crate::results::{Origin, Status};
 use crate::stats::verdict::Verdict;
 use crate::study::boba::{BASELINE_STAGE, Group, MAIN_STAGE};

@@ -9,6 +9,7 @@ use crate::report::number::{fixed, p_value, percent, points, signed};
 use crate::report::table::{Entry, Table};
 use crate::report::wording::{self, size_name, verdict_name};
 use crate::results::Origin;
+use crate::stats::verdict::Verdict;
 
 /// Beyond this many, verdicts are left to their table.
 const MOST_STATEMENTS: usize = 16;
@@ -23,6 +24,9 @@ pub fn in_words(analysis: &Analysis<'_>) -> Vec<Block> {
             .filter(|all| (1..=MOST_STATEMENTS).contains(&all.len()))
             .map(Block::Verdicts),
     );
+    if analysis.origin() != Origin::Published && !analysis.pooled.is_empty() {
+        blocks.push(Block::Table(pooled(&analysis.pooled, analysis.protocol().margin)));
+    }
     let notes: Vec<String> = wording::coverage(analysis).into_iter().chain(wording::small_budget(analysis)).collect();
     blocks.extend((!notes.is_empty()).then(|| Block::Paragraph(notes.join(" "))));
     blocks
@@ -39,7 +43,7 @@ pub fn in_detail(analysis: &Analysis<'_>) -> Vec<Block> {
         figure("effects", caption, groups.iter().map(|(_, comparisons)| forest(&panels, comparisons, margin))),
         Block::Table(verdicts(analysis)),
         Block::Table(beside(analysis)),
-        Block::Table(pooled(&analysis.pooled, margin)),
+        Block::Table(repeats(analysis)),
     ]
 }
 
@@ -129,6 +133,21 @@ fn beside(analysis: &Analysis<'_>) -> Table {
             .concat()
         },
     )
+}
+
+fn repeats(analysis: &Analysis<'_>) -> Table {
+    let caption = "Each repeat taken as a study of its own: how many get each verdict, and how many the paper's one-sided \
+        t-tests at 0.05 find better and worse.";
+    let row = |comparison: &Comparison| {
+        let verdicts = [Verdict::Helps, Verdict::Hurts, Verdict::NoUsefulEffect, Verdict::CannotTell];
+        let counts = verdicts.map(|verdict| comparison.alone_with(verdict));
+        let counts = [&[comparison.alone.len()], &counts[..], &comparison.alone_significant()].concat();
+        let names = keys(&comparison.cell).into_iter().chain([Entry::text(&comparison.baseline)]);
+        names.chain(counts.into_iter().map(Entry::count)).collect()
+    };
+    let titles = ["Against", "Repeats", "Helps", "Hurts", "No useful effect", "Cannot tell", "t: better", "t: worse"];
+    let repeated = analysis.comparisons.iter().filter(|comparison| !comparison.alone.is_empty());
+    Table::new("repeats", caption, [&KEYS[..], &titles].concat(), repeated.map(row).collect()).trimmed(3)
 }
 
 fn pooled(pooled: &[Pooled], margin: f64) -> Table {

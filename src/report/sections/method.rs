@@ -83,7 +83,7 @@ fn models(analysis: &Analysis<'_>, setup: &Setup) -> Table {
         add(&format!("{} (searched)", title(name)), &|model| model.search.0.get(name).map(ToString::to_string));
     }
     add("Parameters", &|model| Some(format!("{}M", fixed(model.parameters as f64 / 1e6, 1))));
-    add("Vocabulary", &|model| Some(crate::report::number::count(model.vocabulary)));
+    add("Vocabulary", &|model| Some(crate::prose::count(model.vocabulary)));
     for &size in analysis.sizes().last().into_iter() {
         add(&format!("Mean trial, N = {}", size_name(size)), &|model| {
             let cells =

@@ -8,7 +8,6 @@ use crate::report::chart::{Axis, Chart, Look, Point, Series};
 use crate::report::number::{points, setting};
 use crate::report::table::{Entry, Table};
 use crate::report::wording::{metric_name, size_name};
-use crate::study::BASELINE;
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     if analysis.cells.iter().all(|result| result.runs.is_empty()) {
@@ -18,9 +17,12 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     let groups = panels.each(analysis);
     let against = |name: &'static str, x: Axis| {
         let points = move |result: &CellResult<'_>| -> Vec<Point> {
-            let configs =
-                tuning::configs(result).into_iter().filter(|_| name != "dose" || result.cell.augmentation != BASELINE);
+            let mut configs = tuning::configs(result);
+            if name == "dose" && configs.iter().all(|(config, ..)| config.get(name).is_none_or(|&dose| dose == 0.0)) {
+                configs.clear();
+            }
             configs
+                .into_iter()
                 .filter_map(|(config, score, chosen)| {
                     Some(Point { filled: chosen, ..Point::at(*config.get(name)?, score) })
                 })

@@ -1,8 +1,9 @@
 //! The methods paragraphs: the budget, ranges, seeds and compute that a reproducibility checklist asks for.
 
-use super::{coverage, list, metric_name};
+use super::{coverage, metric_name};
 use crate::analysis::Analysis;
-use crate::report::number::{count, counted, fixed, setting};
+use crate::prose::{count, counted, list};
+use crate::report::number::{fixed, setting};
 use crate::results::{Origin, Results};
 use crate::study::{Arm, DatasetSetup, Method, ModelSetup, Protocol, Schedule, Setup, Strategy, Training};
 
@@ -11,7 +12,7 @@ pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
     let mut paragraphs = match (&manifest.study.setup, analysis.origin()) {
         (Some(setup), _) => vec![
             data_and_arms(setup),
-            budget(protocol),
+            budget(protocol, setup),
             setup.models.iter().map(training).collect::<Vec<_>>().join(" "),
         ],
         (None, Origin::Published) => {
@@ -90,7 +91,7 @@ fn arm(arm: &Arm) -> String {
     format!("{} ({method}{})", arm.name, settings.chain(searched).collect::<String>())
 }
 
-fn budget(protocol: &Protocol) -> String {
+fn budget(protocol: &Protocol, setup: &Setup) -> String {
     let Protocol { configs, search_seeds, final_seeds, keep, repeats, .. } = *protocol;
     let (configs, seeds) = (counted(configs as usize, "config"), counted(search_seeds as usize, "seed"));
     let search = match protocol.search {
@@ -104,8 +105,13 @@ fn budget(protocol: &Protocol) -> String {
     } else {
         String::new()
     };
+    let apart: Vec<&str> = setup.arms.iter().filter(|arm| arm.seed.is_some()).map(|arm| &arm.name[..]).collect();
+    let shared = match apart[..] {
+        [] => ", seeds and config draws".into(),
+        _ => format!("; the seeds and config draws of {} followed from a seed set apart", list(&apart, "and")),
+    };
     format!(
-        "Following Algorithm 1 of Longpre et al. (2020), every arm had the same budget of {}. {search}. The config with the best mean validation score was run with {} in all. We kept the best {keep} by validation score, and report their mean test score with a 95% Student's t interval.{repeated} The arms shared their training samples, seeds and config draws.",
+        "Following Algorithm 1 of Longpre et al. (2020), every arm had the same budget of {}. {search}. The config with the best mean validation score was run with {} in all. We kept the best {keep} by validation score, and report their mean test score with a 95% Student's t interval.{repeated} The arms shared their training samples{shared}.",
         counted(protocol.trials(), "trial"),
         counted(final_seeds as usize, "seed")
     )

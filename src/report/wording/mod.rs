@@ -6,23 +6,14 @@ mod verdicts;
 pub use methods::{compute, methods, schedule};
 pub use verdicts::{Statement, coverage, headline, statements, verdict_name};
 
-use super::number::{count, counted};
 use super::{Table, escape};
 use crate::analysis::Analysis;
 use crate::order::distinct;
+use crate::prose::{count, counted};
 use crate::results::{Origin, Status};
 use crate::study::{Protocol, TrainSize};
 
 const TERMINAL_WIDTH: usize = 100;
-
-/// `a`, `a and b`, `a, b and c`.
-pub fn list<S: AsRef<str>>(items: &[S], conjunction: &str) -> String {
-    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
-    match items.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} {conjunction} {last}", rest.join(", ")),
-        _ => items.concat(),
-    }
-}
 
 pub fn size_name(size: TrainSize) -> String {
     if size == TrainSize::Full { "Full".into() } else { size.to_string() }
@@ -50,7 +41,7 @@ pub fn provenance(analysis: &Analysis<'_>) -> String {
     let (results, trials) = (analysis.results, counted(analysis.results.trials.len(), "trial"));
     match analysis.origin() {
         Origin::Measured => format!("Measured with augstudy: {trials}."),
-        Origin::Imported => format!("Imported: {trials} that were run elsewhere."),
+        Origin::Imported | Origin::Scored => format!("Imported: {trials} that were run elsewhere."),
         Origin::Published => format!(
             "Published: {} as a paper printed them. There are no trials behind them here.",
             counted(results.published.len(), "cell")

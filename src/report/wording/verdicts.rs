@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::{list, metric_name};
+use super::metric_name;
 use crate::analysis::{Analysis, Comparison, Remedy};
 use crate::order::grouped;
-use crate::report::number::{count, counted, percent, points, signed};
+use crate::prose::{count, counted, list};
+use crate::report::number::{percent, points, signed};
 use crate::results::Origin;
 use crate::stats::verdict::{Source, Verdict};
 use crate::study::{BASELINE, CONTROL, Cell, TrainSize};
@@ -150,6 +151,14 @@ fn detail(comparison: &Comparison) -> String {
             "no run failed".into()
         };
         sentences.push(format!("Over all seeds the difference is {}; {failed}.", signed(difference)));
+    }
+    if !comparison.alone.is_empty() {
+        sentences.push(format!(
+            "Of the {} repeats, each taken alone, the verdict claims an effect in {}, and the paper's t-tests in {}.",
+            comparison.alone.len(),
+            comparison.alone_with(Verdict::Helps) + comparison.alone_with(Verdict::Hurts),
+            comparison.alone_significant().iter().sum::<usize>()
+        ));
     }
     if matches!(comparison.verdict, Verdict::Helps | Verdict::Hurts) && comparison.p_holm.is_some_and(|p| p >= 0.05) {
         sentences.push("It does not survive Holm's correction for the study's other comparisons.".into());

@@ -5,6 +5,7 @@ mod raw;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::names::{check_folder_name, last_part};
 use super::search::RATES;
 use super::{Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Protocol, Schedule, Sizes, Study, TrainSize};
 use crate::error::{Error, Result};
@@ -79,6 +80,9 @@ fn settle_boba(raw: &mut RawStudy, folder: &Path) -> Result<()> {
     model.schedule.get_or_insert(Schedule::Constant);
     boba.starts_mut().for_each(|id| *id = locate(id, folder));
     let arm = raw.augmentation.entry(Method::Boba.name()).or_default();
+    if arm.seed.is_some() {
+        return Err(Error::input("an arm's `seed` has no use in a study of BoBA").help("set the study's own seed"));
+    }
     if let Some(key) =
         RATES.iter().find(|key| arm.settings.contains_key(**key)).or((!arm.search.0.is_empty()).then_some(&"search"))
     {
@@ -183,19 +187,6 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
     })
 }
 
-/// A study's name becomes a folder's.
-pub fn check_folder_name(name: &str) -> Result<()> {
-    if name.trim().is_empty()
-        || name.len() > 200
-        || name.starts_with('.')
-        || name.contains(|c: char| c.is_control() || "/\\".contains(c))
-    {
-        return Err(Error::input(format!("{name:?} cannot name a folder"))
-            .help("choose a name with no slash and no leading dot"));
-    }
-    Ok(())
-}
-
 fn distinct(key: &str, names: impl Iterator<Item = String>) -> Result<()> {
     let mut seen = BTreeSet::new();
     for name in names {
@@ -209,46 +200,6 @@ fn distinct(key: &str, names: impl Iterator<Item = String>) -> Result<()> {
     } else {
         Ok(())
     }
-}
-
-impl Protocol {
-    pub(crate) fn check(&self) -> Result<()> {
-        let finals = self.final_seeds;
-        let rules = [
-            ("configs", (1..=100_000).contains(&self.configs), "from 1 to 100000".to_owned()),
-            ("final_seeds", (1..=10_000).contains(&finals), "from 1 to 10000".into()),
-            ("search_seeds", (1..=finals).contains(&self.search_seeds), format!("from 1 to final_seeds ({finals})")),
-            ("keep", (1..=finals).contains(&self.keep), format!("from 1 to final_seeds ({finals})")),
-            ("repeats", (1..=10_000).contains(&self.repeats), "from 1 to 10000".into()),
-            ("margin", self.margin >= 0.0 && self.margin.is_finite(), "0 or more points".into()),
-        ];
-        match rules.iter().find(|(_, holds, _)| !holds) {
-            Some((key, _, rule)) => {
-                Err(Error::input(format!("`{key}` is out of range")).help(format!("set {key} {rule}")))
-            }
-            None => Ok(()),
-        }
-    }
-}
-
-/// A file's name without its extensions: `train.sample` for `train.sample.tsv.gz`.
-pub fn stem(path: &Path) -> String {
-    let path =
-        if path.extension().is_some_and(|extension| extension == "gz") { path.with_extension("") } else { path.into() };
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    Some(stem.trim_start_matches('.').replace('\\', "-"))
-        .filter(|stem| !stem.is_empty())
-        .unwrap_or_else(|| "data".into())
-}
-
-/// The last part of a hub id or a path.
-pub fn last_part(id: &str) -> String {
-    Path::new(id).file_name().map_or_else(|| "model".into(), |name| name.to_string_lossy().into_owned())
-}
-
-/// A hub id as it is, and a folder by its name alone.
-pub fn portable_id(id: &str) -> String {
-    if Path::new(id).is_dir() { last_part(id) } else { id.to_owned() }
 }
 
 /// A model's id as it should be opened: a folder beside the study file, or else the id as it stands.
@@ -269,7 +220,7 @@ fn resolve_model(mut model: ModelSpec, folder: &Path) -> Result<ModelSpec> {
 }
 
 fn resolve_arm(name: &str, table: Option<RawArm>, folder: &Path) -> Result<Arm> {
-    let RawArm { method, search, settings } = table.unwrap_or_default();
+    let RawArm { method, seed, search, settings } = table.unwrap_or_default();
     let implied =
         [("command", Method::Command), ("rows", Method::File)].into_iter().find(|(key, _)| settings.contains_key(*key));
     let method = method.or(implied.map(|(_, method)| method)).map_or_else(|| Method::named(name), Ok)?;
@@ -278,7 +229,7 @@ fn resolve_arm(name: &str, table: Option<RawArm>, folder: &Path) -> Result<Arm> 
             .help("give this arm another name"));
     }
     let settings = settings.try_into().map_err(|error: toml::de::Error| explain(error.message()))?;
-    let mut arm = Arm { name: name.to_owned(), method, settings, search };
+    let mut arm = Arm { name: name.to_owned(), method, settings, search, seed };
     arm.settings.paths_mut().for_each(|path: &mut PathBuf| *path = folder.join(&path));
     arm.settings.models_mut().for_each(|id| *id = locate(id, folder));
     arm.settings.folder = folder.to_owned();

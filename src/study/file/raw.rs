@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::stem;
 use crate::error::{Error, Result};
 use crate::study::boba::Boba;
 use crate::study::{
     Answering, DatasetSpec, Format, HUB_SCHEME, Layout, Method, Metric, ModelSpec, Protocol, Search, Sizes, Slurm,
-    SplitSpec, TaskKind,
+    SplitSpec, TaskKind, stem,
 };
 
 #[derive(Deserialize)]
@@ -47,6 +46,7 @@ pub struct RawStudy {
 #[derive(Default, Deserialize)]
 pub struct RawArm {
     pub method: Option<Method>,
+    pub seed: Option<u64>,
     #[serde(default)]
     pub search: Search,
     /// Read apart, because serde cannot refuse unknown keys in a flattened struct.

@@ -1,5 +1,7 @@
 //! The `score` command: anyone's predicted answers against the gold ones.
 
+mod store;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
@@ -12,12 +14,14 @@ use unicode_normalization::UnicodeNormalization;
 use crate::analysis::answers::{Change, Scored, Tally, add_cases};
 use crate::data::{self, Dataset, Example, Labels};
 use crate::error::{Error, Result};
+use crate::prose::counted;
 use crate::report::exhibit::{Figure, Table};
 use crate::report::{self, Report, ReportOptions};
 use crate::results::answers::{Answered, Questions};
 use crate::stats::squad::Kind;
 use crate::stats::verdict::Effect;
 use crate::study::{Layout, TaskKind, stem};
+pub use store::Storing;
 
 /// Predicted answers, scored by the rules of SQuAD. It displays as text, and serialises as `score --json`.
 ///
@@ -71,13 +75,16 @@ impl Scored {
             case.text.iter_mut().for_each(|own| own.predicted = text(example).unwrap_or_default().into());
         }
         let ids: HashSet<&String> = examples().map(|example| &example.gold().id).collect();
-        Ok(Self {
-            name: stem(path),
-            all: Tally::of(&cases.iter().collect::<Vec<_>>()),
-            missing: examples().filter(|example| text(example).is_none()).count(),
-            unused: predicted.keys().filter(|id| !ids.contains(id)).count(),
-            cases,
-        })
+        let (name, missing) = (stem(path), examples().filter(|example| text(example).is_none()).count());
+        let unused = predicted.keys().filter(|id| !ids.contains(id)).count();
+        let notes = [
+            (missing > 0).then(|| {
+                format!("{name} has no prediction for {}, each of which scores zero.", counted(missing, "question"))
+            }),
+            (unused > 0).then(|| format!("{name} has {} whose id no question has.", counted(unused, "prediction"))),
+        ];
+        let all = Tally::of(&cases.iter().collect::<Vec<_>>());
+        Ok(Self { name, all, missing, unused, notes: notes.into_iter().flatten().collect(), cases })
     }
 }
 

@@ -3,13 +3,15 @@
 use polars::prelude::DataFrame;
 use serde::Serialize;
 
-use super::boba::{BobaAnalysis, Contrast, Row};
-use super::{Analysis, CellResult, Comparison};
+use crate::analysis::answers::{Scored, Tally};
+use crate::analysis::boba::{BobaAnalysis, Contrast, Row};
+use crate::analysis::{Analysed, Analysis, CellResult, Comparison, test_of};
 use crate::error::Result;
-use crate::results::{Origin, frame};
-use crate::stats::Welch;
+use crate::report;
+use crate::results::{Origin, Results, Status, frame};
 use crate::stats::verdict::{Source, Verdict};
-use crate::study::Cell;
+use crate::stats::{Estimate, Welch};
+use crate::study::{Cell, Metric};
 
 /// A study's cells and comparisons. It displays as a table and the verdicts, and serialises as `summary --json`.
 #[derive(Debug, Clone, Serialize)]
@@ -63,7 +65,7 @@ struct ComparisonRow {
 }
 
 impl CellRow {
-    fn scored(cell: Cell, score: crate::stats::Summary) -> Self {
+    fn scored(cell: Cell, score: Estimate) -> Self {
         Self {
             cell,
             metric: None,
@@ -112,72 +114,88 @@ impl ComparisonRow {
     }
 }
 
-impl Summary {
-    /// A row's score is its F1 on the out-of-domain test sets.
-    pub(crate) fn of_boba(analysis: &BobaAnalysis<'_>, text: String, html: String) -> Self {
-        let (results, design) = (analysis.results, analysis.design);
-        let score = |row: &Row<'_>, split| analysis.score(row, split, &design.out_of_domain, crate::study::Metric::F1);
-        let measured = |row: &Row<'_>| {
-            Some(CellRow {
-                metric: Some(row.trials[0].metric.clone()),
-                kept_seeds: (0..design.seeds).collect(),
-                n: Some(design.seeds),
-                validation: score(row, "validation").map(|score| score.mean),
-                ..CellRow::scored(design.cell(&row.stage.name), score(row, "test")?)
-            })
+impl Results {
+    /// The cells and the verdicts.
+    pub fn summary(&self) -> Result<Summary> {
+        let analysed = Analysed::of(self)?;
+        let (text, html) = report::in_brief(&analysed);
+        let (cells, comparisons, unfinished, failed) = match &analysed {
+            Analysed::Arms(analysis) => of_arms(analysis),
+            Analysed::Boba(analysis) => of_boba(analysis),
+            Analysed::Answers(scored) => of_answers(self, scored),
         };
-        let published = results.published.iter().map(|printed| {
-            CellRow::scored(
-                printed.cell.clone(),
-                crate::stats::Summary { mean: printed.mean, deviation: None, half_width: None },
-            )
-        });
-        let comparison = |Contrast { row, against, effect, verdict, p_holm, .. }: &Contrast<'_>| {
-            let tests = [row, against].map(|row| super::test_of(&row.trials));
-            ComparisonRow::of(&Comparison {
-                cell: design.cell(&row.stage.name),
-                baseline: against.stage.name.clone(),
-                effect: effect.clone(),
-                verdict: *verdict,
-                p_holm: *p_holm,
-                welch: Welch::of(&tests[0], &tests[1]),
-                all_seeds: Some((effect.difference, crate::stats::chance_of_beating(&tests[0], &tests[1]))),
-                failed: None,
-                worth_examples: None,
-                remedies: Vec::new(),
-            })
-        };
-        Self {
-            name: results.name().to_owned(),
-            origin: results.manifest.origin,
-            margin: analysis.margin(),
-            cells: analysis.rows.iter().filter_map(measured).chain(published).collect(),
-            comparisons: analysis.contrasts.iter().map(comparison).collect(),
-            unfinished: analysis.unfinished.iter().map(|stage| design.cell(&stage.name)).collect(),
-            failed: results.trials.iter().filter(|trial| trial.status == crate::results::Status::Failed).count(),
-            text,
-            html,
-        }
+        let (name, origin, margin) = (self.name().into(), self.manifest.origin, self.manifest.study.protocol.margin);
+        Ok(Summary { name, origin, margin, cells, comparisons, unfinished, failed, text, html })
     }
+}
 
+/// The cells, the comparisons, the unfinished cells, and how many trials failed.
+type Rows = (Vec<CellRow>, Vec<ComparisonRow>, Vec<Cell>, usize);
+
+fn of_arms(analysis: &Analysis<'_>) -> Rows {
+    (
+        analysis.cells.iter().map(CellRow::of).collect(),
+        analysis.comparisons.iter().map(ComparisonRow::of).collect(),
+        analysis.unfinished.iter().map(|&cell| cell.clone()).collect(),
+        analysis.count(Status::Failed),
+    )
+}
+
+/// A cell for each domain, with its F1 and that score's interval over contexts.
+fn of_answers(results: &Results, scored: &Scored) -> Rows {
+    let row = |(cell, (_, tally)): (&Cell, (&str, Tally))| CellRow {
+        metric: Some(Metric::F1.to_string()),
+        n: Some(tally.questions as u32),
+        ..CellRow::scored(cell.clone(), tally.f1_estimate())
+    };
+    let cells = results.manifest.study.cells.iter().zip(Tally::by(&scored.cases, |case| &case.domain));
+    (cells.map(row).collect(), Vec::new(), Vec::new(), 0)
+}
+
+/// A row's score is its F1 on the out-of-domain test sets.
+fn of_boba(analysis: &BobaAnalysis<'_>) -> Rows {
+    let (results, design) = (analysis.results, analysis.design);
+    let score = |row: &Row<'_>, split| analysis.score(row, split, &design.out_of_domain, Metric::F1);
+    let measured = |row: &Row<'_>| {
+        Some(CellRow {
+            metric: Some(row.trials[0].metric.clone()),
+            kept_seeds: (0..design.seeds).collect(),
+            n: Some(design.seeds),
+            validation: score(row, "validation").map(|score| score.mean),
+            ..CellRow::scored(design.cell(&row.stage.name), score(row, "test")?)
+        })
+    };
+    let published = results.published.iter().map(|printed| {
+        CellRow::scored(printed.cell.clone(), Estimate { mean: printed.mean, deviation: None, half_width: None })
+    });
+    let comparison = |Contrast { row, against, effect, verdict, p_holm, .. }: &Contrast<'_>| {
+        let tests = [row, against].map(|row| test_of(&row.trials));
+        ComparisonRow::of(&Comparison {
+            cell: design.cell(&row.stage.name),
+            baseline: against.stage.name.clone(),
+            effect: effect.clone(),
+            verdict: *verdict,
+            p_holm: *p_holm,
+            welch: Welch::of(&tests[0], &tests[1]),
+            all_seeds: Some((effect.difference, crate::stats::chance_of_beating(&tests[0], &tests[1]))),
+            failed: None,
+            worth_examples: None,
+            remedies: Vec::new(),
+            alone: Vec::new(),
+        })
+    };
+    (
+        analysis.rows.iter().filter_map(measured).chain(published).collect(),
+        analysis.contrasts.iter().map(comparison).collect(),
+        analysis.unfinished.iter().map(|stage| design.cell(&stage.name)).collect(),
+        results.trials.iter().filter(|trial| trial.status == Status::Failed).count(),
+    )
+}
+
+impl Summary {
     /// Shows the scores and the verdicts in an evcxr notebook.
     pub fn evcxr_display(&self) {
         crate::notebook::show(&self.html);
-    }
-
-    /// `text` and `html` are how it displays.
-    pub(crate) fn new(analysis: &Analysis<'_>, text: String, html: String) -> Self {
-        Self {
-            name: analysis.results.name().to_owned(),
-            origin: analysis.origin(),
-            margin: analysis.protocol().margin,
-            cells: analysis.cells.iter().map(CellRow::of).collect(),
-            comparisons: analysis.comparisons.iter().map(ComparisonRow::of).collect(),
-            unfinished: analysis.unfinished.iter().map(|&cell| cell.clone()).collect(),
-            failed: analysis.count(crate::results::Status::Failed),
-            text,
-            html,
-        }
     }
 
     /// Whether some cell lacks its result because a trial failed.

@@ -1,0 +1,64 @@
+//! Scored answers as a results folder, without their text, so that their report can be published and rebuilt.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::Scores;
+use crate::error::{Error, Result};
+use crate::results::answers::{Answered, Questions};
+use crate::results::extras::DatasetFacts;
+use crate::results::{Folder, Manifest, Origin, Results, Status, Trial};
+use crate::stats::mean;
+use crate::study::{BASELINE, Cell, Config, Design, Metric, Protocol, Slot, TrainSize, TrialKey};
+
+/// Where [`Scores::store`] puts a results folder.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Storing {
+    /// The folder's name.
+    pub name: String,
+    /// The folder to put it in.
+    pub results: PathBuf,
+    /// Shown at the top of its report.
+    pub note: Option<String>,
+    /// Whether to replace earlier scores of that name.
+    pub replace: bool,
+}
+
+impl Storing {
+    /// As `results/NAME`.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), results: "results".into(), note: None, replace: false }
+    }
+}
+
+impl Scores {
+    /// Writes a results folder of how each answer stands to the gold one. It holds no text, and no baseline.
+    pub fn store(&self, storing: &Storing) -> Result<Results> {
+        let (mut trials, mut datasets, mut cases) = (Vec::new(), BTreeMap::new(), self.scored.cases.iter());
+        for (domain, examples) in &self.gold {
+            let mut questions = Questions::of(examples);
+            questions.forget_text();
+            let facts = DatasetFacts { questions: [("test".into(), questions)].into(), ..DatasetFacts::default() };
+            if datasets.insert(domain.clone(), facts).is_some() {
+                return Err(Error::input(format!("two gold files are called {domain}")).help("rename one of them"));
+            }
+            let answers: Vec<Answered> =
+                cases.by_ref().take(examples.len()).map(|case| case.answered.clone()).collect();
+            let (model, dataset) = (storing.name.clone(), domain.clone());
+            let cell = Cell { model, dataset, size: TrainSize::Full, augmentation: BASELINE.into() };
+            let mut trial = Trial {
+                test: Some(mean(&answers.iter().map(|one| one.judgement.f1).collect::<Vec<_>>())),
+                status: Status::Ok,
+                ..Trial::new(TrialKey { cell, repeat: 0, slot: Slot::new(0, 0) }, Config::new(), Metric::F1.to_string())
+            };
+            Answered::store(&answers, "test", &mut trial);
+            trials.push(trial);
+        }
+        let cells = trials.iter().map(|trial| trial.key.cell.clone()).collect();
+        let design = Design { note: storing.note.clone(), ..Design::new(&storing.name, Protocol::default(), cells) };
+        let manifest = Manifest { notes: self.scored.notes.clone(), ..Manifest::new(Origin::Scored, design) };
+        trials.sort_by(|a, b| a.key.cmp(&b.key));
+        Folder::create(&storing.results, manifest, trials, datasets, storing.replace)
+    }
+}

@@ -1,0 +1,38 @@
+//! What a study, a dataset or a model is called, where a path or an id has to give the name.
+
+use std::path::Path;
+
+use crate::error::{Error, Result};
+
+/// A study's name becomes a folder's.
+pub fn check_folder_name(name: &str) -> Result<()> {
+    if name.trim().is_empty()
+        || name.len() > 200
+        || name.starts_with('.')
+        || name.contains(|c: char| c.is_control() || "/\\".contains(c))
+    {
+        return Err(Error::input(format!("{name:?} cannot name a folder"))
+            .help("choose a name with no slash and no leading dot"));
+    }
+    Ok(())
+}
+
+/// A file's name without its extensions: `train.sample` for `train.sample.tsv.gz`.
+pub fn stem(path: &Path) -> String {
+    let path =
+        if path.extension().is_some_and(|extension| extension == "gz") { path.with_extension("") } else { path.into() };
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    Some(stem.trim_start_matches('.').replace('\\', "-"))
+        .filter(|stem| !stem.is_empty())
+        .unwrap_or_else(|| "data".into())
+}
+
+/// The last part of a hub id or a path.
+pub fn last_part(id: &str) -> String {
+    Path::new(id).file_name().map_or_else(|| "model".into(), |name| name.to_string_lossy().into_owned())
+}
+
+/// A hub id as it is, and a folder by its name alone.
+pub fn portable_id(id: &str) -> String {
+    if Path::new(id).is_dir() { last_part(id) } else { id.to_owned() }
+}

@@ -19,11 +19,10 @@ pub fn in_words(analysis: &Analysis<'_>) -> Vec<Block> {
     blocks.extend(
         analysis.results.manifest.study.note.clone().into_iter().chain(wording::warnings(analysis)).map(Block::Warning),
     );
-    blocks.extend(
-        Some(wording::statements(analysis))
-            .filter(|all| (1..=MOST_STATEMENTS).contains(&all.len()))
-            .map(Block::Verdicts),
-    );
+    match wording::statements(analysis) {
+        all if all.len() > MOST_STATEMENTS => blocks.extend(wording::survivors(analysis).map(Block::Paragraph)),
+        all => blocks.extend((!all.is_empty()).then_some(Block::Verdicts(all))),
+    }
     if analysis.origin() != Origin::Published && !analysis.pooled.is_empty() {
         blocks.push(Block::Table(pooled(&analysis.pooled, analysis.protocol().margin)));
     }

@@ -4,7 +4,7 @@ mod methods;
 mod verdicts;
 
 pub use methods::{compute, methods, schedule};
-pub use verdicts::{Statement, coverage, headline, statements, verdict_name};
+pub use verdicts::{Statement, coverage, headline, statements, survivors, verdict_name};
 
 use super::{Table, escape};
 use crate::analysis::Analysis;

@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use super::metric_name;
+use crate::analysis::paper::ALPHA;
 use crate::analysis::{Analysis, Comparison, Remedy};
 use crate::order::grouped;
-use crate::prose::{count, counted, list};
+use crate::prose::{agreeing, count, counted, list};
 use crate::report::number::{percent, points, signed};
 use crate::results::Origin;
 use crate::stats::verdict::{Source, Verdict};
@@ -76,6 +77,20 @@ pub fn headline(analysis: &Analysis<'_>) -> String {
     let sampled = plain.iter().all(|comparison| comparison.covers().contains(&Source::TrainingSample));
     let scope = if sampled { "Over repeated training samples" } else { "On this training sample" };
     format!("{scope}, against no augmentation: {}.", arms.into_iter().map(arm).collect::<Vec<_>>().join("; "))
+}
+
+/// How many effects stand once the number of comparisons is allowed for.
+pub fn survivors(analysis: &Analysis<'_>) -> Option<String> {
+    let claims = || analysis.comparisons.iter().filter(|one| matches!(one.verdict, Verdict::Helps | Verdict::Hurts));
+    let standing = claims().filter(|claim| claim.p_holm.is_some_and(|p| p < ALPHA)).count();
+    claims().next().map(|_| {
+        format!(
+            "Of the {}, {} an effect, and {} Holm's correction.",
+            counted(analysis.comparisons.len(), "comparison"),
+            agreeing(claims().count(), "finds", "find"),
+            agreeing(standing, "of those survives", "of those survive")
+        )
+    })
 }
 
 fn against_control<'a>(analysis: &'a Analysis<'_>, comparison: &Comparison) -> Option<&'a Comparison> {
@@ -160,7 +175,7 @@ fn detail(comparison: &Comparison) -> String {
             comparison.alone_significant().iter().sum::<usize>()
         ));
     }
-    if matches!(comparison.verdict, Verdict::Helps | Verdict::Hurts) && comparison.p_holm.is_some_and(|p| p >= 0.05) {
+    if matches!(comparison.verdict, Verdict::Helps | Verdict::Hurts) && comparison.p_holm.is_some_and(|p| p >= ALPHA) {
         sentences.push("It does not survive Holm's correction for the study's other comparisons.".into());
     }
     if let Some(examples) = comparison.worth_examples.filter(|_| comparison.verdict == Verdict::Helps) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::paper::ALPHA;
+use super::paper::significant;
 use super::selection::test_of;
 use super::{Analysis, CellResult};
 use crate::order::grouped;
@@ -55,8 +55,7 @@ impl Comparison {
 
     /// How many repeats, taken alone, the paper's tests find better, and how many worse.
     pub fn alone_significant(&self) -> [usize; 2] {
-        let tests = || self.alone.iter().filter_map(|(_, test)| *test);
-        [Welch::p_greater, Welch::p_less].map(|p| tests().filter(|&test| p(test) < ALPHA).count())
+        significant(self.alone.iter().filter_map(|(_, test)| *test))
     }
 }
 

@@ -4,7 +4,7 @@ use super::selection::{Selected, test_of};
 use super::{Analysis, CellResult, Comparison};
 use crate::order::grouped;
 use crate::results::{Origin, Trial};
-use crate::stats::mean;
+use crate::stats::{Welch, mean};
 use crate::study::{BASELINE, CONTROL, Protocol, TrainSize};
 
 /// The paper's level of significance.
@@ -98,17 +98,23 @@ pub struct Tests {
     pub worse: usize,
 }
 
+/// How many of `tests` find the arm better, and how many worse.
+pub fn significant(tests: impl Iterator<Item = Welch> + Clone) -> [usize; 2] {
+    [Welch::p_greater, Welch::p_less].map(|p| tests.clone().filter(|&test| p(test) < ALPHA).count())
+}
+
 pub fn tests(analysis: &Analysis<'_>, model: &str) -> Tests {
     let counted =
         |c: &&Comparison| c.cell.model == model && c.baseline == BASELINE && is_augmenting(&c.cell.augmentation);
     let comparisons = || analysis.comparisons.iter().filter(counted);
     let tests = || comparisons().filter_map(|comparison| comparison.welch);
+    let [better, worse] = significant(tests());
     Tests {
         comparisons: comparisons().count(),
         below: comparisons().filter(|comparison| comparison.effect.difference < -1e-9).count(),
         tested: tests().count(),
-        better: tests().filter(|test| test.p_greater() < ALPHA).count(),
-        worse: tests().filter(|test| test.p_less() < ALPHA).count(),
+        better,
+        worse,
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Request, Row, build, foreign_text_warning};
 use crate::data::{Dataset, Destination, Example, Label, Labels, squad_json};
 use crate::error::{Error, Result};
-use crate::prose::counted;
+use crate::prose::{agreeing, counted};
 use crate::random::Stream;
 use crate::study::{Config, Dimension, Layout, Method, MethodSettings, Search, TaskKind};
 
@@ -154,11 +154,10 @@ impl fmt::Display for Augmented {
         self.notes.iter().try_for_each(|note| writeln!(out, "note: {note}"))?;
         write!(
             out,
-            "{} from {}; {} of them {} unchanged",
+            "{} from {}; {} unchanged",
             counted(self.rows, "new row"),
             counted(self.examples, "example"),
-            self.unchanged,
-            if self.unchanged == 1 { "is" } else { "are" }
+            agreeing(self.unchanged, "of them is", "of them are")
         )
     }
 }

@@ -28,7 +28,7 @@ impl<'a> View<'a> {
 
 /// Writes `a b` to `out`, whose rows are `out_stride` apart, or with `add` adds it.
 pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
-    assert!(a.cols == b.rows && b.cols <= out_stride && a.rows * a.cols * b.cols > 0);
+    check_sizes(out_stride, a, b);
     #[cfg(target_arch = "x86_64")]
     if a.rows.min(a.cols).min(b.cols) >= 256 && super::packed::suits() {
         // SAFETY: `suits` has found the instructions that the kernel uses.
@@ -39,12 +39,17 @@ pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: Vie
 
 /// As [`matmul`]. With AVX2, a row of the result has the same bits whatever other rows `a` has.
 pub fn steady_matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
+    check_sizes(out_stride, a, b);
     #[cfg(target_arch = "x86_64")]
     if super::packed::runs() {
         // SAFETY: `runs` has found the instructions that the kernel uses.
         return unsafe { super::packed::matmul(out, out_stride, add, a, b) };
     }
-    matmul(out, out_stride, add, a, b);
+    portable(out, out_stride, add, a, b);
+}
+
+fn check_sizes(out_stride: usize, a: View<'_>, b: View<'_>) {
+    assert!(a.cols == b.rows && b.cols <= out_stride && a.rows * a.cols * b.cols > 0);
 }
 
 fn portable(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {

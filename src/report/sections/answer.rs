@@ -67,8 +67,8 @@ fn forest(panels: &Panels<'_>, comparisons: &[&Comparison], margin: f64) -> Char
     }
 }
 
-fn table(
-    analysis: &Analysis<'_>,
+fn table<'a>(
+    comparisons: impl IntoIterator<Item = &'a Comparison>,
     name: &str,
     caption: &str,
     titles: &[&str],
@@ -77,13 +77,7 @@ fn table(
     let row = |comparison: &Comparison| {
         [keys(&comparison.cell), vec![Entry::text(&comparison.baseline)], entries(comparison)].concat()
     };
-    Table::new(
-        name,
-        caption,
-        [&KEYS[..], &["Against"], titles].concat(),
-        analysis.comparisons.iter().map(row).collect(),
-    )
-    .trimmed(2)
+    Table::new(name, caption, [&KEYS[..], &["Against"], titles].concat(), comparisons.into_iter().map(row).collect())
 }
 
 fn verdicts(analysis: &Analysis<'_>) -> Table {
@@ -95,7 +89,7 @@ fn verdicts(analysis: &Analysis<'_>) -> Table {
         caption += " A row has no interval if it has one trial, or scores that do not vary.";
     }
     table(
-        analysis,
+        &analysis.comparisons,
         "verdicts",
         &caption,
         &["Difference", "95% interval", "Verdict", "Holm's p", "Detectable"],
@@ -110,6 +104,7 @@ fn verdicts(analysis: &Analysis<'_>) -> Table {
             ]
         },
     )
+    .trimmed(2)
 }
 
 fn beside(analysis: &Analysis<'_>) -> Table {
@@ -117,7 +112,7 @@ fn beside(analysis: &Analysis<'_>) -> Table {
         the baseline. A run has failed if it diverged or did no better than a constant. Worth is the number of further labelled \
         examples that would give the baseline the arm's score, read between two sizes.";
     table(
-        analysis,
+        &analysis.comparisons,
         "all-seeds",
         caption,
         &["Difference", "Wins (%)", "Failed (%)", "Baseline failed (%)", "Worth"],
@@ -132,21 +127,21 @@ fn beside(analysis: &Analysis<'_>) -> Table {
             .concat()
         },
     )
+    .trimmed(2)
 }
 
 fn repeats(analysis: &Analysis<'_>) -> Table {
     let caption = "Each repeat taken as a study of its own: how many get each verdict, and how many the paper's one-sided \
         t-tests at 0.05 find better and worse.";
-    let row = |comparison: &Comparison| {
+    let entries = |comparison: &Comparison| {
         let verdicts = [Verdict::Helps, Verdict::Hurts, Verdict::NoUsefulEffect, Verdict::CannotTell];
         let counts = verdicts.map(|verdict| comparison.alone_with(verdict));
         let counts = [&[comparison.alone.len()], &counts[..], &comparison.alone_significant()].concat();
-        let names = keys(&comparison.cell).into_iter().chain([Entry::text(&comparison.baseline)]);
-        names.chain(counts.into_iter().map(Entry::count)).collect()
+        counts.into_iter().map(Entry::count).collect()
     };
-    let titles = ["Against", "Repeats", "Helps", "Hurts", "No useful effect", "Cannot tell", "t: better", "t: worse"];
+    let titles = ["Repeats", "Helps", "Hurts", "No useful effect", "Cannot tell", "t: better", "t: worse"];
     let repeated = analysis.comparisons.iter().filter(|comparison| !comparison.alone.is_empty());
-    Table::new("repeats", caption, [&KEYS[..], &titles].concat(), repeated.map(row).collect()).trimmed(3)
+    table(repeated, "repeats", caption, &titles, entries).trimmed(3)
 }
 
 fn pooled(pooled: &[Pooled], margin: f64) -> Table {

@@ -24,9 +24,11 @@ pub fn signed(value: f64) -> String {
     signed_to(value, 2)
 }
 
-/// A share as a percentage, without the sign.
+/// A share as a percentage, without the sign. A few are not rounded to none, nor nearly all to all.
 pub fn percent(share: f64) -> String {
-    fixed(100.0 * share, 0)
+    let from_an_end = 100.0 * share.min(1.0 - share);
+    let shows = |decimals: &usize| !is_zero(&fixed(from_an_end, *decimals));
+    fixed(100.0 * share, (0..4).find(shows).unwrap_or(0))
 }
 
 pub fn p_value(p: f64) -> String {
@@ -48,7 +50,13 @@ mod tests {
     #[test]
     fn zero_has_no_sign() {
         assert_eq!([points(-0.001), signed(-0.001), signed(0.004), signed(-0.0)], ["0.00"; 4]);
-        assert_eq!([signed(0.006), signed(-0.006), percent(-0.0001)], ["+0.01", "-0.01", "0"]);
+        assert_eq!([signed(0.006), signed(-0.006), percent(-1e-9)], ["+0.01", "-0.01", "0"]);
+    }
+
+    #[test]
+    fn only_none_is_0_percent_and_only_all_100() {
+        let shown = [0.0, 0.0002, 0.004, 0.006, 0.5, 0.997, 1.0].map(percent);
+        assert_eq!(shown, ["0", "0.02", "0.4", "1", "50", "99.7", "100"]);
     }
 
     #[test]

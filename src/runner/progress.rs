@@ -20,6 +20,8 @@ pub struct Progress {
 /// A length of time to about two digits.
 pub fn roughly(seconds: f64) -> String {
     match seconds {
+        // An empty sum of costs is minus zero.
+        ..=0.0 => "0 s".into(),
         ..90.0 => format!("{:.0} s", seconds.ceil()),
         ..5400.0 => format!("{:.0} min", seconds / 60.0),
         ..172_800.0 => format!("{:.1} h", seconds / 3600.0),
@@ -56,5 +58,15 @@ impl Progress {
 
     pub fn finish(&self) {
         self.bar.finish_and_clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_time_left_has_no_sign() {
+        assert_eq!([-0.0, -1e-12, 0.2, 120.0].map(roughly), ["0 s", "0 s", "1 s", "2 min"]);
     }
 }

@@ -72,6 +72,17 @@ def plateau(spread: float, score: float, noise: float) -> dict[str, float]:
     return {"spread": spread, "score": score, "noise": noise, "density": depth.pdf(-score), "below": depth.sf(-score)}
 
 
+def kept_failures(rate: float, budget: tuple[int, int, int, int]) -> dict[str, Any]:
+    """Over every count of sound runs that each config of the search, and the winner's further seeds, can have."""
+    configs, searched, seeds, keep = budget
+    runs = [searched] * configs + [seeds - searched]
+    outcomes = np.array(list(itertools.product(*(range(count + 1) for count in runs))))
+    chances = stats.binom.pmf(outcomes, runs, 1 - rate).prod(axis=1)
+    kept = np.maximum(keep - outcomes[:, :-1].max(axis=1) - outcomes[:, -1], 0)
+    mean = chances @ kept
+    return {"rate": rate, "budget": budget, "mean": mean, "variance": chances @ (kept - mean) ** 2}
+
+
 def answers() -> list[dict[str, Any]]:
     texts = ["The Cat.", "a  cat", "cat cat", "cat, the dog", "théâtre—the end", "an–a", "A.N. other", "İstanbul"]
     texts += ["istanbul", "1,200", "1200\u00a0cups", "dog\x1ccat", "“the” cat", "then", "ΟΔΟΣ", "οδος"]
@@ -90,6 +101,7 @@ def main() -> None:
     for count, other, shift in [(2, 2, 1.0), (10, 10, 0.0), (4, 20, -3.0), (20, 3, 8.0)]:
         pairs.append((list(RNG.normal(80 + shift, 1, count).round(1)), list(RNG.normal(80, 2, other).round(1))))
     families = [[0.03], [0.01, 0.04, 0.03, 0.005, 0.04], list(RNG.random(8) ** 3)]
+    budgets = [(4, 3, 20, 10), (6, 2, 8, 4), (1, 1, 5, 5), (3, 5, 5, 2), (1, 0, 6, 1)]
     cases = {
         "samples": [samples(a, b) for a, b in pairs],
         "holm": [{"p": p, "adjusted": list(multipletests(p, method="holm")[1])} for p in families],
@@ -97,6 +109,7 @@ def main() -> None:
         "contexts": [contexts(count) for count in (30, 100)],
         "answers": answers(),
         "plateau": [plateau(*case) for case in itertools.product([0.25, 4], [-6, -0.5, 1], [0.3, 1])],
+        "kept_failures": [kept_failures(*case) for case in itertools.product([0.2, 0.55], budgets)],
     }
     Path(__file__).with_suffix(".json").write_text(json.dumps(cases) + "\n")
 

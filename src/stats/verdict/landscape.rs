@@ -56,8 +56,8 @@ impl Landscape {
     pub fn priors() -> Vec<f64> {
         let weight = |Self { shape, spread }| match shape {
             Shape::Normal if spread > 0.0 => 1.0,
-            Shape::Normal => 3.0,
-            Shape::Plateau => 2.0,
+            Shape::Normal => 7.0,
+            Shape::Plateau => 2.5,
         };
         let total: f64 = Self::all().map(weight).sum();
         Self::all().map(|landscape| weight(landscape) / total).collect()

@@ -1,13 +1,18 @@
 //! An interval for the difference between two arms' expected SELECTBEST test scores, and the verdict that follows.
 //!
 //! Each source of chance gets a variance and its degrees of freedom. They are added, and the interval is Student's t
-//! with Satterthwaite's (1946) degrees of freedom. `docs/statistics.md` gives the method's simulated error rates.
+//! with Satterthwaite's (1946) degrees of freedom. A few repeats can agree by chance and make those too many, so it is
+//! never narrower than the plain t interval over the repeats. `docs/statistics.md` gives the simulated error rates.
 
+mod examples;
+mod failures;
 mod landscape;
 mod search;
+mod seeds;
 #[cfg(test)]
 mod simulation;
-mod sources;
+#[cfg(test)]
+mod tests;
 
 use serde::Serialize;
 
@@ -42,6 +47,13 @@ impl Run {
     fn score(&self) -> f64 {
         self.kept().sum::<f64>() / self.keep as f64
     }
+
+    /// The place in `search` of the config whose seeds are among the final ones.
+    fn winner(&self) -> Option<usize> {
+        let is_final =
+            |one: &Scores| self.finals.iter().any(|other| (one.seed, one.validation) == (other.seed, other.validation));
+        self.search.iter().position(|(_, seeds)| seeds.iter().all(is_final))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -69,6 +81,31 @@ pub struct Share {
     pub variance: f64,
     /// The variance of that estimate, halved: its square over its degrees of freedom.
     doubt: f64,
+    /// For the training sample: the variance of the repeats' mean, seeds and searches included. The doubt is of this.
+    of_repeats: f64,
+}
+
+impl Share {
+    fn new(source: Source, variance: f64, freedom: f64) -> Self {
+        Self { source, variance, doubt: variance * variance / freedom.max(1.0), of_repeats: 0.0 }
+    }
+
+    /// What the mean of some repeats varies by, beyond the `within` that their seeds and searches explain.
+    fn of_sample(of_repeats: f64, within: f64, repeats: f64) -> Self {
+        let all = Self::new(Source::TrainingSample, of_repeats, repeats - 1.0);
+        Self { variance: (of_repeats - within).max(0.0), of_repeats, ..all }
+    }
+
+    /// With its variance multiplied by `factor`, and as well known as before.
+    fn times(self, factor: f64) -> Self {
+        let Self { source, variance, doubt, of_repeats } = self;
+        Self { source, variance: variance * factor, doubt: doubt * factor * factor, of_repeats: of_repeats * factor }
+    }
+}
+
+/// The variance that more repeats would average away.
+fn within_repeats(shares: &[Share]) -> f64 {
+    shares.iter().filter(|share| share.source != Source::TestExamples).map(|share| share.variance).sum()
 }
 
 /// A difference in points, and what is known of its error.
@@ -88,7 +125,7 @@ impl Effect {
     pub fn between(pairs: &[(&Run, &Run)], paired: bool) -> Self {
         let differences: Vec<f64> = pairs.iter().map(|(arm, baseline)| arm.score() - baseline.score()).collect();
         let (repeats, mut shares) = (pairs.len() as f64, Vec::new());
-        for estimate in [sources::seeds, search::luck] {
+        for estimate in [seeds::luck, search::luck] {
             let each: Option<Vec<Share>> =
                 pairs.iter().map(|(arm, baseline)| estimate(arm, baseline, paired)).collect();
             shares.extend(each.map(|each| Share {
@@ -97,18 +134,13 @@ impl Effect {
                 ..each[0]
             }));
         }
-        let test_examples = sources::test_examples(pairs, paired);
         match variance(&differences) {
-            Some(between) => {
-                let within = shares.iter().map(|share| share.variance).sum();
-                let other = within + test_examples.map_or(0.0, |share| share.variance);
-                shares.push(sources::training_sample(between / repeats, within, other, repeats));
-            }
+            Some(between) => shares.push(Share::of_sample(between / repeats, within_repeats(&shares), repeats)),
             None if shares.first().is_none_or(|share| share.source != Source::Seeds) => shares.clear(),
             None => {}
         }
         if !shares.is_empty() {
-            shares.extend(test_examples);
+            shares.extend(examples::luck(pairs, paired));
         }
         // Scores that never vary are no evidence that they cannot.
         if shares.iter().all(|share| share.variance < 1e-18) {
@@ -126,9 +158,8 @@ impl Effect {
         let (seeds, units) = (of_seeds.len() as f64, totals.len() as f64);
         let mut shares = Vec::new();
         if let Some(resampled) = super::contexts::bootstrap_variance(&totals) {
-            shares
-                .extend(variance(&of_seeds).map(|between| sources::share(Source::Seeds, between / seeds, seeds - 1.0)));
-            shares.push(sources::share(Source::TestExamples, resampled, units - 1.0));
+            shares.extend(variance(&of_seeds).map(|between| Share::new(Source::Seeds, between / seeds, seeds - 1.0)));
+            shares.push(Share::new(Source::TestExamples, resampled, units - 1.0));
         }
         if shares.iter().all(|share| share.variance < 1e-18) {
             shares.clear();
@@ -139,11 +170,7 @@ impl Effect {
     /// The mean of effects on different datasets. It speaks of those datasets, not of others like them.
     pub fn pooled(effects: &[&Self]) -> Self {
         let count = effects.len() as f64;
-        let scaled = |share: &Share| Share {
-            variance: share.variance / count.powi(2),
-            doubt: share.doubt / count.powi(4),
-            ..*share
-        };
+        let scaled = |share: &Share| share.times(count.powi(-2));
         let known = effects.iter().all(|effect| !effect.shares.is_empty());
         Self {
             difference: effects.iter().map(|effect| effect.difference).sum::<f64>() / count,
@@ -151,22 +178,28 @@ impl Effect {
         }
     }
 
-    /// The standard error and its degrees of freedom.
-    fn error(&self) -> Option<(f64, f64)> {
-        let total: f64 = self.shares.iter().map(|share| share.variance).sum();
-        let doubt: f64 = self.shares.iter().map(|share| share.doubt).sum();
-        (total > 0.0).then(|| (total.sqrt(), (total * total / doubt).max(1.0)))
+    /// The larger `measure` of a standard error and its degrees of freedom: from all the shares, or the repeats alone.
+    fn largest(&self, measure: impl Fn(f64, f64) -> f64) -> Option<f64> {
+        let sums = |variance: fn(&Share) -> f64, counts: fn(&&Share) -> bool| {
+            let shares = self.shares.iter().filter(counts);
+            shares.fold((0.0, 0.0), |(total, doubt), share| (total + variance(share), doubt + share.doubt))
+        };
+        [sums(|share| share.variance, |_| true), sums(|share| share.of_repeats, |share| share.of_repeats > 0.0)]
+            .into_iter()
+            .filter(|&(total, _)| total > 0.0)
+            .map(|(total, doubt): (f64, f64)| measure(total.sqrt(), (total * total / doubt).max(1.0)))
+            .reduce(f64::max)
     }
 
     /// The 95% interval.
     pub fn interval(&self) -> Option<[f64; 2]> {
-        let half_width = self.error().map(|(error, freedom)| t_quantile(0.975, freedom) * error)?;
+        let half_width = self.largest(|error, freedom| t_quantile(0.975, freedom) * error)?;
         Some([self.difference - half_width, self.difference + half_width])
     }
 
     /// Two-sided, for no difference.
     pub fn p_value(&self) -> Option<f64> {
-        self.error().map(|(error, freedom)| 2.0 * t_above(self.difference.abs() / error, freedom))
+        self.largest(|error, freedom| 2.0 * t_above(self.difference.abs() / error, freedom))
     }
 
     pub fn verdict(&self, margin: f64) -> Verdict {
@@ -180,20 +213,31 @@ impl Effect {
 
     /// The smallest true difference whose interval would exclude zero in four studies of five.
     pub fn detectable(&self) -> Option<f64> {
-        self.error().map(|(error, freedom)| (t_quantile(0.975, freedom) + t_quantile(POWER, freedom)) * error)
+        self.largest(|error, freedom| (t_quantile(0.975, freedom) + t_quantile(POWER, freedom)) * error)
     }
 
     /// How many times as much of whatever shrinks `sources` would give a verdict, if the difference stayed as it is.
     pub fn factor_to_settle(&self, sources: &[Source], margin: f64) -> Option<u32> {
-        (2..=100).find(|&factor| {
-            let times = |share: &Share| if sources.contains(&share.source) { f64::from(factor) } else { 1.0 };
-            let shrunk = |share: &Share| Share {
-                variance: share.variance / times(share),
-                doubt: share.doubt / times(share).powi(3),
-                ..*share
-            };
-            Self { difference: self.difference, shares: self.shares.iter().map(shrunk).collect() }.verdict(margin)
-                != Verdict::CannotTell
-        })
+        (2..=100).find(|&factor| self.with_more(sources, f64::from(factor)).verdict(margin) != Verdict::CannotTell)
+    }
+
+    fn with_more(&self, sources: &[Source], factor: f64) -> Self {
+        let shrunk = |share: &Share| match sources.contains(&share.source) {
+            true => Share { doubt: share.doubt / factor.powi(3), ..share.times(1.0 / factor) },
+            false => *share,
+        };
+        let mut shares: Vec<Share> = self.shares.iter().map(shrunk).collect();
+        let (before, after) = (within_repeats(&self.shares), within_repeats(&shares));
+        let more_repeats = sources.contains(&Source::TrainingSample);
+        match shares.iter_mut().find(|share| share.source == Source::TrainingSample) {
+            // More seeds bring the repeats closer together.
+            Some(sample) if !more_repeats && before > 0.0 => {
+                *sample = Share { variance: sample.variance, ..sample.times(after / before) };
+            }
+            // Even if the training sample turns out not to matter, a few repeats cannot show that.
+            None if more_repeats => shares.push(Share::of_sample(after, after, factor)),
+            _ => {}
+        }
+        Self { difference: self.difference, shares }
     }
 }

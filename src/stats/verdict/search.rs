@@ -6,19 +6,20 @@
 //! they explain the scores seen.
 
 use std::collections::BTreeMap;
+use std::f64::consts::FRAC_PI_6;
 
+use super::failures::Failures;
 use super::landscape::{Landscape, Seen};
-use super::sources::share;
 use super::{Run, Scores, Share, Source};
 use crate::stats::metrics::{pearson, ranks};
 use crate::stats::{mean, variance};
 
-/// A run has failed if it is below its config's best by this many points, and by as many deviations of the seeds.
-const FAILED: f64 = 8.0;
 /// The chance, before any score is seen, that two arms have the same landscape.
-const ALIKE: f64 = 0.9;
+const ALIKE: f64 = 0.8;
 /// Configs that differ by half a seed's noise are often taken for equal. In simulation, this makes up for that.
-const ALLOWANCE: f64 = 1.1;
+const ALLOWANCE: f64 = 1.3;
+/// How many degrees of freedom the plain variance within configs counts for, beside the one without the seeds' own.
+const POOLING: f64 = 4.0;
 
 /// One arm's search.
 struct Searched {
@@ -27,75 +28,89 @@ struct Searched {
     /// For each landscape: its likelihood, and its luck in points squared.
     likelihoods: Vec<f64>,
     lucks: Vec<f64>,
+    /// The chance that a config is not put out of the running by a failed run.
+    spared: f64,
 }
 
-fn pooled_variance(groups: &[Vec<f64>]) -> f64 {
-    let freedom: usize = groups.iter().map(|group| group.len() - 1).sum();
-    let squares = groups.iter().filter_map(|group| Some(variance(group)? * (group.len() - 1) as f64));
-    squares.sum::<f64>() / freedom.max(1) as f64
+/// The variance of one seed within a config, less what a seed gives to every config alike: that does not sway a search.
+fn noise(configs: &[BTreeMap<u32, f64>]) -> f64 {
+    let squares = |values: &[f64]| variance(values).map_or(0.0, |variance| variance * (values.len() - 1) as f64);
+    let within = |seeds: &BTreeMap<u32, f64>| squares(&seeds.values().copied().collect::<Vec<_>>());
+    let freedom: usize = configs.iter().map(|seeds| seeds.len() - 1).sum();
+    let plain = configs.iter().map(within).sum::<f64>() / freedom.max(1) as f64;
+
+    // The table of the seeds that several configs have, and the configs that have them all.
+    let mut uses: BTreeMap<u32, usize> = BTreeMap::new();
+    for &seed in configs.iter().filter(|seeds| seeds.len() > 1).flat_map(BTreeMap::keys) {
+        *uses.entry(seed).or_default() += 1;
+    }
+    uses.retain(|_, count| *count > 1);
+    let row = |seeds: &BTreeMap<u32, f64>| uses.keys().map(|seed| seeds.get(seed).copied()).collect();
+    let rows: Vec<Vec<f64>> = configs.iter().filter_map(row).collect();
+    if rows.len().min(uses.len()) < 2 {
+        return plain;
+    }
+    let means: Vec<f64> = rows.iter().map(|row| mean(row)).collect();
+    let column = |nth: usize| squares(&rows.iter().zip(&means).map(|(row, mean)| row[nth] - mean).collect::<Vec<_>>());
+    let (left, freedom) = ((0..uses.len()).map(column).sum::<f64>(), ((rows.len() - 1) * (uses.len() - 1)) as f64);
+    plain.min((left + POOLING * plain) / (freedom + POOLING))
 }
 
 impl Searched {
     fn of(run: &Run) -> Self {
-        let upper: Vec<f64> =
-            run.finals[..run.finals.len().div_ceil(2)].iter().map(|scores| scores.validation).collect();
-        // The better half of a normal sample has six tenths of its deviation.
-        let gap = variance(&upper).map_or(f64::INFINITY, |variance| FAILED.max(FAILED * variance.sqrt() / 0.6));
-        // SELECTBEST discards runs that fail outright, so they say nothing of what a config would score.
-        let sound = |seeds: &[Scores]| -> Vec<Scores> {
-            let best = seeds.iter().map(|scores| scores.validation).fold(f64::MIN, f64::max);
-            seeds.iter().filter(|scores| scores.validation >= best - gap).copied().collect()
-        };
         // Test scores choose nothing here either. They are a second look at each run, where the search has them.
         let tested = run.search.iter().flat_map(|(_, seeds)| seeds).any(|scores| scores.test != scores.validation);
-        let both = |seeds: &[Scores]| -> Vec<f64> {
-            seeds.iter().map(|one| if tested { (one.validation + one.test) / 2.0 } else { one.validation }).collect()
-        };
-        let is_winner = |seeds: &[Scores]| {
-            seeds
-                .iter()
-                .all(|one| run.finals.iter().any(|other| (one.seed, one.validation) == (other.seed, other.validation)))
-        };
-        let winner = run.search.iter().position(|(_, seeds)| is_winner(seeds));
-        let searched_seeds = run.search[winner.unwrap_or(0)].1.len() as f64;
+        let both = |one: &Scores| if tested { (one.validation + one.test) / 2.0 } else { one.validation };
+        let (failures, winner) = (Failures::of(run), run.winner());
         let mut ranked: Vec<(u32, f64, Vec<Scores>)> = Vec::new();
         for (place, (config, seeds)) in run.search.iter().enumerate() {
-            let seeds = sound(if Some(place) == winner { &run.finals } else { seeds });
-            ranked.push((*config, mean(&both(&seeds)), seeds));
+            // SELECTBEST discards runs that fail outright, so they say nothing of what a config would score.
+            let seeds = failures.sound(if Some(place) == winner { &run.finals } else { seeds });
+            ranked.push((*config, mean(&seeds.iter().map(both).collect::<Vec<_>>()), seeds));
         }
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let unknown = failures.wholly_failed(run, &ranked.iter().map(|(_, score, _)| *score).collect::<Vec<_>>());
+        ranked.truncate((ranked.len() - unknown).max(3));
         // The worst quarter count only as lower than the rest: a few hopeless learning rates would swamp the spread.
         let better = &ranked[..(ranked.len() * 3).div_ceil(4).max(3).min(ranked.len())];
         let (best, least) = (better[0].1, better[better.len() - 1].1);
-        // Never so small that no landscape is wide enough.
-        let of_one_seed = |score: &dyn Fn(&[Scores]) -> Vec<f64>| {
-            pooled_variance(&better.iter().map(|(_, _, seeds)| score(seeds)).collect::<Vec<_>>())
-                .sqrt()
-                .max((best - least) / 50.0)
-                .max(1e-12)
+        let of_one_seed = |score: &dyn Fn(&Scores) -> f64| {
+            let by_seed = |seeds: &[Scores]| seeds.iter().map(|one| (one.seed, score(one))).collect();
+            let noise = noise(&better.iter().map(|(_, _, seeds)| by_seed(seeds)).collect::<Vec<_>>()).sqrt();
+            // Never so small that no landscape is wide enough.
+            noise.max((best - least) / 50.0).max(1e-12)
         };
-        let unit = of_one_seed(&|seeds| seeds.iter().map(|one| one.validation).collect()) / searched_seeds.sqrt();
+        // Halving judges most configs by one seed, and the last few by more.
+        let averaged = mean(&run.search.iter().map(|(_, seeds)| 1.0 / seeds.len() as f64).collect::<Vec<_>>());
+        let unit = of_one_seed(&|one| one.validation) * averaged.sqrt();
         let noise = of_one_seed(&both) / unit;
         let seen = better
             .iter()
             .map(|(_, score, seeds)| Seen { score: (score - best) / unit, noise: noise / (seeds.len() as f64).sqrt() });
+        let spared = failures.spared(run);
+        let rivals = ((run.search.len() as f64 * spared).round() as usize).max(2).min(run.search.len());
         Self {
+            spared,
             likelihoods: Landscape::likelihoods(&seen.collect::<Vec<_>>(), ranked.len()),
-            lucks: Landscape::lucks(ranked.len()).into_iter().map(|luck| luck * unit * unit).collect(),
+            lucks: Landscape::lucks(rivals).into_iter().map(|luck| luck * unit * unit).collect(),
             scores: ranked.into_iter().map(|(config, score, _)| (config, score)).collect(),
         }
     }
 
-    /// The correlation of two arms' configs. Seed noise weakens it, which errs towards a wider interval.
-    fn correlation(&self, other: &Self) -> f64 {
+    /// The correlation of two winners' luck, from that of the arms' configs.
+    fn shared_luck(&self, other: &Self) -> f64 {
         let (ours, theirs): (Vec<f64>, Vec<f64>) =
             self.scores.iter().filter_map(|(config, &score)| Some((score, *other.scores.get(config)?))).unzip();
-        // Few configs can agree by chance, so their agreement is discounted.
         if ours.len() < 3 {
-            0.0
-        } else {
-            (pearson(&ranks(&ours), &ranks(&theirs)) * (1.0 - 1.0 / ours.len() as f64)).max(0.0)
+            return 0.0;
         }
+        // The normal scores' correlation that has this one between their ranks.
+        let correlation = 2.0 * (FRAC_PI_6 * pearson(&ranks(&ours), &ranks(&theirs))).sin();
+        // Few configs can agree by chance, so their agreement is discounted.
+        let correlation = (correlation * (1.0 - 0.5 / ours.len() as f64)).max(0.0);
+        // The winners are less alike than the configs, and more so where halving or a failure drops one from one arm.
+        let in_both = ours.len() as f64 / self.scores.len().max(other.scores.len()) as f64;
+        correlation.powi(2) * in_both * (self.spared * other.spared).sqrt()
     }
 }
 
@@ -105,8 +120,7 @@ pub fn luck(arm: &Run, baseline: &Run, paired: bool) -> Option<Share> {
         return None;
     }
     let sides = [arm, baseline].map(Searched::of);
-    // The winners' luck is far less alike than the configs are, since the two arms seldom choose the same one.
-    let shared = if paired { sides[0].correlation(&sides[1]).powi(3) } else { 0.0 };
+    let shared = if paired { sides[0].shared_luck(&sides[1]) } else { 0.0 };
     let (priors, mut total, mut weighted) = (Landscape::priors(), 0.0, 0.0);
     for (ours, theirs) in (0..priors.len()).flat_map(|ours| (0..priors.len()).map(move |theirs| (ours, theirs))) {
         let prior = priors[ours] * ((1.0 - ALIKE) * priors[theirs] + if ours == theirs { ALIKE } else { 0.0 });
@@ -114,9 +128,6 @@ pub fn luck(arm: &Run, baseline: &Run, paired: bool) -> Option<Share> {
         let (a, b) = (sides[0].lucks[ours], sides[1].lucks[theirs]);
         (total, weighted) = (total + weight, weighted + weight * (a + b - 2.0 * shared * (a * b).sqrt()));
     }
-    Some(share(
-        Source::Search,
-        ALLOWANCE * weighted / total,
-        (arm.search.len() + baseline.search.len() - 2) as f64 / 2.0,
-    ))
+    let freedom = (arm.search.len() + baseline.search.len() - 2) as f64;
+    Some(Share::new(Source::Search, ALLOWANCE * weighted / total, freedom))
 }

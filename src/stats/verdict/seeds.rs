@@ -1,0 +1,96 @@
+//! The luck of the final seeds: how much the difference would vary if both winners ran other ones.
+//!
+//! A seed's test score is a line through its validation score, and a residual. Only the first decides which seeds are
+//! kept, so the discarded ones tell of the residuals too. That doubles the degrees of freedom of a plain bootstrap.
+
+use std::collections::BTreeMap;
+
+use super::failures::Failures;
+use super::{Run, Share, Source};
+use crate::random::{Rng, Stream};
+use crate::stats::{mean, variance};
+
+const RESAMPLES: usize = 400;
+
+/// A winner's seeds, best first. The failed ones come last, have no residual, and count as the worst sound one.
+struct Fit {
+    keep: usize,
+    /// The place of each one's number in their sorted order.
+    places: Vec<usize>,
+    fitted: Vec<f64>,
+    residuals: Vec<f64>,
+}
+
+fn sorted_seeds(run: &Run) -> Vec<u32> {
+    let mut seeds: Vec<u32> = run.finals.iter().map(|scores| scores.seed).collect();
+    seeds.sort_unstable();
+    seeds
+}
+
+impl Fit {
+    fn of(run: &Run, failures: &Failures) -> Self {
+        let (validation, test): (Vec<f64>, Vec<f64>) =
+            failures.sound(&run.finals).iter().map(|scores| (scores.validation, scores.test)).unzip();
+        let (middle, level) = (mean(&validation), mean(&test));
+        let products: f64 = validation.iter().zip(&test).map(|(x, y)| (x - middle) * (y - level)).sum();
+        let spread = variance(&validation).filter(|&spread| spread > 0.0);
+        let slope = spread.map_or(0.0, |spread| products / (spread * (test.len() - 1) as f64));
+        let mut fitted: Vec<f64> = validation.iter().map(|x| slope * (x - middle)).collect();
+        let residuals = test.iter().zip(&fitted).map(|(y, fitted)| y - level - fitted).collect();
+        fitted.resize(run.finals.len(), fitted[fitted.len() - 1]);
+        let sorted = sorted_seeds(run);
+        let places = run.finals.iter().map(|scores| sorted.partition_point(|&seed| seed < scores.seed)).collect();
+        Self { keep: run.keep, places, fitted, residuals }
+    }
+
+    /// How often each seed is drawn, in as many draws with replacement.
+    fn resample(&self, rng: &mut Rng) -> Vec<usize> {
+        let mut times = vec![0; self.places.len()];
+        self.places.iter().for_each(|_| times[rng.below(self.places.len())] += 1);
+        times
+    }
+
+    /// SELECTBEST of the line, and the mean residual of all the seeds drawn.
+    fn score(&self, times: &[usize]) -> f64 {
+        let drawn =
+            self.fitted.iter().zip(&self.places).flat_map(|(&at, &place)| std::iter::repeat_n(at, times[place]));
+        let residuals =
+            self.residuals.iter().zip(&self.places).map(|(residual, &place)| residual * times[place] as f64);
+        drawn.take(self.keep).sum::<f64>() / self.keep as f64 + residuals.sum::<f64>() / times.len() as f64
+    }
+
+    /// What two scores' covariance gains when they have the kept seeds' mean residual, in place of all the seeds'.
+    fn for_keeping_fewer(&self, other: &Self) -> f64 {
+        let ranks: BTreeMap<usize, usize> = other.places.iter().copied().zip(0..other.residuals.len()).collect();
+        let (mut products, mut sound, mut kept) = (0.0, 0.0, 0.0);
+        for (ours, (residual, place)) in self.residuals.iter().zip(&self.places).enumerate() {
+            let Some(&theirs) = ranks.get(place) else { continue };
+            products += residual * other.residuals[theirs];
+            (sound, kept) = (sound + 1.0, kept + f64::from(ours < self.keep && theirs < other.keep));
+        }
+        let weight = kept / (self.keep * other.keep) as f64 - sound / (self.places.len() * other.places.len()) as f64;
+        weight * products / f64::max(sound - 2.0, 1.0)
+    }
+}
+
+/// `None` if an arm has one seed.
+pub fn luck(arm: &Run, baseline: &Run, paired: bool) -> Option<Share> {
+    let fewest = Some(arm.finals.len().min(baseline.finals.len())).filter(|&count| count > 1)? as f64;
+    let paired = paired && sorted_seeds(arm) == sorted_seeds(baseline);
+    let [(ours, our_failures), (theirs, their_failures)] = [arm, baseline].map(|run| {
+        let failures = Failures::of(run);
+        (Fit::of(run, &failures), failures.variance(run))
+    });
+    let mut rng = Stream::new(0).child("seeds").rng();
+    let difference = |_| {
+        let times = ours.resample(&mut rng);
+        ours.score(&times) - if paired { theirs.score(&times) } else { theirs.score(&theirs.resample(&mut rng)) }
+    };
+    let resampled = variance(&(0..RESAMPLES).map(difference).collect::<Vec<_>>())? * fewest / (fewest - 1.0);
+    let shared = if paired { ours.for_keeping_fewer(&theirs) } else { 0.0 };
+    let sound = resampled + ours.for_keeping_fewer(&ours) + theirs.for_keeping_fewer(&theirs) - 2.0 * shared;
+    let discarded = (1.0 - arm.keep.max(baseline.keep) as f64 / fewest).max(0.0);
+    let sound = Share::new(Source::Seeds, sound.max(0.0), fewest - 1.0 + (fewest - 2.0) * discarded);
+    let failed = Share::new(Source::Seeds, our_failures + their_failures, fewest - 1.0);
+    Some(Share { variance: sound.variance + failed.variance, doubt: sound.doubt + failed.doubt, ..sound })
+}

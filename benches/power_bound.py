@@ -33,7 +33,7 @@ def most_power(repeats: int, sample: float) -> float:
 
 
 def main() -> None:
-    for repeats, sample in [(3, 0), (3, 1), (3, 3), (5, 3), (2, 3)]:
+    for repeats, sample in [(5, 3), (3, 0), (3, 1), (3, 3), (2, 3)]:
         print(f"{repeats} repeats, sample {sample}: {100 * most_power(repeats, sample):.1f}%")
 
 

@@ -25,10 +25,8 @@ pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
             protocol.keep
         )],
     };
-    let floor =
-        if protocol.repeats > 1 { ", and never narrower than Student's t interval over the repeats" } else { "" };
     paragraphs.extend(coverage(analysis).map(|coverage| {
-        format!("Each difference between two arms has a 95% interval of its own, from variance components that are added with Satterthwaite's degrees of freedom{floor}. {coverage}")
+        format!("Each difference between two arms has a 95% interval of its own, from variance components that are added with Satterthwaite's degrees of freedom, and never narrower than Student's t interval over the seeds or any repeats alone. {coverage}")
     }));
     paragraphs.extend(compute(analysis.results));
     paragraphs

@@ -1,8 +1,8 @@
 //! An interval for the difference between two arms' expected SELECTBEST test scores, and the verdict that follows.
 //!
 //! Each source of chance gets a variance and its degrees of freedom. They are added, and the interval is Student's t
-//! with Satterthwaite's (1946) degrees of freedom. A few repeats can agree by chance and make those too many, so it is
-//! never narrower than the plain t interval over the repeats. `docs/statistics.md` gives the simulated error rates.
+//! with Satterthwaite's (1946) degrees of freedom. A few seeds or repeats can agree by chance and make those too many,
+//! so it is never narrower than the t interval of either alone. `docs/statistics.md` gives the simulated error rates.
 
 mod examples;
 mod failures;
@@ -178,13 +178,15 @@ impl Effect {
         }
     }
 
-    /// The larger `measure` of a standard error and its degrees of freedom: from all the shares, or the repeats alone.
+    /// The largest `measure` of a standard error and its degrees of freedom: from all the shares, from the seeds alone,
+    /// or from the repeats alone.
     fn largest(&self, measure: impl Fn(f64, f64) -> f64) -> Option<f64> {
-        let sums = |variance: fn(&Share) -> f64, counts: fn(&&Share) -> bool| {
-            let shares = self.shares.iter().filter(counts);
+        let sums = |only: Option<Source>, variance: fn(&Share) -> f64| {
+            let shares = self.shares.iter().filter(|share| only.is_none_or(|source| share.source == source));
             shares.fold((0.0, 0.0), |(total, doubt), share| (total + variance(share), doubt + share.doubt))
         };
-        [sums(|share| share.variance, |_| true), sums(|share| share.of_repeats, |share| share.of_repeats > 0.0)]
+        let (own, of_repeats) = (|share: &Share| share.variance, |share: &Share| share.of_repeats);
+        [sums(None, own), sums(Some(Source::Seeds), own), sums(Some(Source::TrainingSample), of_repeats)]
             .into_iter()
             .filter(|&(total, _)| total > 0.0)
             .map(|(total, doubt): (f64, f64)| measure(total.sqrt(), (total * total / doubt).max(1.0)))

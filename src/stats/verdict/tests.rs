@@ -28,12 +28,14 @@ fn repeats_of_one_trial_give_scipys_t_interval() {
 }
 
 #[test]
-fn a_well_known_source_does_not_hide_how_few_the_repeats_are() {
-    let mut effect = repeated(&[1.0, 3.0], &[0.0], 1);
-    effect.shares.push(Share::new(Source::TestExamples, 2.0, 999.0));
-    // Student's t has 12.7062 on one degree of freedom.
-    assert!((half_width(&effect) - 12.7062).abs() < 1e-4);
-    assert!((Effect { difference: 12.7062, ..effect }.p_value().unwrap() - 0.05).abs() < 1e-6);
+fn a_well_known_source_does_not_hide_how_few_the_repeats_or_seeds_are() {
+    for mut effect in [repeated(&[1.0, 3.0], &[0.0], 1), Effect::over_contexts(&[vec![1.0; 2], vec![3.0; 2]], &[0, 1])]
+    {
+        effect.shares.push(Share::new(Source::TestExamples, 2.0, 999.0));
+        // Student's t has 12.7062 on one degree of freedom.
+        assert!((half_width(&effect) - 12.7062).abs() < 1e-4);
+        assert!((Effect { difference: 12.7062, ..effect }.p_value().unwrap() - 0.05).abs() < 1e-6);
+    }
 }
 
 #[test]

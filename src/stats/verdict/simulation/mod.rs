@@ -2,6 +2,7 @@
 //!
 //! `cargo test --lib error_rates -- --ignored --nocapture` prints the tables in `docs/statistics.md`.
 
+mod answers;
 mod settings;
 mod world;
 
@@ -111,8 +112,10 @@ fn error_rates_in_settings_drawn_at_random() {
     for (name, rank) in [("Lowest", 0), ("Tenth lowest", 9), ("Median", 50), ("Tenth highest", 90), ("Highest", 99)] {
         print_row(name, std::array::from_fn(|column| sorted(column)[rank]));
     }
-    for ((_, world), rates) in worlds.iter().zip(&rates).filter(|(_, rates)| rates.false_effect > 6.0) {
-        println!("{:.1}% false effects in {world:?}", rates.false_effect);
+    for ((_, world), rates) in worlds.iter().zip(&rates) {
+        if rates.false_effect > 6.0 || rates.finds_effect < 15.0 {
+            println!("{rates:.1?} in {world:?}");
+        }
     }
     assert!(sorted(0)[90] <= 6.0 && sorted(0)[99] <= 8.0 && sorted(1)[99] <= 6.0 && sorted(2)[50] >= 70.0);
 }

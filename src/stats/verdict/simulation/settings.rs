@@ -78,12 +78,14 @@ pub fn powerful() -> Vec<(&'static str, World)> {
 
 /// Those in which it has less.
 pub fn weak() -> Vec<(&'static str, World)> {
+    let two_seeds = Protocol { configs: 1, search_seeds: 1, final_seeds: 2, keep: 2, ..Protocol::default() };
     vec![
         ("5 repeats, sample 3", repeated(5, 3.0)),
         ("3 repeats, sample 0", repeated(3, 0.0)),
         ("3 repeats, sample 1", repeated(3, 1.0)),
         ("3 repeats, sample 3", repeated(3, 3.0)),
         ("2 repeats, sample 3", repeated(2, 3.0)),
+        ("One config, 2 seeds, test set 0.3", World { protocol: two_seeds, test_set: 0.3, ..seeds_alone() }),
         ("20% of runs fail", failing(0.2)),
         ("30% fail, halving", World { protocol: halving(), ..failing(0.3) }),
         ("30% fail, quickstart budget", World { protocol: quick(), ..failing(0.3) }),

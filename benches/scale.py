@@ -33,13 +33,15 @@ def write_texts(path: Path, rows: int) -> None:
 
 
 def write_trials(path: Path, datasets: int) -> int:
-    """The paper's grid, with this many datasets."""
+    """The paper's grid, with this many datasets. In each cell, up to 40% of the runs fail."""
     slots = [*itertools.product(range(30), range(3)), *((0, seed) for seed in range(3, 20))]
     cells = list(itertools.product("abc", range(datasets), [500, 1000, 2000, 3000, "full"], ["none", "eda", "bt"]))
     with path.open("w") as file:
         file.write("model,dataset,size,augmentation,config,seed,validation,test\n")
-        for cell, (config, seed) in itertools.product(cells, slots):
-            scores = [round(random.gauss(85 if config == 0 else 80, 1), 1) for _ in range(2)]
+        for (cell, failing), (config, seed) in itertools.product([(c, random.uniform(0, 0.4)) for c in cells], slots):
+            # Config 0 must win its search, since only it has the final seeds.
+            failed = (config > 0 or seed >= 3) and random.random() < failing
+            scores = [round(random.gauss(50 if failed else 85 if config == 0 else 80, 1), 1) for _ in range(2)]
             file.write(",".join(map(str, [*cell, config, seed, *scores])) + "\n")
     return len(cells) * len(slots)
 

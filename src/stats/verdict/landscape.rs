@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use statrs::function::erf::erfc;
 
-use crate::random::{Rng, Stream};
+use crate::random::Stream;
 use crate::stats::variance;
 use crate::threads::locked;
 
@@ -23,6 +23,18 @@ enum Shape {
     Normal,
     /// Most configs are near a ceiling, and their distance below it is exponential.
     Plateau,
+}
+
+impl Shape {
+    /// Configs' expected scores at a spread of one, each with its noise.
+    fn draws(self, count: usize) -> Vec<(f64, f64)> {
+        let mut rng = Stream::new(0).child("search").rng();
+        let draw = |_| match self {
+            Self::Normal => (rng.normal(), rng.normal()),
+            Self::Plateau => ((1.0 - rng.unit()).ln(), rng.normal()),
+        };
+        (0..count).map(draw).collect()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -119,26 +131,23 @@ impl Landscape {
         logs.iter().map(|log| (log - top).exp().max(1e-100)).collect()
     }
 
-    fn draw(self, rng: &mut Rng) -> f64 {
-        match self.shape {
-            Shape::Normal => self.spread * rng.normal(),
-            Shape::Plateau => self.spread * (1.0 - rng.unit()).ln(),
-        }
-    }
-
     /// For each, the variance of the winner's expected score over simulated searches. One config is no search.
     pub fn lucks(configs: usize) -> Vec<f64> {
         static KNOWN: Mutex<BTreeMap<usize, Vec<f64>>> = Mutex::new(BTreeMap::new());
         let configs = configs.min(MOST_CONFIGS);
-        let luck = |landscape: Self| {
-            let mut rng = Stream::new(0).child("search").rng();
-            let search = |_| {
-                let drawn = (0..configs).map(|_| (landscape.draw(&mut rng), rng.normal()));
-                drawn.max_by(|a, b| (a.0 + a.1).total_cmp(&(b.0 + b.1))).map_or(0.0, |(expected, _)| expected)
+        let simulate = || {
+            let draws = [Shape::Normal, Shape::Plateau].map(|shape| shape.draws(SEARCHES * configs));
+            let luck = |Self { shape, spread }| {
+                let search = |drawn: &[(f64, f64)]| {
+                    let drawn = drawn.iter().map(|(score, noise)| (spread * score, noise));
+                    drawn.max_by(|a, b| (a.0 + a.1).total_cmp(&(b.0 + b.1))).map_or(0.0, |(expected, _)| expected)
+                };
+                let winners: Vec<f64> = draws[shape as usize].chunks(configs.max(1)).map(search).collect();
+                variance(&winners).filter(|_| configs > 1).unwrap_or(0.0)
             };
-            variance(&(0..SEARCHES).map(search).collect::<Vec<_>>()).filter(|_| configs > 1).unwrap_or(0.0)
+            Self::all().map(luck).collect()
         };
-        locked(&KNOWN).entry(configs).or_insert_with(|| Self::all().map(luck).collect()).clone()
+        locked(&KNOWN).entry(configs).or_insert_with(simulate).clone()
     }
 }
 

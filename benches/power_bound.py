@@ -1,9 +1,9 @@
 """Prints the most power that any verdict could have with a few repeats: the bounds in docs/statistics.md.
 
 A study is reduced to its difference, which is normal, and the deviation of its repeats. The verdict is even told the
-variance of the seeds, the search and the test set. Each cell of a grid over the two numbers has a chance of "helps", and
-a linear programme makes those chances best for one setting. "Hurts" mirrors "helps", and together they must stay within
-6% for equal arms, whatever the variance between training samples. Needs SciPy.
+variance of the seeds, the search and the test set. Each cell of a grid over the two numbers has a chance of "helps",
+and a linear programme makes those chances best for one setting. "Hurts" mirrors "helps", and together they must stay
+within 6% for equal arms, whatever the variance between training samples. Needs SciPy.
 """
 
 import numpy as np

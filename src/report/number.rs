@@ -26,7 +26,7 @@ pub fn signed(value: f64) -> String {
 
 /// A share as a percentage, without the sign. A few are not rounded to none, nor nearly all to all.
 pub fn percent(share: f64) -> String {
-    let from_an_end = 100.0 * share.min(1.0 - share);
+    let from_an_end = 100.0 * share.min(1.0 - share).max(0.0);
     let shows = |decimals: &usize| !is_zero(&fixed(from_an_end, *decimals));
     fixed(100.0 * share, (0..4).find(shows).unwrap_or(0))
 }
@@ -50,7 +50,7 @@ mod tests {
     #[test]
     fn zero_has_no_sign() {
         assert_eq!([points(-0.001), signed(-0.001), signed(0.004), signed(-0.0)], ["0.00"; 4]);
-        assert_eq!([signed(0.006), signed(-0.006), percent(-1e-9)], ["+0.01", "-0.01", "0"]);
+        assert_eq!([signed(0.006), signed(-0.006), percent(-0.0001)], ["+0.01", "-0.01", "0"]);
     }
 
     #[test]

@@ -117,11 +117,13 @@ pub(super) fn pearson(a: &[f64], b: &[f64]) -> f64 {
     if [a, b].iter().any(|values| values.iter().all(|value| *value == values[0])) {
         return 0.0;
     }
-    let product = |a: &[f64], b: &[f64]| {
-        let (mean_a, mean_b) = (mean(a), mean(b));
-        a.iter().zip(b).map(|(a, b)| (a - mean_a) * (b - mean_b)).sum::<f64>()
-    };
-    product(a, b) / (product(a, a) * product(b, b)).sqrt()
+    products(a, b) / (products(a, a) * products(b, b)).sqrt()
+}
+
+/// The sum of the products of two samples' distances from their means.
+pub(super) fn products(a: &[f64], b: &[f64]) -> f64 {
+    let (mean_a, mean_b) = (mean(a), mean(b));
+    a.iter().zip(b).map(|(a, b)| (a - mean_a) * (b - mean_b)).sum()
 }
 
 /// Tied values share their mean rank.

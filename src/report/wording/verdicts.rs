@@ -81,7 +81,7 @@ pub fn headline(analysis: &Analysis<'_>) -> String {
 
 /// How many effects stand once the number of comparisons is allowed for.
 pub fn survivors(analysis: &Analysis<'_>) -> Option<String> {
-    let claims = || analysis.comparisons.iter().filter(|one| matches!(one.verdict, Verdict::Helps | Verdict::Hurts));
+    let claims = || analysis.comparisons.iter().filter(|one| one.verdict.claims_an_effect());
     let standing = claims().filter(|claim| claim.p_holm.is_some_and(|p| p < ALPHA)).count();
     claims().next().map(|_| {
         format!(
@@ -175,7 +175,7 @@ fn detail(comparison: &Comparison) -> String {
             comparison.alone_significant().iter().sum::<usize>()
         ));
     }
-    if matches!(comparison.verdict, Verdict::Helps | Verdict::Hurts) && comparison.p_holm.is_some_and(|p| p >= ALPHA) {
+    if comparison.verdict.claims_an_effect() && comparison.p_holm.is_some_and(|p| p >= ALPHA) {
         sentences.push("It does not survive Holm's correction for the study's other comparisons.".into());
     }
     if let Some(examples) = comparison.worth_examples.filter(|_| comparison.verdict == Verdict::Helps) {

@@ -24,19 +24,24 @@ fn best(seeds: &[Scores]) -> f64 {
     seeds.iter().map(|scores| scores.validation).fold(f64::MIN, f64::max)
 }
 
+/// One config's sound runs, and its failed ones.
+fn split(seeds: &[Scores], gap: f64) -> (Vec<Scores>, Vec<Scores>) {
+    let least = best(seeds) - gap;
+    seeds.iter().partition(|scores| scores.validation >= least)
+}
+
 impl Failures {
     pub fn of(run: &Run) -> Self {
         let upper: Vec<f64> =
             run.finals[..run.finals.len().div_ceil(3)].iter().map(|scores| scores.validation).collect();
         // The best third of a normal sample has 0.53 of its deviation.
         let gap = variance(&upper).map_or(f64::INFINITY, |variance| FAILED.max(FAILED * variance.sqrt() / 0.53));
-        let winner = run.winner();
+        let (winner, least) = (run.winner(), best(&run.finals) - gap);
         let losers = run.search.iter().enumerate().filter(|(place, _)| Some(*place) != winner);
-        let good = losers.map(|(_, (_, seeds))| seeds).filter(|seeds| best(seeds) >= best(&run.finals) - gap);
+        let good = losers.map(|(_, (_, seeds))| seeds).filter(|seeds| best(seeds) >= least);
         let (mut runs, mut losses) = (0, Vec::new());
         for seeds in good.chain([&run.finals]) {
-            let least = best(seeds) - gap;
-            let (sound, failed): (Vec<&Scores>, _) = seeds.iter().partition(|scores| scores.validation >= least);
+            let (sound, failed) = split(seeds, gap);
             let level = mean(&sound.iter().map(|scores| scores.test).collect::<Vec<_>>());
             losses.extend(failed.iter().map(|scores| level - scores.test));
             // A config with no sound run is not seen to be good. Leaving out the lone ones allows for that (Li and
@@ -51,8 +56,7 @@ impl Failures {
 
     /// Those of one config's `seeds` that did not fail.
     pub fn sound(&self, seeds: &[Scores]) -> Vec<Scores> {
-        let least = best(seeds) - self.gap;
-        seeds.iter().filter(|scores| scores.validation >= least).copied().collect()
+        split(seeds, self.gap).0
     }
 
     /// The share of the search's configs that can be expected to have no failed run.

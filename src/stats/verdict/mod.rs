@@ -65,6 +65,12 @@ pub enum Verdict {
     CannotTell,
 }
 
+impl Verdict {
+    pub(crate) fn claims_an_effect(self) -> bool {
+        matches!(self, Self::Helps | Self::Hurts)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {

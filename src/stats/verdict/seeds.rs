@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use super::failures::Failures;
 use super::{Run, Share, Source};
 use crate::random::{Rng, Stream};
+use crate::stats::metrics::products;
 use crate::stats::{mean, variance};
 
 const RESAMPLES: usize = 400;
@@ -32,9 +33,8 @@ impl Fit {
         let (validation, test): (Vec<f64>, Vec<f64>) =
             failures.sound(&run.finals).iter().map(|scores| (scores.validation, scores.test)).unzip();
         let (middle, level) = (mean(&validation), mean(&test));
-        let products: f64 = validation.iter().zip(&test).map(|(x, y)| (x - middle) * (y - level)).sum();
         let spread = variance(&validation).filter(|&spread| spread > 0.0);
-        let slope = spread.map_or(0.0, |spread| products / (spread * (test.len() - 1) as f64));
+        let slope = spread.map_or(0.0, |spread| products(&validation, &test) / (spread * (test.len() - 1) as f64));
         let mut fitted: Vec<f64> = validation.iter().map(|x| slope * (x - middle)).collect();
         let residuals = test.iter().zip(&fitted).map(|(y, fitted)| y - level - fitted).collect();
         fitted.resize(run.finals.len(), fitted[fitted.len() - 1]);

@@ -84,11 +84,13 @@ fn the_verdict_holds_its_level_where_the_papers_test_does_not() {
 #[ignore = "takes minutes"]
 fn error_rates_in_every_setting() {
     let mut missed = Vec::new();
-    for (worlds, power) in [(settings::powerful(), 75.0), (settings::weak(), 15.0)] {
-        for ((name, _), rates) in
+    for (worlds, power) in [(settings::powerful(), 75.0), (settings::weak(), 40.0)] {
+        for ((name, world), rates) in
             worlds.iter().zip(Rates::of_each(&worlds, |world| (20_000 / world.protocol.repeats).max(4000)))
         {
             print_row(name, rates.columns());
+            let one_degree_of_freedom = world.protocol.repeats == 2 || world.protocol.final_seeds == 2;
+            let power = if one_degree_of_freedom { 15.0 } else { power };
             if rates.false_effect.max(rates.false_no_effect) > 6.0
                 || rates.finds_effect.min(rates.finds_no_effect) < power
             {

@@ -97,7 +97,7 @@ pub fn weak() -> Vec<(&'static str, World)> {
 /// One of a series on which no constant was chosen.
 pub fn drawn(nth: usize) -> World {
     fn one_of<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
-        items[rng.below(items.len())]
+        *rng.choose(items).unwrap()
     }
     let rng = &mut Stream::new(3).child("setting").child(nth).rng();
     let (configs, search_seeds, final_seeds, keep) =

@@ -61,6 +61,7 @@ impl World {
             .map(|_| self.failures[side] * if self.failures_vary { 2.0 * shared.unit() } else { 1.0 })
             .collect();
         let of_seed: Vec<f64> = (0..protocol.final_seeds).map(|_| self.seed_in_common * shared.normal()).collect();
+        let on_test_set = mean(on_units);
         let of_trial = (0.7f64.powi(2) - self.seed_in_common.powi(2)).sqrt();
 
         let (mut validation, mut tests) = (Validation::new(), std::collections::BTreeMap::new());
@@ -77,7 +78,7 @@ impl World {
                     + of_trial * rng.normal()
                     + failed;
                 validation.insert(slot, level + 0.7 * rng.normal());
-                tests.insert(slot, level + mean(on_units) + 0.7 * rng.normal());
+                tests.insert(slot, level + on_test_set + 0.7 * rng.normal());
             }
         };
         let scores = |slot: &Slot| Scores { seed: slot.seed, validation: validation[slot], test: tests[slot] };

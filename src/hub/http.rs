@@ -81,8 +81,11 @@ fn retry<T>(progress: impl Fn() -> u64, mut attempt: impl FnMut() -> std::result
 
 impl Client {
     pub fn new(endpoint: &str, token: Option<String>) -> Self {
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
         let config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .tls_config(tls.build())
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(Duration::from_secs(15)))

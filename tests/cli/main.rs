@@ -3,11 +3,15 @@
 mod augmenting;
 mod boba;
 mod catalogue;
+mod clusters;
 mod downloads;
 mod errors;
+mod import_layouts;
 mod importing;
+mod leaks;
 mod library;
 mod models;
+mod ownership;
 mod questions;
 mod reading;
 mod records;

@@ -81,6 +81,7 @@ fn retry<T>(progress: impl Fn() -> u64, mut attempt: impl FnMut() -> std::result
 
 impl Client {
     pub fn new(endpoint: &str, token: Option<String>) -> Self {
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which the Hub does not require")]
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());

@@ -4,7 +4,7 @@
 use super::encoder::Asked;
 use super::{Batch, Config, Family, Loader};
 use crate::error::Result;
-use crate::nn::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Role};
+use crate::nn::{Activation, Engine, Linear, Norm, Packing, Param, Role, SelfAttention};
 
 pub struct Bert {
     pub words: Param,
@@ -46,6 +46,7 @@ const DISTILBERT_NAMES: Names = ("transformer", [
 impl Bert {
     pub fn load(loader: &mut Loader<'_>, config: &Config) -> Self {
         let (prefix, width) = (config.family.prefix(), config.width);
+        loader.parameters.attention = Some((width, config.heads));
         let mut table = |name: &str, rows: usize| {
             loader.tensor(&format!("{prefix}embeddings.{name}_embeddings.weight"), &[rows, width], Role::Table)
         };
@@ -115,16 +116,11 @@ impl Layer {
         (asking, queries): (&E::Value, &Packing),
         (x, keys): (&E::Value, &Packing),
     ) -> Result<E::Value> {
-        let query = &engine.linear(asking, &self.query, Activation::Identity)?;
-        let key = &engine.linear(x, &self.key, Activation::Identity)?;
-        let value = &engine.linear(x, &self.value, Activation::Identity)?;
-        let attended =
-            engine.attend(&Attention { query, key, value, queries, keys, heads: self.heads, relative: &[] })?;
-        let mixed = engine.linear(&attended, &self.mix, Activation::Identity)?;
-        let x = engine.norm(&mixed, Some(asking), &self.attention_norm)?;
+        let (layers, heads) = ([self.query, self.key, self.value], self.heads);
+        let attended = engine.self_attend(&SelfAttention { asking, x, layers, queries, keys, heads })?;
+        let x = engine.linear_norm(&attended, &self.mix, asking, &self.attention_norm)?;
 
         let expanded = engine.linear(&x, &self.expand, self.activation)?; // [queries, inner]
-        let contracted = engine.linear(&expanded, &self.contract, Activation::Identity)?;
-        engine.norm(&contracted, Some(&x), &self.output_norm)
+        engine.linear_norm(&expanded, &self.contract, &x, &self.output_norm)
     }
 }

@@ -1,4 +1,4 @@
-//! Holds both engines to PyTorch, on the cases that `tests/reference/pytorch_values.py` writes, and to each other.
+//! Holds the engines to PyTorch, on the cases that `tests/reference/pytorch_values.py` writes, and to each other.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,8 @@ use serde::Deserialize;
 use super::*;
 use crate::nn::{Device, Fused, Pass, Plain, Precision, Targets, Update, mismatch};
 use crate::random::Stream;
+
+mod cuda;
 
 type Pair = (String, Option<String>);
 
@@ -84,6 +86,12 @@ impl Case {
         engine.add_loss(&output, &targets, weight).and_then(|()| engine.backward()).unwrap();
     }
 
+    /// `step` is counted from 0.
+    fn update(&self, step: usize) -> Update {
+        let Settings { learning_rate, decay, weight_decay, clip, .. } = self.description.settings;
+        Update { step: step + 1, learning_rate: learning_rate * decay.powf(step as f64 / 20.0), weight_decay, clip }
+    }
+
     /// Returns the worst mismatch.
     fn check(&self, engine: &mut impl Engine) -> f64 {
         let mut worst = 0.0f64;
@@ -97,7 +105,6 @@ impl Case {
             let output = self.classifier.forward(engine, batch).unwrap();
             compare("an output", &engine.read(&output).unwrap(), &self.expected[&format!("outputs.{index}")]);
         }
-        let Settings { learning_rate, decay, weight_decay, clip, .. } = self.description.settings;
         for (step, &loss) in self.description.losses.iter().enumerate() {
             self.backward(engine, step % self.batches.len(), 0.0);
             if step == 0 {
@@ -113,8 +120,7 @@ impl Case {
                 }
             }
             compare(&format!("the loss of step {step}"), &[engine.take_loss().unwrap() as f32], &[loss]);
-            let learning_rate = learning_rate * decay.powf(step as f64 / 20.0);
-            engine.step(&Update { step: step + 1, learning_rate, weight_decay, clip }).unwrap();
+            engine.step(&self.update(step)).unwrap();
         }
         worst
     }
@@ -157,7 +163,8 @@ fn the_engines_agree_under_dropout_and_accumulation() {
             case.backward(&mut plain, batch, 0.2);
             let (found, expected) = (fused.take_loss().unwrap() as f32, plain.take_loss().unwrap() as f32);
             assert!(mismatch(&[found], &[expected]) <= 1.0, "{}", case.name);
-            assert!(batch > 0 || found != case.description.losses[0], "{} has no dropout", case.name);
+            let has_dropout = mismatch(&[found], &case.description.losses[..1]) > 10.0;
+            assert!(batch > 0 || has_dropout, "{} has no dropout", case.name);
         }
         for (param, spec) in case.classifier.parameters.iter() {
             let off = mismatch(&fused.gradient(param).unwrap(), &plain.gradient(param).unwrap());

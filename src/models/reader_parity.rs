@@ -1,4 +1,4 @@
-//! Holds readers on both engines to PyTorch, on the cases that `tests/reference/reader_values.py` writes.
+//! Holds readers on every engine to PyTorch, on the cases that `tests/reference/reader_values.py` writes.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::disk;
-use crate::nn::{Device, Fused, GoldSpan, Pass, Plain, Precision, Spans, Targets, Update, mismatch};
+use crate::nn::{Cuda, Device, Fused, GoldSpan, Pass, Plain, Precision, Spans, Targets, Update, mismatch, test_card};
 use crate::random::Stream;
 
 const CASES: [&str; 4] = ["mixture", "frozen-experts", "frozen-blocks", "adversarial"];
@@ -66,6 +66,10 @@ impl Case {
     fn engines(&self) -> (Fused, Plain) {
         let (parameters, stream) = (&self.reader.parameters, Stream::new(1));
         (Fused::new(parameters, &stream), Plain::new(parameters, &stream, Device::Cpu, Precision::F32).unwrap())
+    }
+
+    fn cuda(&self, precision: Precision) -> Cuda {
+        Cuda::new(&self.reader.parameters, &Stream::new(1), &test_card(), precision).unwrap()
     }
 
     fn frozen(&self) -> Frozen {
@@ -167,21 +171,37 @@ fn what_is_frozen_has_no_backward_pass() {
     assert_eq!(passes(false, 0) - passes(false, 1), 2 * (2 + 9));
 }
 
+fn check_snapshot<E: Engine>(case: &Case, mut first: E, mut second: E) {
+    (1..=2).for_each(|step| case.step(&mut first, step, 0.1));
+    second.restore(&first.snapshot().unwrap()).unwrap();
+    [&mut first, &mut second].into_iter().for_each(|engine| case.step(engine, 3, 0.1));
+    assert!(
+        case.reader.parameters.iter().all(|(param, _)| first.weight(param).unwrap() == second.weight(param).unwrap())
+    );
+}
+
 #[test]
 fn an_engine_goes_on_from_a_snapshot_as_if_it_had_not_stopped() {
-    fn check<E: Engine>(case: &Case, mut first: E, mut second: E) {
-        (1..=2).for_each(|step| case.step(&mut first, step, 0.1));
-        second.restore(&first.snapshot().unwrap()).unwrap();
-        [&mut first, &mut second].into_iter().for_each(|engine| case.step(engine, 3, 0.1));
-        assert!(
-            case.reader
-                .parameters
-                .iter()
-                .all(|(param, _)| first.weight(param).unwrap() == second.weight(param).unwrap())
-        );
-    }
     let case = Case::load("frozen-blocks");
     let (first, second) = (case.engines(), case.engines());
-    check(&case, first.0, second.0);
-    check(&case, first.1, second.1);
+    check_snapshot(&case, first.0, second.0);
+    check_snapshot(&case, first.1, second.1);
+}
+
+#[test]
+#[ignore = "needs a C++ compiler, or a GPU in a CUDA build"]
+fn cuda_readers_match_pytorch() {
+    for name in CASES {
+        let case = Case::load(name);
+        case.check(&mut case.cuda(Precision::F32), name);
+    }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler, or a GPU in a CUDA build"]
+fn cuda_goes_on_from_a_snapshot() {
+    for name in ["frozen-blocks", "mixture"] {
+        let case = Case::load(name);
+        check_snapshot(&case, case.cuda(Precision::Bf16), case.cuda(Precision::Bf16));
+    }
 }

@@ -1,16 +1,21 @@
 //! XLNet (Yang et al. 2019) as it is fine-tuned: the content stream alone, with no memory. Its attention sees the
 //! distance between two tokens and whether they share a segment, and its summary token comes last.
 
+use std::sync::Mutex;
+
 use super::encoder::Asked;
 use super::{Batch, Config, Loader};
 use crate::error::Result;
 use crate::nn::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Relative, Role};
+use crate::threads::locked;
 
 pub struct Xlnet {
     words: Param,
     layers: Vec<Layer>,
     width: usize,
     clamp: Option<usize>,
+    /// The sinusoids of the longest batch so far. Computing them takes longer than a step on a GPU.
+    known_sinusoids: Mutex<Vec<f32>>,
 }
 
 struct Layer {
@@ -57,6 +62,7 @@ impl Relations {
 
 impl Xlnet {
     pub fn load(loader: &mut Loader<'_>, config: &Config) -> Self {
+        loader.parameters.attention = Some((config.width, config.heads));
         // Only pretraining reads it. It is carried along so that a saved model is whole.
         if loader.has("transformer.mask_emb") {
             loader.tensor("transformer.mask_emb", &[1, 1, config.width], Role::Vector);
@@ -66,6 +72,7 @@ impl Xlnet {
             layers: (0..config.layers).map(|index| Layer::load(loader, config, index)).collect(),
             width: config.width,
             clamp: config.clamp,
+            known_sinusoids: Mutex::default(),
         }
     }
 
@@ -77,7 +84,11 @@ impl Xlnet {
             let angle = distance / 10_000f64.powf((col % half) as f64 / half as f64);
             (if col < half { angle.sin() } else { angle.cos() }) as f32
         };
-        (0..2 * longest - 1).flat_map(|row| (0..self.width).map(move |col| cell(row, col))).collect()
+        let (mut known, cells) = (locked(&self.known_sinusoids), (2 * longest - 1) * self.width);
+        if known.len() < cells {
+            *known = (0..2 * longest - 1).flat_map(|row| (0..self.width).map(move |col| cell(row, col))).collect();
+        }
+        known[(known.len() - cells) / 2..][..cells].to_vec()
     }
 
     /// The last layer's output: `[tokens, width]`, or `[sequences, width]` if each one's last row is asked for.
@@ -164,12 +175,10 @@ impl Layer {
             relative: &[by_distance, by_segment],
         };
         let attended = engine.attend(&attention)?;
-        let mixed = engine.linear(&attended, &self.mix, Activation::Identity)?;
-        let x = engine.norm(&mixed, Some(asking), &self.attention_norm)?;
+        let x = engine.linear_norm(&attended, &self.mix, asking, &self.attention_norm)?;
 
         let expanded = engine.linear(&x, &self.expand, self.activation)?; // [queries, inner]
         let expanded = engine.dropout(&expanded)?;
-        let contracted = engine.linear(&expanded, &self.contract, Activation::Identity)?;
-        engine.norm(&contracted, Some(&x), &self.output_norm)
+        engine.linear_norm(&expanded, &self.contract, &x, &self.output_norm)
     }
 }

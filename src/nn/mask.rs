@@ -22,6 +22,12 @@ impl Mask {
         if x >= self.threshold { self.kept } else { 0.0 }
     }
 
+    /// As `Mask` in the CUDA kernels.
+    #[cfg(any(test, feature = "cuda"))]
+    pub fn words(&self) -> [u32; 4] {
+        [self.keys[0], self.keys[1], self.threshold, self.kept.to_bits()]
+    }
+
     pub fn rate(&self) -> f32 {
         1.0 - self.kept.recip()
     }

@@ -1,9 +1,11 @@
 //! Layers, their operations and the optimiser. Knows no model.
 //!
-//! A model is written once, against [`Engine`]. [`Fused`] runs it on a CPU with hand-written backward passes;
-//! [`Plain`] runs it as candle tensors on any device. Every value is a matrix with a row per token, and a batch is
+//! A model is written once, against [`Engine`]. [`Fused`] runs it on a CPU and `Cuda` on a GPU, both with hand-written
+//! backward passes. [`Plain`], the reference, runs it as candle tensors on any device. Every value is a matrix with a row per token, and a batch is
 //! its sequences end to end, without padding.
 
+#[cfg(any(test, feature = "cuda"))]
+mod cuda;
 mod device;
 mod fused;
 mod inference;
@@ -13,7 +15,13 @@ mod packing;
 mod parameters;
 mod plain;
 
-pub use device::{Device, Precision};
+#[cfg(feature = "cuda")]
+pub use cuda::Card;
+#[cfg(any(test, feature = "cuda"))]
+pub use cuda::Cuda;
+#[cfg(test)]
+pub use cuda::host::{card_with, test_card};
+pub use device::{Device, Precision, is_out_of_memory};
 pub use fused::{Fused, softmax};
 pub use inference::Inference;
 pub use optimiser::Update;
@@ -96,6 +104,17 @@ pub struct Attention<'a, V> {
     pub relative: &'a [Relative<'a, V>],
 }
 
+/// [`Attention`] of the rows `asking` to all the rows of `x`, each through its own layer.
+pub struct SelfAttention<'a, V> {
+    pub asking: &'a V,
+    pub x: &'a V,
+    /// Those of the query, the key and the value.
+    pub layers: [Linear; 3],
+    pub queries: &'a Packing,
+    pub keys: &'a Packing,
+    pub heads: usize,
+}
+
 /// Adds `query[i] . table[index[i, j]]`, head by head, to the unscaled score of query i for key j.
 pub struct Relative<'a, V> {
     pub query: &'a V,
@@ -113,6 +132,9 @@ pub const NO_ROW: u32 = u32::MAX;
 /// One model's weights, the operations on them, and their optimiser.
 pub trait Engine {
     type Value: Clone;
+
+    /// About how many tokens to evaluate at once.
+    const EVALUATION_TOKENS: usize = 1024;
 
     /// Starts a forward pass.
     fn begin(&mut self, pass: Pass) -> Result<()>;
@@ -133,9 +155,29 @@ pub trait Engine {
     /// `LayerNorm(dropout(x) + residual)`; the dropout and the residual are each optional.
     fn norm(&mut self, x: &Self::Value, residual: Option<&Self::Value>, norm: &Norm) -> Result<Self::Value>;
 
+    /// [`Self::norm`] of a linear layer's output.
+    fn linear_norm(
+        &mut self,
+        x: &Self::Value,
+        layer: &Linear,
+        residual: &Self::Value,
+        norm: &Norm,
+    ) -> Result<Self::Value> {
+        let output = self.linear(x, layer, Activation::Identity)?;
+        self.norm(&output, Some(residual), norm)
+    }
+
     fn dropout(&mut self, x: &Self::Value) -> Result<Self::Value>;
 
     fn attend(&mut self, attention: &Attention<'_, Self::Value>) -> Result<Self::Value>;
+
+    fn self_attend(&mut self, attention: &SelfAttention<'_, Self::Value>) -> Result<Self::Value> {
+        let &SelfAttention { asking, x, ref layers, queries, keys, heads } = attention;
+        let query = &self.linear(asking, &layers[0], Activation::Identity)?;
+        let key = &self.linear(x, &layers[1], Activation::Identity)?;
+        let value = &self.linear(x, &layers[2], Activation::Identity)?;
+        self.attend(&Attention { query, key, value, queries, keys, heads, relative: &[] })
+    }
 
     /// Picks `rows` of `x`, and lays each `span` of them side by side as one row.
     fn gather(&mut self, x: &Self::Value, rows: &[u32], span: usize) -> Result<Self::Value>;

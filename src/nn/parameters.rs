@@ -60,12 +60,16 @@ impl Spec {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Parameters(Vec<Spec>);
+pub struct Parameters {
+    specs: Vec<Spec>,
+    /// The width and the number of heads of a transformer's layers.
+    pub attention: Option<(usize, usize)>,
+}
 
 impl Parameters {
     pub fn add(&mut self, name: impl Into<String>, shape: &[usize], role: Role, init: Init) -> Param {
-        self.0.push(Spec { name: name.into(), shape: shape.to_vec(), role, init });
-        Param(self.0.len() - 1)
+        self.specs.push(Spec { name: name.into(), shape: shape.to_vec(), role, init });
+        Param(self.specs.len() - 1)
     }
 
     /// A freshly initialised `{name}.weight` and a zero `{name}.bias`.
@@ -76,18 +80,18 @@ impl Parameters {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Param, &Spec)> {
-        self.0.iter().enumerate().map(|(index, spec)| (Param(index), spec))
+        self.specs.iter().enumerate().map(|(index, spec)| (Param(index), spec))
     }
 
     /// Puts `scope` before the names of the parameters from place `first` on.
     pub fn rename_from(&mut self, first: usize, scope: &str) {
-        self.0[first..].iter_mut().for_each(|spec| spec.name.insert_str(0, scope));
+        self.specs[first..].iter_mut().for_each(|spec| spec.name.insert_str(0, scope));
     }
 
     /// Starts each parameter that would start afresh from what `values` gives for its name.
     #[cfg(test)]
     pub fn start_from(&mut self, values: impl Fn(&str) -> Option<Vec<f32>>) {
-        for spec in &mut self.0 {
+        for spec in &mut self.specs {
             match values(&spec.name) {
                 Some(values) => spec.init = Init::Given(Arc::new(values)),
                 None => assert!(matches!(spec.init, Init::Given(_)), "{} was not loaded", spec.name),
@@ -95,14 +99,21 @@ impl Parameters {
         }
     }
 
+    /// Whether the CUDA engine's kernels can run them. A block holds a row of a norm, and a warp a row of a head.
+    pub fn suit_cuda(&self) -> bool {
+        self.attention.is_none_or(|(width, heads)| {
+            width <= 2048 && width.is_multiple_of(4) && width / heads <= 64 && (width / heads).is_multiple_of(2)
+        })
+    }
+
     /// The number of scalars.
     pub fn count(&self) -> usize {
-        self.0.iter().map(Spec::len).sum()
+        self.specs.iter().map(Spec::len).sum()
     }
 
     /// The number of scalars outside tables: those that every token is multiplied by.
     pub fn dense_count(&self) -> usize {
-        self.0.iter().filter(|spec| spec.role != Role::Table).map(Spec::len).sum()
+        self.specs.iter().filter(|spec| spec.role != Role::Table).map(Spec::len).sum()
     }
 }
 

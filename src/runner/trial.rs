@@ -13,7 +13,7 @@ use crate::results::{Score, Status, Trial};
 use crate::study::protocol::HALVING_FACTOR;
 use crate::study::{Arm, Config, Metric, Protocol, TrainSize, TrialKey};
 use crate::threads::guarded;
-use crate::train::Recipe;
+use crate::train::{Recipe, in_turn};
 
 /// What one trial trains on.
 pub struct Rows {
@@ -140,10 +140,11 @@ impl<'a> Setting<'a> {
             device: Some(device.to_string()),
             ..Trial::new(key.clone(), self.config(&key), self.data.setup.metric.to_string())
         };
-        let outcome = guarded(|| match &self.task.work {
+        let train_and_score = || match &self.task.work {
             Work::Labels(task) => task.train_and_score(self, &mut trial, &rows, device),
             Work::Answers(task) => task.train_and_score(self, &mut trial, &rows, device),
-        });
+        };
+        let outcome = guarded(|| in_turn(device, train_and_score));
         match outcome {
             Ok(fit) => {
                 let ended = if fit.diverged { Status::Diverged } else { Status::Ok };

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::decode::{Answer, Scored, decode};
 use super::fit::by_length;
-use super::{AnyEngine, Fit, Recipe, Window, with_engine};
+use super::{AnyEngine, EngineKind, Fit, Recipe, Window, with_engine};
 use crate::data::Example;
 use crate::error::{Error, Result};
 use crate::models::{Batch, Frozen, Pretrained, Reader, save_tensors};
@@ -16,8 +16,10 @@ use crate::nn::{Device, Engine, GoldSpan, Pass, Spans, Targets, softmax};
 use crate::random::Stream;
 use crate::study::{Answering, Config, Precision};
 
-/// Windows at a time, unless `micro_batch` is set. A few keep a CPU's activations near its caches.
-const MICRO_BATCH: [usize; 2] = [4, 16];
+/// A CPU's windows at a time, unless `micro_batch` is set. A few keep the activations near its caches.
+const CPU_MICRO_BATCH: usize = 4;
+/// Reading the loss waits for a GPU, so its own kernels are asked only after so many steps, and after each epoch.
+const GPU_STEPS_UNREAD: usize = 50;
 
 /// What a reader is trained on, and how.
 pub struct Course<'a> {
@@ -88,27 +90,33 @@ pub struct Answerer<'a> {
     reader: &'a Reader,
     engine: AnyEngine,
     stream: Stream,
+    /// The loss is read once in so many steps.
+    steps_unread: usize,
 }
 
 impl<'a> Answerer<'a> {
     /// `stream` decides the new weights, the order of the windows, and dropout.
     pub fn new(reader: &'a Reader, device: Device, precision: Precision, stream: Stream) -> Result<Self> {
-        Ok(Self { reader, engine: AnyEngine::new(&reader.parameters, device, precision, &stream)?, stream })
+        let kind = EngineKind::choose(&reader.parameters, device, precision)?;
+        let engine = AnyEngine::new(kind, &reader.parameters, device, precision, &stream)?;
+        let steps_unread = if device != Device::Cpu && kind == EngineKind::Fused { GPU_STEPS_UNREAD } else { 1 };
+        Ok(Self { reader, engine, stream, steps_unread })
     }
 
     /// Takes the step after those of `fit`. The last of its curve is the epoch's loss so far.
     pub fn step(&mut self, course: &mut Course<'_>, fit: &mut Fit) -> Result<()> {
         let (batch, batches) = (course.batch(fit.steps, &self.stream), course.batches());
         let (recipe, mut masks) = (&course.recipe, self.stream.child("dropout").child(fit.steps).rng());
-        let at_once =
-            recipe.training.micro_batch.unwrap_or(MICRO_BATCH[usize::from(matches!(self.engine, AnyEngine::Plain(_)))]);
+        let usual = if matches!(self.engine, AnyEngine::Fused(_)) { CPU_MICRO_BATCH } else { batch.len() };
+        let at_once = recipe.training.micro_batch.unwrap_or(usual);
+        let reads_loss = [self.steps_unread, batches].iter().any(|&period| (fit.steps + 1).is_multiple_of(period));
         let loss = with_engine!(&mut self.engine, engine => {
             for part in batch.chunks(at_once) {
                 engine.begin(Pass::Train { dropout: recipe.dropout as f32, key: masks.bits() })?;
                 course.learn(engine, self.reader, part, (batch.len() as f32).recip())?;
             }
             engine.step(&recipe.update(fit.steps, batches * recipe.epochs))?;
-            engine.take_loss()?
+            if reads_loss { engine.take_loss()? } else { 0.0 }
         });
         let share = (loss / batches as f64) as f32;
         fit.diverged = !share.is_finite();
@@ -116,7 +124,7 @@ impl<'a> Answerer<'a> {
         if let Some(so_far) = fit.curve.last_mut().filter(|_| !fit.diverged) {
             *so_far += share;
         }
-        fit.steps += 1;
+        (fit.steps, fit.micro_batch) = (fit.steps + 1, recipe.training.micro_batch);
         Ok(())
     }
 
@@ -138,7 +146,8 @@ impl<'a> Answerer<'a> {
     ) -> Result<Option<Vec<Answer>>> {
         let all: Vec<&Window> = windows.iter().flatten().collect();
         let mut scored = vec![Scored::default(); all.len()];
-        for indices in by_length(&all.iter().map(|window| window.tokens.ids.len()).collect::<Vec<_>>()) {
+        let lengths: Vec<usize> = all.iter().map(|window| window.tokens.ids.len()).collect();
+        for indices in with_engine!(&self.engine, engine => by_length(engine, &lengths)) {
             let batch = Batch::new(indices.iter().map(|&index| &all[index].tokens));
             let (scores, gate) = with_engine!(&mut self.engine, engine => {
                 engine.begin(Pass::Evaluate)?;
@@ -172,21 +181,21 @@ impl<'a> Answerer<'a> {
     pub fn save(&self, progress: &impl Serialize, path: &Path) -> Result<()> {
         let mut tensors = with_engine!(&self.engine, engine => engine.snapshot())?;
         let progress = serde_json::to_vec(progress).map_err(|error| Error::writing(path, error))?;
-        tensors.insert(self.progress_key().into(), Tensor::new(progress, &candle_core::Device::Cpu)?);
+        tensors.insert(self.progress_key(), Tensor::new(progress, &candle_core::Device::Cpu)?);
         save_tensors(&tensors, path)
     }
 
     /// Goes on from what [`Self::save`] wrote, if it is there, is of this engine, and its progress `applies`.
     pub fn resume<T: DeserializeOwned>(&mut self, path: &Path, applies: impl FnOnce(&T) -> bool) -> Result<Option<T>> {
         let tensors = candle_core::safetensors::load(path, &candle_core::Device::Cpu).unwrap_or_default();
-        let bytes = tensors.get(self.progress_key()).and_then(|progress| progress.to_vec1().ok());
+        let bytes = tensors.get(&self.progress_key()).and_then(|progress| progress.to_vec1().ok());
         let Some(progress) = bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).filter(applies) else {
             return Ok(None);
         };
         with_engine!(&mut self.engine, engine => engine.restore(&tensors)).map(|()| Some(progress))
     }
 
-    fn progress_key(&self) -> &'static str {
-        if matches!(self.engine, AnyEngine::Fused(_)) { "progress.fused" } else { "progress.plain" }
+    fn progress_key(&self) -> String {
+        format!("progress.{}", self.engine.name())
     }
 }

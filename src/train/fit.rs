@@ -7,9 +7,6 @@ use crate::models::{Batch, Classifier, Tokens};
 use crate::nn::{Engine, Pass, Targets};
 use crate::random::Stream;
 
-/// About how many tokens are evaluated at once.
-const EVALUATION_TOKENS: usize = 1024;
-
 /// How training went.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Fit {
@@ -18,6 +15,9 @@ pub struct Fit {
     pub curve: Vec<f32>,
     /// The loss stopped being a number, and training stopped with that epoch.
     pub diverged: bool,
+    /// The examples that went through the model at once, if the recipe said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub micro_batch: Option<usize>,
 }
 
 fn targets(examples: &[&(&Tokens, Label)]) -> Targets {
@@ -38,6 +38,7 @@ pub fn fit(
     let batch_size = recipe.training.batch_size;
     let batches = examples.len().div_ceil(batch_size);
     let (mut order, mut masks, mut fit) = (stream.child("order").rng(), stream.child("dropout").rng(), Fit::default());
+    fit.micro_batch = recipe.training.micro_batch;
     let mut shuffled: Vec<&(&Tokens, Label)> = examples.iter().collect();
     for _ in 0..recipe.epochs {
         order.shuffle(&mut shuffled);
@@ -60,14 +61,14 @@ pub fn fit(
     Ok(fit)
 }
 
-/// Batches to evaluate, as places among `lengths`. They go in order of length, which spares a GPU most of its padding.
-pub fn by_length(lengths: &[usize]) -> Vec<Vec<usize>> {
+/// The batches for an engine to evaluate, as places among `lengths`. Sequences of a like length go together.
+pub fn by_length<E: Engine>(_: &E, lengths: &[usize]) -> Vec<Vec<usize>> {
     let mut order: Vec<usize> = (0..lengths.len()).collect();
     order.sort_by_key(|&index| std::cmp::Reverse(lengths[index]));
     let (mut batches, mut rest) = (Vec::new(), &order[..]);
     while let Some(&longest) = rest.first() {
         let batch;
-        (batch, rest) = rest.split_at(EVALUATION_TOKENS.div_ceil(lengths[longest]).min(rest.len()));
+        (batch, rest) = rest.split_at(E::EVALUATION_TOKENS.div_ceil(lengths[longest]).min(rest.len()));
         batches.push(batch.to_vec());
     }
     batches
@@ -76,7 +77,7 @@ pub fn by_length(lengths: &[usize]) -> Vec<Vec<usize>> {
 /// A row of outputs for each example.
 pub fn evaluate(engine: &mut impl Engine, classifier: &Classifier, examples: &[Tokens]) -> Result<Vec<Vec<f32>>> {
     let mut rows = vec![Vec::new(); examples.len()];
-    for batch in by_length(&examples.iter().map(|tokens| tokens.ids.len()).collect::<Vec<_>>()) {
+    for batch in by_length(engine, &examples.iter().map(|tokens| tokens.ids.len()).collect::<Vec<_>>()) {
         engine.begin(Pass::Evaluate)?;
         let output = classifier.forward(engine, &Batch::new(batch.iter().map(|&index| &examples[index])))?;
         let output = engine.read(&output)?;

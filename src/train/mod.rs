@@ -1,60 +1,33 @@
 //! One trial: fine-tune a classifier or a reader on some examples, then predict. Knows no study.
 
 mod answerer;
+mod check;
 mod decode;
+mod engine;
 mod fit;
+mod memory;
 mod recipe;
 mod windows;
 
 use std::path::Path;
 
 pub use answerer::{Answerer, Course};
+pub use check::{step_error, tolerance};
 pub use decode::Answer;
+pub use engine::EngineKind;
+use engine::{AnyEngine, with_engine};
 pub use fit::Fit;
+pub use memory::in_turn;
 pub use recipe::Recipe;
 pub use windows::{Window, windows};
 
 use crate::data::Label;
 use crate::error::Result;
 use crate::models::{Classifier, Model, Tokens};
-use crate::nn::{self, Device, Fused, Parameters, Plain};
+use crate::nn::Device;
 use crate::random::Stream;
 use crate::stats::{mean, variance};
 use crate::study::Precision;
-
-enum AnyEngine {
-    Fused(Fused),
-    Plain(Plain),
-}
-
-macro_rules! with_engine {
-    ($any:expr, $engine:ident => $body:expr) => {
-        match $any {
-            AnyEngine::Fused($engine) => $body,
-            AnyEngine::Plain($engine) => $body,
-        }
-    };
-}
-
-use with_engine;
-
-impl AnyEngine {
-    fn new(parameters: &Parameters, device: Device, precision: Precision, stream: &Stream) -> Result<Self> {
-        match device {
-            Device::Cpu => Ok(Self::Fused(Fused::new(parameters, &stream.child("weights")))),
-            _ => Self::on_tensors(parameters, device, precision, stream),
-        }
-    }
-
-    fn on_tensors(parameters: &Parameters, device: Device, precision: Precision, stream: &Stream) -> Result<Self> {
-        let precision = match precision {
-            Precision::F32 => nn::Precision::F32,
-            Precision::Tf32 => nn::Precision::Tf32,
-            Precision::Bf16 => nn::Precision::Bf16,
-        };
-        Ok(Self::Plain(Plain::new(parameters, &stream.child("weights"), device, precision)?))
-    }
-}
 
 /// A classifier with weights of its own on a device.
 pub struct Learner<'a> {
@@ -68,18 +41,18 @@ pub struct Learner<'a> {
 impl<'a> Learner<'a> {
     /// `stream` decides the new weights, the order of the examples, and dropout.
     pub fn new(classifier: &'a Classifier, device: Device, precision: Precision, stream: Stream) -> Result<Self> {
-        let engine = AnyEngine::new(&classifier.parameters, device, precision, &stream)?;
-        Ok(Self { classifier, engine, stream, scale: (1.0, 0.0) })
+        let kind = EngineKind::choose(&classifier.parameters, device, precision)?;
+        Self::with_engine(kind, classifier, device, precision, stream)
     }
 
-    /// With the engine that GPUs use, on any device.
-    pub fn on_tensors(
+    fn with_engine(
+        kind: EngineKind,
         classifier: &'a Classifier,
         device: Device,
         precision: Precision,
         stream: Stream,
     ) -> Result<Self> {
-        let engine = AnyEngine::on_tensors(&classifier.parameters, device, precision, &stream)?;
+        let engine = AnyEngine::new(kind, &classifier.parameters, device, precision, &stream)?;
         Ok(Self { classifier, engine, stream, scale: (1.0, 0.0) })
     }
 

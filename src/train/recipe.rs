@@ -29,19 +29,6 @@ impl Recipe {
         }
     }
 
-    /// A batch that does not fit on a GPU makes `train` start again in smaller parts, whose gradients are accumulated.
-    pub fn within_memory<T>(mut self, mut train: impl FnMut(&Self) -> crate::Result<T>) -> crate::Result<T> {
-        loop {
-            let part = self.training.micro_batch.unwrap_or(self.training.batch_size);
-            match train(&self) {
-                Err(error) if part > 1 && error.to_string().contains("OUT_OF_MEMORY") => {
-                    self.training.micro_batch = Some(part.div_ceil(2));
-                }
-                outcome => return outcome,
-            }
-        }
-    }
-
     /// The update for `step`, from 0, of `steps`. The rate rises to its full value by the end of the warm-up, and the
     /// schedule then takes the steps that are left.
     pub fn update(&self, step: usize, steps: usize) -> Update {

@@ -8,8 +8,11 @@ mod attention;
 mod lstm;
 mod spans;
 
+use std::sync::{PoisonError, RwLockReadGuard};
+
 use candle_core::{D, DType, Tensor};
 
+use super::device::REFERENCE_ENGINES;
 use super::mask::{Mask, Masks};
 use super::{
     Activation, Attention, Device, Engine, Linear, NO_ROW, Norm, Packing, Param, Parameters, Pass, Precision, Snapshot,
@@ -29,11 +32,14 @@ pub struct Plain {
     /// Of this pass, and of those since the last was taken.
     losses: Vec<Tensor>,
     loss: Tensor,
+    /// Dropped last, after the device.
+    _alive: RwLockReadGuard<'static, ()>,
 }
 
 impl Plain {
     /// `stream` decides the parameters that start at random, and seeds a GPU's generator.
     pub fn new(parameters: &Parameters, stream: &Stream, device: Device, precision: Precision) -> Result<Self> {
+        let alive = REFERENCE_ENGINES.read().unwrap_or_else(PoisonError::into_inner);
         let device = device.open()?;
         if device.is_cuda() {
             device.set_seed(stream.child("device").rng().bits())?;
@@ -51,6 +57,7 @@ impl Plain {
             masks: Masks::default(),
             losses: Vec::new(),
             loss,
+            _alive: alive,
         })
     }
 

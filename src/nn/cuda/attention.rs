@@ -1,0 +1,106 @@
+//! Attention over packed sequences.
+
+use super::launch::{Argument, Cells, Kernel};
+use super::relative::Terms;
+use super::value::{Matrix, Shape, Value, padded};
+use super::{Cuda, linear, map};
+use crate::error::Result;
+use crate::nn::{Activation, Attention, Packing, Precision, Relative, SelfAttention};
+
+/// The rows that a block takes, and its threads.
+const TILE: usize = 64;
+const THREADS: usize = 128;
+
+/// Where each sequence lies. As an argument it is `Sequences` in attention.cuh.
+#[derive(Clone, Copy)]
+pub struct Sequences {
+    lists: [u64; 3],
+    pub count: usize,
+    pub heads: usize,
+    /// The pairs of a query and a key.
+    pub pairs: usize,
+}
+
+impl Sequences {
+    fn new(engine: &mut Cuda, queries: &Packing, keys: &Packing, heads: usize) -> Result<Self> {
+        let (mut earlier, mut pairs) = (Vec::with_capacity(keys.sequences()), 0);
+        for (queries, keys) in queries.spans().zip(keys.spans()) {
+            earlier.push(pairs as u32);
+            pairs += queries.len() * keys.len();
+        }
+        let lists = [engine.bounds(queries)?, engine.bounds(keys)?, engine.queue().input(&earlier)?];
+        Ok(Self { lists, count: keys.sequences(), heads, pairs })
+    }
+}
+
+impl Argument for Sequences {
+    fn push_to(&self, fields: &mut Vec<u64>) {
+        (self.lists, self.count, self.heads).push_to(fields);
+    }
+}
+
+pub fn attend(engine: &mut Cuda, attention: &Attention<'_, Value>) -> Result<Value> {
+    let &Attention { query, key, value, queries, keys, heads, relative } = attention;
+    attend_to(engine, &[query.clone(), key.clone(), value.clone()], (queries, keys, heads), relative)
+}
+
+/// One product makes the queries, keys and values, or two if only some rows ask.
+pub fn self_attend(engine: &mut Cuda, attention: &SelfAttention<'_, Value>) -> Result<Value> {
+    let &SelfAttention { asking, x, ref layers, queries, keys, heads } = attention;
+    let groups = match (linear::are_joinable(engine, layers), std::ptr::eq(asking, x)) {
+        (true, true) => vec![(x, &layers[..])],
+        (true, false) => vec![(asking, &layers[..1]), (x, &layers[1..])],
+        (false, _) => vec![(asking, &layers[..1]), (x, &layers[1..2]), (x, &layers[2..])],
+    };
+    let project = |(input, layers)| linear::linear(engine, input, layers, Activation::Identity);
+    let inputs: Vec<Value> = groups.into_iter().map(project).collect::<Result<_>>()?;
+    attend_to(engine, &inputs, (queries, keys, heads), &[])
+}
+
+/// The query, the key and the value among the columns of `matrices`, each with the width of its matrix.
+fn thirds(matrices: &[Matrix], width: usize) -> [(Cells, usize); 3] {
+    let parts = matrices.iter().flat_map(|of| (0..of.cols).step_by(width).map(|col| (of.cells.skip(col), of.cols)));
+    let parts: Vec<_> = parts.collect();
+    [parts[0], parts[1], parts[2]]
+}
+
+/// The columns of `inputs`, taken in order, are the query, the key and the value.
+fn attend_to(
+    engine: &mut Cuda,
+    inputs: &[Value],
+    (queries, keys, heads): (&Packing, &Packing, usize),
+    relative: &[Relative<'_, Value>],
+) -> Result<Value> {
+    let (forward, backward) = match engine.precision {
+        Precision::F32 => ("attend_f32", "attend_backward_f32"),
+        Precision::Tf32 => ("attend_tf32", "attend_backward_tf32"),
+        Precision::Bf16 => ("attend_bf16", "attend_backward_bf16"),
+    };
+    let factors: Vec<Matrix> = inputs.iter().map(|input| engine.factor(input)).collect::<Result<_>>()?;
+    let (rows, width) = (padded(queries.rows()), factors.iter().map(|factor| factor.cols).sum::<usize>() / 3);
+    let [query_tiles, key_tiles] = [queries, keys].map(|packing| packing.longest().div_ceil(TILE));
+    let sequences = Sequences::new(engine, queries, keys, heads)?;
+    let (mask, terms) = (engine.draw_mask()?, Terms::new(engine, relative, sequences)?);
+    let out = engine.matrix(engine.for_products(rows, width))?;
+    let log_sums = engine.training().then(|| engine.matrix(Shape::f32(rows, heads))).transpose()?;
+
+    // One more block than there are sequences clears the padding.
+    let grid = move |tiles: usize| [tiles, heads, sequences.count + 1];
+    let sizes = (sequences, width / heads, rows, padded(keys.rows()));
+    let shared =
+        (sizes, thirds(&factors, width), (out.clone(), width), terms.as_ref().map(Terms::scores), mask, log_sums);
+    engine.queue().launch(Kernel::new(forward, grid(query_tiles), THREADS).with(&shared).with([0u64; 11]));
+
+    let gradients: Vec<_> = inputs.iter().map(|input| input.gradient.clone()).collect();
+    Ok(engine.record(out, queries.rows(), move |engine, parts| {
+        let d_out = map::sum(engine, parts, Some(engine.precision == Precision::Bf16))?;
+        let deltas = engine.matrix(Shape::f32(rows, heads))?;
+        let slopes: Vec<Matrix> = factors.iter().map(|factor| engine.matrix(factor.shape())).collect::<Result<_>>()?;
+        let d_scores = terms.as_ref().map(|terms| engine.matrix(terms.scores().shape())).transpose()?;
+        let own = (&deltas, (&d_out, width), thirds(&slopes, width), &d_scores, query_tiles);
+        engine.queue().launch(Kernel::new("attention_deltas", [rows * heads / 32, 1, 1], 256).with((&shared, own)));
+        engine.queue().launch(Kernel::new(backward, grid(query_tiles + key_tiles), THREADS).with((&shared, own)));
+        gradients.iter().zip(slopes).for_each(|(gradient, slope)| gradient.add(slope));
+        terms.zip(d_scores).map_or(Ok(()), |(terms, d_scores)| terms.backward(engine, &d_scores))
+    }))
+}

@@ -1,0 +1,85 @@
+//! What the trials on one GPU share: its pretrained weights, and streams with their memory, kept from trial to trial.
+
+use std::sync::{Arc, Mutex, Weak};
+
+use super::launch::{Backend, Memory, Stream};
+use crate::error::Result;
+use crate::nn::device::out_of_memory;
+use crate::threads::locked;
+
+pub struct Card {
+    pub(super) backend: Box<dyn Backend>,
+    /// Each copy of a model's starting weights, for as long as the host has the original.
+    resident: Mutex<Vec<(Weak<Vec<f32>>, Arc<Memory>)>>,
+    idle: Mutex<Vec<Workspace>>,
+}
+
+/// A stream and the memory that a trial uses on it. The next trial finds everything at the same addresses, so the
+/// stream's graphs serve it too.
+pub struct Workspace {
+    pub stream: Box<dyn Stream>,
+    pub parameters: Option<Memory>,
+    pub activations: Vec<Memory>,
+    pub inputs: Vec<Memory>,
+}
+
+impl Workspace {
+    pub fn free_memory(&mut self) {
+        (self.parameters, self.activations, self.inputs) = (None, Vec::new(), Vec::new());
+    }
+}
+
+impl Card {
+    pub(super) fn new(backend: impl Backend + 'static) -> Arc<Self> {
+        Arc::new(Self { backend: Box::new(backend), resident: Mutex::default(), idle: Mutex::default() })
+    }
+
+    pub(super) fn take_workspace(&self) -> Result<Workspace> {
+        if let Some(workspace) = locked(&self.idle).pop() {
+            return Ok(workspace);
+        }
+        Ok(Workspace { stream: self.backend.new_stream()?, parameters: None, activations: vec![], inputs: vec![] })
+    }
+
+    /// Its stream must have finished.
+    pub(super) fn give_back(&self, workspace: Workspace) {
+        locked(&self.idle).push(workspace);
+    }
+
+    /// If the card is full, first frees the memory that no trial is using.
+    pub(super) fn allocate(&self, stream: &mut dyn Stream, bytes: usize) -> Result<Memory> {
+        if let Some(memory) = stream.allocate(bytes)? {
+            return Ok(memory);
+        }
+        locked(&self.idle).iter_mut().for_each(Workspace::free_memory);
+        if let Ok(mut resident) = self.resident.try_lock() {
+            resident.retain(|(_, memory)| Arc::strong_count(memory) > 1);
+        }
+        // Memory that was freed in the order of a stream is free only once that stream has got so far.
+        stream.wait()?;
+        stream.allocate(bytes)?.ok_or_else(out_of_memory)
+    }
+
+    /// The card's copy of `values`, which are uploaded the first time.
+    pub(super) fn resident(&self, stream: &mut dyn Stream, values: &Arc<Vec<f32>>) -> Result<Arc<Memory>> {
+        let find = |resident: &[(Weak<Vec<f32>>, Arc<Memory>)]| {
+            let found = resident.iter().find(|(original, _)| original.as_ptr() == Arc::as_ptr(values));
+            found.map(|(_, memory)| Arc::clone(memory))
+        };
+        // Held during the upload, so that trials that start together upload a model once.
+        let mut resident = locked(&self.resident);
+        if let Some(memory) = find(&resident) {
+            return Ok(memory);
+        }
+        resident.retain(|(original, _)| original.strong_count() > 0);
+        let bytes: &[u8] = bytemuck::cast_slice(values);
+        let memory = Arc::new(self.allocate(stream, bytes.len()).or_else(|_| {
+            resident.retain(|(_, memory)| Arc::strong_count(memory) > 1);
+            self.allocate(stream, bytes.len())
+        })?);
+        stream.upload(memory.address, bytes)?;
+        stream.wait()?;
+        resident.push((Arc::downgrade(values), Arc::clone(&memory)));
+        Ok(memory)
+    }
+}

@@ -1,0 +1,74 @@
+//! Operations on each cell: bias, activation and dropout, and the sum of a gradient's parts.
+
+use super::launch::{Cells, Kernel};
+use super::value::{Matrix, Shape, Value};
+use super::{Cuda, sums};
+use crate::error::Result;
+use crate::nn::{Activation, Param};
+
+/// The rows that a block takes.
+const BLOCK_ROWS: usize = 32;
+
+/// `dropout(activation(x + bias))`.
+pub struct Map {
+    /// Neighbours that together are as wide as `x`, or none.
+    pub biases: Vec<Param>,
+    pub activation: Activation,
+    pub mask: Option<u64>,
+    pub gradient_factor: f32,
+}
+
+impl Default for Map {
+    fn default() -> Self {
+        Self { biases: Vec::new(), activation: Activation::Identity, mask: None, gradient_factor: 1.0 }
+    }
+}
+
+impl Map {
+    /// A kernel with the arguments that both directions have.
+    fn kernel(&self, engine: &Cuda, name: &'static str, shape: Shape, [out, x]: [Option<&Matrix>; 2]) -> Kernel {
+        let bias = self.biases.first().map(|&bias| engine.store.values(bias));
+        let kernel = Kernel::new(name, [shape.rows / BLOCK_ROWS, shape.column_blocks(), 1], 256);
+        kernel.with((out, x, bias, self.mask, self.activation as usize, shape.cols))
+    }
+}
+
+pub fn map(engine: &mut Cuda, x: &Value, map: Map) -> Result<Value> {
+    let shape = x.data.shape();
+    let y = engine.matrix(shape)?;
+    let kernel = map.kernel(engine, "map_forward", shape, [Some(&y), Some(&x.data)]);
+    engine.queue().launch(kernel.with([None::<Cells>; 4]));
+
+    let input = (map.activation != Activation::Identity).then(|| x.data.clone());
+    let input_gradient = x.gradient.clone();
+    Ok(engine.record(y, x.rows, move |engine, parts| {
+        let (first, second) = two_parts(engine, parts)?;
+        let is_linear = input.is_none() && map.mask.is_none() && map.gradient_factor == 1.0;
+        let passes_through = is_linear && second.is_none() && first.cells.bf16 == shape.bf16;
+        let dx = if passes_through { None } else { Some(engine.matrix(shape)?) };
+        let sums = (!map.biases.is_empty()).then(|| engine.matrix(Shape::f32(shape.rows / BLOCK_ROWS, shape.cols)));
+        let sums = sums.transpose()?;
+        let kernel = map.kernel(engine, "map_backward", shape, [dx.as_ref(), input.as_ref()]);
+        engine.queue().launch(kernel.with((&first, &second, map.gradient_factor, &sums)));
+        input_gradient.add(dx.unwrap_or(first));
+        sums.map_or(Ok(()), |sums| sums::defer(engine, &sums, 0, &map.biases))
+    }))
+}
+
+/// The sum of one or more matrices of one size. `bf16` says which number format it must have, if that matters.
+pub fn sum(engine: &mut Cuda, mut parts: Vec<Matrix>, bf16: Option<bool>) -> Result<Matrix> {
+    if parts.len() == 1 && bf16.is_none_or(|bf16| bf16 == parts[0].cells.bf16) {
+        return Ok(parts.remove(0));
+    }
+    let (first, second) = two_parts(engine, parts)?;
+    let total = engine.matrix(Shape { bf16: bf16.unwrap_or(false), ..first.shape() })?;
+    let kernel = Map::default().kernel(engine, "map_backward", total.shape(), [Some(&total), None]);
+    engine.queue().launch(kernel.with((&first, &second, 1f32, None::<Cells>)));
+    Ok(total)
+}
+
+/// One or more parts of a gradient as at most two.
+pub fn two_parts(engine: &mut Cuda, mut parts: Vec<Matrix>) -> Result<(Matrix, Option<Matrix>)> {
+    let first = parts.remove(0);
+    Ok((first, if parts.is_empty() { None } else { Some(sum(engine, parts, None)?) }))
+}

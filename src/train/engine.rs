@@ -1,0 +1,79 @@
+//! Which engine a trial gets on its device.
+
+use crate::error::Result;
+use crate::nn::{self, Device, Fused, Parameters, Plain};
+#[cfg(feature = "cuda")]
+use crate::nn::{Card, Cuda};
+use crate::random::Stream;
+use crate::study::Precision;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EngineKind {
+    /// The device's own kernels.
+    Fused,
+    /// candle's tensors and automatic differentiation.
+    Reference,
+}
+
+pub(super) enum AnyEngine {
+    Fused(Fused),
+    #[cfg(feature = "cuda")]
+    Cuda(Cuda),
+    Plain(Plain),
+}
+
+macro_rules! with_engine {
+    ($any:expr, $engine:ident => $body:expr) => {
+        match $any {
+            AnyEngine::Fused($engine) => $body,
+            #[cfg(feature = "cuda")]
+            AnyEngine::Cuda($engine) => $body,
+            AnyEngine::Plain($engine) => $body,
+        }
+    };
+}
+
+pub(super) use with_engine;
+
+impl EngineKind {
+    /// The fused engine, unless a GPU's kernels cannot run the model or have failed their check on this card.
+    pub fn choose(parameters: &Parameters, device: Device, precision: Precision) -> Result<Self> {
+        let fused = device == Device::Cpu || parameters.suit_cuda() && super::check::is_sound(device, precision)?;
+        Ok(if fused { Self::Fused } else { Self::Reference })
+    }
+}
+
+impl AnyEngine {
+    pub fn new(
+        kind: EngineKind,
+        parameters: &Parameters,
+        device: Device,
+        precision: Precision,
+        stream: &Stream,
+    ) -> Result<Self> {
+        let stream = &stream.child("weights");
+        let precision = match precision {
+            Precision::F32 => nn::Precision::F32,
+            Precision::Tf32 => nn::Precision::Tf32,
+            Precision::Bf16 => nn::Precision::Bf16,
+        };
+        Ok(match (kind, device) {
+            (EngineKind::Fused, Device::Cpu) => Self::Fused(Fused::new(parameters, stream)),
+            #[cfg(feature = "cuda")]
+            (EngineKind::Fused, Device::Cuda(index)) => {
+                Self::Cuda(Cuda::new(parameters, stream, &Card::open(index)?, precision)?)
+            }
+            _ => Self::Plain(Plain::new(parameters, stream, device, precision)?),
+        })
+    }
+
+    /// What its snapshots are stored under, since no other engine can read them.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Fused(_) => "fused",
+            #[cfg(feature = "cuda")]
+            Self::Cuda(_) => "cuda",
+            Self::Plain(_) => "plain",
+        }
+    }
+}

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::disk;
-use crate::nn::{Cuda, Device, Fused, GoldSpan, Pass, Plain, Precision, Spans, Targets, Update, mismatch, test_card};
+use crate::nn::{Card, Cuda, Device, Fused, GoldSpan, Pass, Plain, Precision, Spans, Targets, Update, mismatch};
 use crate::random::Stream;
 
 const CASES: [&str; 4] = ["mixture", "frozen-experts", "frozen-blocks", "adversarial"];
@@ -69,7 +69,7 @@ impl Case {
     }
 
     fn cuda(&self, precision: Precision) -> Cuda {
-        Cuda::new(&self.reader.parameters, &Stream::new(1), &test_card(), precision).unwrap()
+        Cuda::new(&self.reader.parameters, &Stream::new(1), &Card::open(0).unwrap(), precision).unwrap()
     }
 
     fn frozen(&self) -> Frozen {

@@ -15,12 +15,10 @@ mod packing;
 mod parameters;
 mod plain;
 
-#[cfg(feature = "cuda")]
-pub use cuda::Card;
-#[cfg(any(test, feature = "cuda"))]
-pub use cuda::Cuda;
 #[cfg(test)]
-pub use cuda::host::{card_with, test_card};
+pub use cuda::host::card_with;
+#[cfg(any(test, feature = "cuda"))]
+pub use cuda::{Card, Cuda};
 pub use device::{Device, Precision, is_out_of_memory};
 pub use fused::{Fused, softmax};
 pub use inference::Inference;

@@ -49,7 +49,8 @@ pub fn step_error(kind: EngineKind, device: Device, precision: Precision) -> Res
 /// How one step moves the outputs, which depends on the forward pass, every gradient and the optimiser.
 fn effect(mut learner: Learner<'_>, examples: &[Tokens], dropout: f64) -> Result<Vec<f32>> {
     let spec = ModelSpec { clip: Some(1.0), weight_decay: Some(0.01), ..ModelSpec::default() };
-    let recipe = Recipe { learning_rate: 1e-3, dropout, epochs: 1, training: spec.training(Scale::Bert, 100, true) };
+    // A large step, so that its effect stands well above the rounding of the outputs in bf16.
+    let recipe = Recipe { learning_rate: 1e-2, dropout, epochs: 1, training: spec.training(Scale::Bert, 100, true) };
     let labelled: Vec<(&Tokens, Label)> =
         examples.iter().zip(0..).map(|(tokens, index)| (tokens, Label::Class(index % 2))).collect();
     let before = learner.outputs(examples)?.concat();
@@ -89,6 +90,16 @@ fn fault(error: Result<f64>, precision: Precision) -> Result<Option<String>> {
 mod tests {
     use super::*;
     use crate::error::Error;
+
+    #[test]
+    #[ignore = "needs a C++ compiler, or a GPU in a CUDA build"]
+    fn cuda_passes_its_check_with_room_for_another_cards_rounding() {
+        for precision in [Precision::F32, Precision::Tf32, Precision::Bf16] {
+            let error = step_error(EngineKind::Fused, Device::Cuda(0), precision).unwrap();
+            println!("{precision:?}: {error:.1e}");
+            assert!(error <= tolerance(precision) / 2.0, "{precision:?}: {error:.1e}");
+        }
+    }
 
     #[test]
     fn a_mismatch_or_a_failure_is_a_fault_but_a_full_card_is_not() {

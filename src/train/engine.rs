@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::nn::{self, Device, Fused, Parameters, Plain};
-#[cfg(feature = "cuda")]
+#[cfg(any(test, feature = "cuda"))]
 use crate::nn::{Card, Cuda};
 use crate::random::Stream;
 use crate::study::Precision;
@@ -17,7 +17,7 @@ pub enum EngineKind {
 
 pub(super) enum AnyEngine {
     Fused(Fused),
-    #[cfg(feature = "cuda")]
+    #[cfg(any(test, feature = "cuda"))]
     Cuda(Cuda),
     Plain(Plain),
 }
@@ -26,7 +26,7 @@ macro_rules! with_engine {
     ($any:expr, $engine:ident => $body:expr) => {
         match $any {
             AnyEngine::Fused($engine) => $body,
-            #[cfg(feature = "cuda")]
+            #[cfg(any(test, feature = "cuda"))]
             AnyEngine::Cuda($engine) => $body,
             AnyEngine::Plain($engine) => $body,
         }
@@ -59,7 +59,7 @@ impl AnyEngine {
         };
         Ok(match (kind, device) {
             (EngineKind::Fused, Device::Cpu) => Self::Fused(Fused::new(parameters, stream)),
-            #[cfg(feature = "cuda")]
+            #[cfg(any(test, feature = "cuda"))]
             (EngineKind::Fused, Device::Cuda(index)) => {
                 Self::Cuda(Cuda::new(parameters, stream, &Card::open(index)?, precision)?)
             }
@@ -71,7 +71,7 @@ impl AnyEngine {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Fused(_) => "fused",
-            #[cfg(feature = "cuda")]
+            #[cfg(any(test, feature = "cuda"))]
             Self::Cuda(_) => "cuda",
             Self::Plain(_) => "plain",
         }

@@ -2,10 +2,10 @@
 //! other build runs the same kernels on the processor.
 
 use super::*;
-use crate::nn::{Cuda, card_with, is_out_of_memory, test_card};
+use crate::nn::{Card, Cuda, card_with, is_out_of_memory};
 
 fn cuda(classifier: &Classifier, precision: Precision) -> Cuda {
-    Cuda::new(&classifier.parameters, &Stream::new(1), &test_card(), precision).unwrap()
+    Cuda::new(&classifier.parameters, &Stream::new(1), &Card::open(0).unwrap(), precision).unwrap()
 }
 
 /// The norm of the difference, as a share of the norm of `expected`.
@@ -133,7 +133,7 @@ fn wide_heads_and_long_sequences_match_the_cpu_in_every_precision() {
 #[test]
 #[ignore = "needs a C++ compiler, or a GPU in a CUDA build"]
 fn a_trial_repeats_exactly() {
-    let (wide, card) = (Wide::new(Family::Bert), test_card());
+    let (wide, card) = (Wide::new(Family::Bert), Card::open(0).unwrap());
     let train = || {
         let mut engine = Cuda::new(&wide.classifier.parameters, &Stream::new(1), &card, Precision::Bf16).unwrap();
         for step in 1..=3 {

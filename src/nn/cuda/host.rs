@@ -30,12 +30,12 @@ struct Host {
     tensor_cores: bool,
 }
 
-/// The card that tests run on: the first GPU in a CUDA build, and otherwise the processor.
-pub fn test_card() -> Arc<Card> {
-    #[cfg(feature = "cuda")]
-    return Card::open(0).unwrap();
-    #[cfg(not(feature = "cuda"))]
-    card_with(usize::MAX, true)
+/// In a build without CUDA, tests get the processor in place of any GPU.
+#[cfg(not(feature = "cuda"))]
+impl Card {
+    pub fn open(_index: usize) -> Result<Arc<Self>> {
+        Ok(card_with(usize::MAX, true))
+    }
 }
 
 /// The processor as a card with so much memory.

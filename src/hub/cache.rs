@@ -1,77 +1,115 @@
 //! The cache layout that Hugging Face's own clients use, so that a model is downloaded once for all of them.
+//!
+//! A repository's folder has each file's bytes in `blobs/ETAG`, and a link to them in `snapshots/COMMIT/FILE`. The
+//! file `refs/REVISION` holds the commit of a branch or a tag, and `.no_exist/COMMIT/FILE` marks an absent file.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use super::address::{is_commit, is_plain_path, is_sha256};
 use super::http::Remote;
-use crate::disk;
 use crate::error::{Error, Result};
+use crate::{disk, hash};
 
-/// One repository's folder in the cache, and a revision of it.
-pub struct Cache(PathBuf, String);
+/// One revision of one repository in the cache.
+pub struct Cache {
+    folder: PathBuf,
+    locks: PathBuf,
+    revision: String,
+}
 
 impl Cache {
     /// `kind` is `models` or `datasets`.
     pub fn new(root: &Path, kind: &str, id: &str, revision: &str) -> Self {
-        Self(root.join(format!("{kind}--{}", id.replace('/', "--"))), revision.into())
+        let name = format!("{kind}--{}", id.replace('/', "--"));
+        Self { folder: root.join(&name), locks: root.join(".locks").join(name), revision: revision.into() }
+    }
+
+    fn reference(&self) -> PathBuf {
+        self.folder.join("refs").join(&self.revision)
     }
 
     /// The revision's commit, if the cache holds one.
-    fn commit(&self) -> Option<String> {
-        let named = fs::read_to_string(self.0.join("refs").join(&self.1)).ok().map(|commit| commit.trim().to_owned());
-        named.or_else(|| (self.1.len() == 40).then(|| self.1.clone()))
+    pub fn commit(&self) -> Option<String> {
+        if is_commit(&self.revision) {
+            return Some(self.revision.clone());
+        }
+        let named = fs::read_to_string(self.reference()).ok()?;
+        Some(named.trim().to_owned()).filter(|commit| is_plain_path(commit))
     }
 
     /// What to ask the hub for. Later files come from the commit of the first, so that a model is never a mix of two.
     pub fn revision(&self) -> String {
-        self.commit().unwrap_or_else(|| self.1.clone())
+        self.commit().unwrap_or_else(|| self.revision.clone())
+    }
+
+    /// How to follow a branch that has moved on, if the cache holds it at one commit.
+    pub fn refresh_advice(&self) -> Option<String> {
+        let commit = self.commit().filter(|commit| *commit != self.revision)?;
+        let (revision, reference) = (&self.revision, self.reference());
+        Some(format!(
+            "the cache holds {revision} at {commit}; delete {} to take its newest commit",
+            reference.display()
+        ))
+    }
+
+    pub fn snapshot(&self) -> PathBuf {
+        self.folder.join("snapshots").join(self.revision())
     }
 
     pub fn find(&self, file: &str) -> Option<PathBuf> {
-        Some(self.0.join("snapshots").join(self.commit()?).join(file)).filter(|path| path.is_file())
+        Some(self.snapshot().join(file)).filter(|path| path.is_file())
     }
 
-    fn missing_marker(&self, file: &str) -> Option<PathBuf> {
-        Some(self.0.join(".no_exist").join(self.commit()?).join(file))
+    fn missing_marker(&self, commit: &str, file: &str) -> PathBuf {
+        self.folder.join(".no_exist").join(commit).join(file)
     }
 
     pub fn known_missing(&self, file: &str) -> bool {
-        self.missing_marker(file).is_some_and(|marker| marker.exists())
+        self.commit().is_some_and(|commit| self.missing_marker(&commit, file).is_file())
     }
 
-    pub fn mark_missing(&self, file: &str) {
-        if let Some(marker) = self.missing_marker(file) {
-            // The marker only saves a request, so a cache that cannot be written to is no failure here.
-            let _ = disk::write(&marker, "");
-        }
+    pub fn mark_missing(&self, commit: &str, file: &str) {
+        // The marker only saves a request, so a cache that cannot be written to is no failure here.
+        let _ = disk::write(&self.missing_marker(commit, file), "");
     }
 
     /// Has `fetch` complete a partial file, and only then gives it its name.
     pub fn store(&self, file: &str, remote: &Remote, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         // A mirror may leave the commit out. The files then go under the revision, which is also how they are asked for.
-        let commit = self.commit().or_else(|| remote.commit.clone()).unwrap_or_else(|| self.1.clone());
-        let (blobs, snapshot) = (self.0.join("blobs"), self.0.join("snapshots").join(&commit));
-        disk::create_folder(&blobs)?;
+        let commit = self.commit().or_else(|| remote.commit.clone()).unwrap_or_else(|| self.revision.clone());
+        let (blobs, snapshot) = (self.folder.join("blobs"), self.folder.join("snapshots").join(&commit));
         let (blob, link) = (blobs.join(&remote.etag), snapshot.join(file));
-        disk::create_folder(link.parent().unwrap_or(&snapshot))?;
+        [&blobs, &self.locks, link.parent().unwrap_or(&snapshot)].into_iter().try_for_each(disk::create_folder)?;
         let failed = |error| Error::writing(&blob, error);
 
-        let lock = File::create(self.0.join(".lock")).map_err(failed)?;
+        let lock = File::create(self.locks.join(format!("{}.lock", remote.etag))).map_err(failed)?;
         lock.lock().map_err(failed)?;
-        if !blob.is_file() {
-            let partial = blob.with_extension("incomplete");
-            fetch(&partial)?;
-            fs::rename(&partial, &blob).map_err(failed)?;
-        }
         if !link.is_file() {
+            // The link may have been deleted because its bytes were damaged, so only their hash vouches for them.
+            if !hash::file_digest(&blob).is_ok_and(|digest| digest == remote.etag) {
+                let partial = blob.with_extension("incomplete");
+                fetch(&partial)?;
+                fs::rename(&partial, &blob).map_err(failed)?;
+            }
             let _ = fs::remove_file(&link);
             #[cfg(unix)]
-            std::os::unix::fs::symlink("../".repeat(file.split('/').count() + 1) + "blobs/" + &remote.etag, &link)
-                .map_err(failed)?;
+            {
+                let depth = commit.split('/').count() + file.split('/').count();
+                std::os::unix::fs::symlink("../".repeat(depth) + "blobs/" + &remote.etag, &link).map_err(failed)?;
+            }
             #[cfg(not(unix))]
             fs::hard_link(&blob, &link).map_err(failed)?;
         }
-        disk::write(&self.0.join("refs").join(&self.1), commit)?;
+        if commit != self.revision {
+            disk::write(&self.reference(), commit)?;
+        }
         Ok(link)
     }
+}
+
+/// The SHA-256 that the hub gave for the cached file at `link`, if it gave one.
+pub fn published_digest(link: &Path) -> Option<String> {
+    let blob = fs::read_link(link).ok()?;
+    blob.file_name()?.to_str().filter(|etag| is_sha256(etag)).map(str::to_owned)
 }

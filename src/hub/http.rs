@@ -1,42 +1,56 @@
-//! Requests to the hub: retried, resumed, verified, and with the token kept to its own host.
+//! Requests to the hub: resumed, verified, and with the token kept to its own host.
+//!
+//! A HEAD describes a file, and a GET fetches it. The Hub answers both with a redirect: a small file's to an address
+//! of its own, and a large file's to a storage server. The redirect's `X-Linked-` headers describe the file, and its
+//! `Content-Length` is only that of its own few words.
 
 use std::fs::{self, OpenOptions};
 use std::io::Read;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use ureq::http::{Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
+use super::address::is_sha256;
+use super::retry::{Fault, asked_wait, retry};
+use super::{environment, proxy};
 use crate::error::{Error, Result};
 use crate::hash;
 
-const ATTEMPTS: u32 = 4;
 const REDIRECTS: usize = 8;
 const UNKNOWN_SIZE_LIMIT: u64 = 64 << 30;
 /// A stalled transfer is given up after this long, and resumed. One that got further costs no attempt.
 const TRANSFER_TIME: Duration = Duration::from_secs(120);
 
-/// What the hub says of a file.
+/// A file on a server, and what is known of it.
 pub struct Remote {
+    url: String,
     pub etag: String,
     pub commit: Option<String>,
     size: Option<u64>,
 }
 
 impl Remote {
-    /// A file of this size and SHA-256, if they are known.
-    pub fn known(published: Option<(u64, &str)>) -> Self {
+    /// The file at `url`, with its size and SHA-256 if they are known.
+    pub fn known(url: String, published: Option<(u64, &str)>) -> Self {
         let (size, hash) = published.unzip();
-        Self { etag: hash.unwrap_or_default().into(), commit: None, size }
+        Self { url, etag: hash.unwrap_or_default().into(), commit: None, size }
     }
 }
 
-enum Fault {
-    Passing(String),
-    Lasting(Error),
+/// What the hub says when it is asked about a file.
+pub enum Description {
+    File(Remote),
+    /// The repository has no such file at this commit, and so never will.
+    Absent {
+        commit: String,
+    },
+    /// A 404 that gives no reason. Some mirrors answer so for an absent file, but so does a server that is down.
+    NotServed,
+    NoSuchRevision,
 }
 
 pub struct Client {
@@ -54,33 +68,43 @@ fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
+/// Where `response`, the answer to `url`, redirects to.
+fn redirection(url: &str, response: &Response<Body>) -> Option<String> {
+    let location = header(response, "location").filter(|_| response.status().is_redirection())?;
+    Some(if location.starts_with('/') { origin_of(url)? + location } else { location.to_owned() })
+}
+
 /// A header's value, if it is safe as the name of a file.
 fn file_name(value: &str) -> Option<String> {
     let value = value.trim_start_matches("W/").trim_matches('"');
     (!value.is_empty() && value.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')).then(|| value.to_owned())
 }
 
-/// Repeats `attempt` with back-off. The count of failures starts again whenever `progress` has grown.
-fn retry<T>(progress: impl Fn() -> u64, mut attempt: impl FnMut() -> std::result::Result<T, Fault>) -> Result<T> {
-    let (mut failures, mut furthest) = (0, progress());
-    loop {
-        let cause = match attempt() {
-            Ok(value) => return Ok(value),
-            Err(Fault::Lasting(error)) => return Err(error),
-            Err(Fault::Passing(cause)) => cause,
-        };
-        failures = if progress() > furthest { 1 } else { failures + 1 };
-        furthest = furthest.max(progress());
-        if failures == ATTEMPTS {
-            return Err(Error::failure(cause)
-                .help("check the network, and HF_ENDPOINT or HTTPS_PROXY if you set them; or give a local copy"));
+/// The error for an answer that asking again would not change.
+fn refusal(url: &str, response: &Response<Body>) -> Error {
+    let cause = format!("{} answered {}", origin_of(url).unwrap_or_default(), response.status());
+    let message = header(response, "x-error-message");
+    let error = match (response.status().as_u16(), header(response, "x-error-code")) {
+        (_, Some("GatedRepo")) => Error::input(cause)
+            .help("accept its terms on its page on the Hub, and set HF_TOKEN to a token of that account"),
+        (401, _) if message == Some("Invalid credentials in Authorization header") => Error::input(cause).help(
+            "the token in HF_TOKEN, or in the file that `hf auth login` wrote, is not valid: replace or remove it",
+        ),
+        (401 | 403, _) | (_, Some("RepoNotFound")) => {
+            Error::input(cause).help("check the name; for a private or gated model or dataset, set HF_TOKEN")
         }
-        std::thread::sleep(Duration::from_millis(125 << failures));
+        _ => Error::failure(cause).help("check HF_ENDPOINT if you set it, or give a local copy"),
+    };
+    match message {
+        Some(message) => error.found(message),
+        None => error,
     }
 }
 
 impl Client {
-    pub fn new(endpoint: &str, token: Option<String>) -> Self {
+    /// With the endpoint and the token that the environment names.
+    pub fn from_environment() -> Self {
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but compiles far faster than aws-lc")]
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
@@ -92,62 +116,79 @@ impl Client {
             .timeout_recv_response(Some(TRANSFER_TIME))
             .timeout_recv_body(Some(TRANSFER_TIME))
             .user_agent(concat!("augstudy/", env!("CARGO_PKG_VERSION")));
-        Self { agent: config.build().into(), origin: origin_of(endpoint), token }
+        Self { agent: config.build().into(), origin: origin_of(&environment::endpoint()), token: environment::token() }
     }
 
-    /// A HEAD, or a GET from byte `from`. Redirects are followed until one carries the file's description.
-    fn request(&self, url: &str, from: Option<u64>) -> std::result::Result<Response<Body>, Fault> {
+    /// One HEAD, or one GET from byte `from`.
+    fn ask(&self, url: &str, from: Option<u64>) -> std::result::Result<Response<Body>, Fault> {
+        let (Ok(address), Some(origin)) = (url.parse::<Uri>(), origin_of(url)) else {
+            let help = "HF_ENDPOINT and AUGSTUDY_MIRROR, if you set them, must start with https:// or http://";
+            return Err(Fault::Lasting(Error::input(format!("{url} is not a web address")).help(help)));
+        };
+        let proxy = proxy::choose(&address).map_err(Fault::Lasting)?;
+        let route = proxy.as_ref().map_or(String::new(), |(variable, proxy)| {
+            format!(" through the proxy {}:{} that {variable} names", proxy.host(), proxy.port())
+        });
+        let request = if from.is_some() { self.agent.get(address) } else { self.agent.head(address) };
+        // A compressed answer would have another length than the file.
+        let mut request =
+            request.config().proxy(proxy.map(|(_, proxy)| proxy)).build().header("Accept-Encoding", "identity");
+        if let Some(from) = from.filter(|&from| from > 0) {
+            request = request.header("Range", format!("bytes={from}-"));
+        }
+        if let Some(token) = self.token.as_ref().filter(|_| self.origin.as_ref() == Some(&origin)) {
+            request = request.header("Authorization", format!("Bearer {token}"));
+        }
+        let response =
+            request.call().map_err(|error| Fault::Passing(format!("no answer from {origin}{route}: {error}")))?;
+        let cause = format!("{origin} answered {}", response.status());
+        match (response.status().as_u16(), asked_wait(response.headers(), SystemTime::now())) {
+            (429, wait) | (503, wait @ Some(_)) => Err(Fault::Busy(cause, wait)),
+            (408 | 500.., _) => Err(Fault::Passing(cause)),
+            _ => Ok(response),
+        }
+    }
+
+    /// The last address and its answer. A HEAD stops at the redirect that carries the file's description.
+    fn follow(&self, url: &str, from: Option<u64>) -> std::result::Result<(String, Response<Body>), Fault> {
         let mut url = url.to_owned();
         for _ in 0..REDIRECTS {
-            let mut request = if from.is_some() { self.agent.get(&url) } else { self.agent.head(&url) };
-            if let Some(from) = from.filter(|&from| from > 0) {
-                request = request.header("Range", format!("bytes={from}-"));
-            }
-            let origin = origin_of(&url);
-            if let Some(token) = self.token.as_ref().filter(|_| origin == self.origin) {
-                request = request.header("Authorization", format!("Bearer {}", token.trim()));
-            }
-            let origin = origin.unwrap_or_default();
-            let response =
-                request.call().map_err(|error| Fault::Passing(format!("no answer from {origin}: {error}")))?;
-            let (status, described) =
-                (response.status(), from.is_none() && header(&response, "x-linked-etag").is_some());
-            match header(&response, "location").filter(|_| status.is_redirection() && !described) {
-                Some(path) if path.starts_with('/') => url = format!("{origin}{path}"),
-                Some(elsewhere) => url = elsewhere.to_owned(),
-                None if status.is_server_error() || status == 429 => {
-                    return Err(Fault::Passing(format!("{origin} answered {status}")));
-                }
-                None if status == 401 || status == 403 => {
-                    return Err(Fault::Lasting(
-                        Error::input(format!("{origin} answered {status}"))
-                            .help("check the name; for a private or gated model or dataset, set HF_TOKEN"),
-                    ));
-                }
-                None => return Ok(response),
+            let response = self.ask(&url, from)?;
+            let described = from.is_none() && header(&response, "x-linked-etag").is_some();
+            match redirection(&url, &response).filter(|_| !described) {
+                Some(next) => url = next,
+                None => return Ok((url, response)),
             }
         }
         Err(Fault::Passing("too many redirects".into()))
     }
 
-    /// `None` if there is no such file.
-    pub fn describe(&self, url: &str) -> Result<Option<Remote>> {
-        let response = retry(|| 0, || self.request(url, None))?;
-        if response.status() == 404 {
-            return Ok(None);
+    pub fn describe(&self, url: &str) -> Result<Description> {
+        let (last, response) = retry(|| 0, || self.follow(url, None))?;
+        let (status, commit) = (response.status(), header(&response, "x-repo-commit").and_then(file_name));
+        match (status.as_u16(), header(&response, "x-error-code")) {
+            (..400, _) => {}
+            (_, Some("EntryNotFound")) => {
+                return Ok(commit.map_or(Description::NotServed, |commit| Description::Absent { commit }));
+            }
+            (_, Some("RevisionNotFound")) => return Ok(Description::NoSuchRevision),
+            (404, None) => return Ok(Description::NotServed),
+            _ => return Err(refusal(&last, &response)),
         }
-        let either = |linked, plain| header(&response, linked).or_else(|| header(&response, plain));
-        let etag = either("x-linked-etag", "etag").and_then(file_name).filter(|_| !response.status().is_client_error());
-        let etag = etag.ok_or_else(|| {
-            Error::failure(format!("the server answered {} without a usable ETag", response.status()))
+        let etag = header(&response, "x-linked-etag").or_else(|| header(&response, "etag"));
+        let etag = etag.and_then(file_name).ok_or_else(|| {
+            Error::failure(format!("the server answered {status} without a usable ETag"))
                 .help("check that HF_ENDPOINT names a Hugging Face mirror, or give a folder that holds the model")
         })?;
-        let size = either("x-linked-size", "content-length").and_then(|size| size.parse().ok());
-        Ok(Some(Remote { etag, commit: header(&response, "x-repo-commit").and_then(file_name), size }))
+        let own_length = header(&response, "content-length").filter(|_| !status.is_redirection());
+        let size = header(&response, "x-linked-size").or(own_length).and_then(|size| size.parse().ok());
+        // The hub's own address for the file names the commit. A storage server's expires, so each attempt gets a new one.
+        let pinned = redirection(&last, &response).filter(|next| origin_of(next) == self.origin);
+        Ok(Description::File(Remote { url: pinned.unwrap_or_else(|| url.into()), etag, commit, size }))
     }
 
     /// Completes `partial`, and checks it against the size and, for large files, the SHA-256 that the hub gave.
-    pub fn fetch(&self, url: &str, remote: &Remote, partial: &Path, label: &str) -> Result<()> {
+    pub fn fetch(&self, remote: &Remote, partial: &Path, label: &str) -> Result<()> {
         let style = ProgressStyle::with_template("downloading {msg} {bar:30} {bytes}/{total_bytes}, {eta} left");
         let bar = ProgressBar::new(remote.size.unwrap_or(0)).with_message(label.to_owned());
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
@@ -158,12 +199,13 @@ impl Client {
         let unwritable = |error| Fault::Lasting(Error::writing(partial, error));
         let outcome = retry(held, || {
             let from = Some(held()).filter(|&held| remote.size.is_some_and(|size| held < size)).unwrap_or(0);
-            let response = self.request(url, Some(from))?;
+            let (last, response) = self.follow(&remote.url, Some(from))?;
             if !response.status().is_success() {
-                return Err(Fault::Passing(format!("the server answered {}", response.status())));
+                return Err(Fault::Lasting(refusal(&last, &response)));
             }
             let mut file = OpenOptions::new().create(true).append(true).open(partial).map_err(unwritable)?;
             file.set_len(if response.status() == 206 { from } else { 0 }).map_err(unwritable)?;
+            bar.set_length(remote.size.or(response.body().content_length()).unwrap_or(0));
             bar.set_position(held());
             let mut body =
                 response.into_body().into_reader().take(remote.size.unwrap_or(UNKNOWN_SIZE_LIMIT).saturating_add(1));
@@ -172,7 +214,7 @@ impl Client {
                 Err(error) => return Err(Fault::Passing(format!("the transfer broke off: {error}"))),
                 Ok(_) => file.sync_all().map_err(unwritable)?,
             }
-            let wrong_hash = remote.etag.len() == 64 && hash::file_digest(partial).map_err(unwritable)? != remote.etag;
+            let wrong_hash = is_sha256(&remote.etag) && hash::file_digest(partial).map_err(unwritable)? != remote.etag;
             if wrong_hash || remote.size.is_some_and(|size| size != held()) {
                 fs::remove_file(partial).map_err(unwritable)?;
                 return Err(Fault::Passing("the file arrived damaged".into()));

@@ -1,14 +1,23 @@
 //! Files of models and datasets: from a folder, from the Hugging Face Hub through its standard cache, or by their hashes.
 
+mod address;
 mod cache;
+mod environment;
 mod http;
 pub mod pinned;
+mod proxy;
+mod retry;
 
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::quoting::in_url;
+use crate::{disk, hash};
+use address::{Address, MAIN};
 use cache::Cache;
-use http::Client;
+pub use environment::own_cache;
+use environment::{endpoint, hub_cache, offline};
+use http::{Client, Description};
 
 /// Where one model's files are.
 pub struct Repository {
@@ -21,79 +30,40 @@ enum Place {
     Hub(Cache),
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// Where this program keeps what it has downloaded and translated.
-pub fn own_cache() -> PathBuf {
-    variable("AUGSTUDY_CACHE").map_or_else(|| user_cache().join("augstudy"), PathBuf::from)
-}
-
-/// The folder under which programs keep their caches.
-fn user_cache() -> PathBuf {
-    variable("XDG_CACHE_HOME").map_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"), PathBuf::from)
-}
-
-fn hub_home() -> PathBuf {
-    variable("HF_HOME").map_or_else(|| user_cache().join("huggingface"), PathBuf::from)
-}
-
-fn hub_cache() -> PathBuf {
-    variable("HF_HUB_CACHE").map_or_else(|| hub_home().join("hub"), PathBuf::from)
-}
-
-fn endpoint() -> String {
-    variable("HF_ENDPOINT").map_or("https://huggingface.co".into(), |endpoint| endpoint.trim_end_matches('/').into())
-}
-
-fn token() -> Option<String> {
-    variable("HF_TOKEN").or_else(|| std::fs::read_to_string(hub_home().join("token")).ok())
-}
-
 /// The file at `datasets/OWNER/NAME/PATH`, where `NAME@REVISION` may pin a revision.
 pub fn dataset_file(address: &str) -> Result<PathBuf> {
-    let malformed = || {
-        Error::input(format!("hf://{address} is not the address of a dataset's file"))
-            .help("write hf://datasets/OWNER/NAME/PATH, or hf://datasets/OWNER/NAME@REVISION/PATH")
-    };
-    let ["datasets", owner, name, file] = address.splitn(4, '/').collect::<Vec<_>>()[..] else {
-        return Err(malformed());
-    };
-    let (name, revision) = name.split_once('@').unwrap_or((name, "main"));
-    let id = format!("{owner}/{name}");
-    let is_plain = |part: &str| !["", ".", ".."].contains(&part) && !part.contains(['\\', '*']);
-    if !is_hub_id(&id) || !is_hub_id(revision) || !file.split('/').all(is_plain) {
-        return Err(malformed());
-    }
-    let place = Place::Hub(Cache::new(&hub_cache(), "datasets", &id, revision));
-    Repository { name: format!("datasets/{id}"), place }.file(file)?.ok_or_else(|| {
-        Error::input(format!("hf://{address} cannot be found")).help(if offline() {
-            "HF_HUB_OFFLINE is set: unset it to download the file"
-        } else {
-            "check the address"
-        })
-    })
-}
-
-fn is_hub_id(id: &str) -> bool {
-    let is_name = |part: &str| {
-        part.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    };
-    id.split('/').count() <= 2 && id.split('/').all(is_name)
+    let Address { id, revision, file } = Address::parse(address)?;
+    let place = Place::Hub(Cache::new(&hub_cache(), "datasets", &id, &revision));
+    let repository = Repository { name: format!("datasets/{id}"), place };
+    let path = repository.file(file)?.ok_or_else(|| {
+        Error::input(format!("hf://{address} cannot be found")).help(repository.absence_advice("check the address"))
+    })?;
+    repository.digest(&path).map(|_| path)
 }
 
 impl Repository {
     /// `id` is a folder if one of that name exists, and otherwise a hub id.
     pub fn open(id: &str) -> Result<Self> {
-        let place = if Path::new(id).is_dir() {
-            Place::Folder(id.into())
-        } else if is_hub_id(id) {
-            Place::Hub(Cache::new(&hub_cache(), "models", id, "main"))
-        } else {
-            return Err(Error::input(format!("the model {id} is neither a folder nor a hub id"))
-                .help("give a folder that holds config.json, or an id such as google-bert/bert-base-uncased"));
+        Self::open_at(id, None)
+    }
+
+    /// Like [`Self::open`], at a branch, a tag or a commit of a model on the hub.
+    pub fn open_at(id: &str, revision: Option<&str>) -> Result<Self> {
+        let place = match revision {
+            None if Path::new(id).is_dir() => Place::Folder(id.into()),
+            Some(_) if Path::new(id).is_dir() => {
+                return Err(Error::input(format!("the model {id} is a folder, which has no revisions"))
+                    .help("leave `revision` out, or give the model's hub id"));
+            }
+            _ if !address::is_id(id) => {
+                return Err(Error::input(format!("the model {id} is neither a folder nor a hub id"))
+                    .help("give a folder that holds config.json, or an id such as google-bert/bert-base-uncased"));
+            }
+            Some(revision) if !address::is_plain_path(revision) => {
+                return Err(Error::input(format!("{revision:?} cannot be a revision of the model {id}"))
+                    .help("set `revision` to a branch, a tag or a commit"));
+            }
+            _ => Place::Hub(Cache::new(&hub_cache(), "models", id, revision.unwrap_or(MAIN))),
         };
         Ok(Self { name: id.to_owned(), place })
     }
@@ -102,14 +72,24 @@ impl Repository {
         &self.name
     }
 
+    fn cache(&self) -> Option<&Cache> {
+        if let Place::Hub(cache) = &self.place { Some(cache) } else { None }
+    }
+
+    /// The commit that the files come from. A folder has none, and a mirror may not name it.
+    pub fn commit(&self) -> Option<String> {
+        self.cache()?.commit().filter(|commit| address::is_commit(commit))
+    }
+
     /// The first of `files` that the model has. Anything already on disk is preferred to asking the hub.
     pub fn first_of<'a>(&self, files: &[&'a str]) -> Result<Option<(&'a str, PathBuf)>> {
         if let Some(found) = files.iter().find_map(|&file| Some((file, self.on_disk(file)?))) {
             return Ok(Some(found));
         }
-        let Place::Hub(cache) = &self.place else { return Ok(None) };
+        let Some(cache) = self.cache().filter(|_| offline().is_none()) else { return Ok(None) };
         for &file in files.iter().filter(|file| !cache.known_missing(file)) {
-            if let Some(path) = self.download(cache, file)? {
+            let within = |error: Error| error.at(format_args!("cannot download {file} of {}", self.name));
+            if let Some(path) = self.download(cache, file).map_err(within)? {
                 return Ok(Some((file, path)));
             }
         }
@@ -123,12 +103,42 @@ impl Repository {
     /// Like [`Self::first_of`], but the model must have one.
     pub fn require<'a>(&self, files: &[&'a str]) -> Result<(&'a str, PathBuf)> {
         self.first_of(files)?.ok_or_else(|| {
-            Error::input(format!("the model {} has no {}", self.name, files.join(" or "))).help(if offline() {
-                "HF_HUB_OFFLINE is set: unset it to download the model, or give a folder that holds it"
-            } else {
-                "check the model's name; a folder should be one that `save_pretrained` wrote"
-            })
+            Error::input(format!("the model {} has no {}", self.name, files.join(" or "))).help(
+                self.absence_advice("check the model's name; a folder should be one that `save_pretrained` wrote"),
+            )
         })
+    }
+
+    /// `usual` is the advice for a file that does not exist.
+    fn absence_advice(&self, usual: &str) -> String {
+        match (self.cache(), offline()) {
+            (None, _) => usual.into(),
+            (Some(_), Some(variable)) => format!("{variable} is set: unset it to download, or give a local copy"),
+            (Some(cache), None) => cache.refresh_advice().map_or(usual.into(), |advice| format!("{usual}; {advice}")),
+        }
+    }
+
+    /// `error` is about a file here that cannot be read. If the file was downloaded, its help becomes how to get
+    /// it again. That keeps the commit, and the large files whose hashes are still right.
+    pub fn damaged(&self, error: Error) -> Error {
+        let Some(cache) = self.cache() else { return error };
+        let online = offline().map_or(String::new(), |variable| format!(" without {variable}"));
+        let snapshot = cache.snapshot();
+        error.help(format!("delete {} and run the command again{online}, to download a new copy", snapshot.display()))
+    }
+
+    /// Reads one of this repository's JSON files.
+    pub fn read_json<T: serde::de::DeserializeOwned>(&self, path: &Path) -> Result<T> {
+        disk::read_json(path).map_err(|error| self.damaged(error))
+    }
+
+    /// The SHA-256 of one of this repository's files. It is an error if the hub published another.
+    pub fn digest(&self, path: &Path) -> Result<String> {
+        let digest = hash::file_digest(path).map_err(|error| Error::reading(path, &error))?;
+        if self.cache().and_then(|_| cache::published_digest(path)).is_some_and(|published| published != digest) {
+            return Err(self.damaged(Error::input(format!("{} has changed since it was downloaded", path.display()))));
+        }
+        Ok(digest)
     }
 
     fn on_disk(&self, file: &str) -> Option<PathBuf> {
@@ -139,21 +149,19 @@ impl Repository {
     }
 
     fn download(&self, cache: &Cache, file: &str) -> Result<Option<PathBuf>> {
-        if offline() {
-            return Ok(None);
+        let (client, revision) = (Client::from_environment(), cache.revision());
+        let path = file.split('/').map(in_url).collect::<Vec<_>>().join("/");
+        match client.describe(&format!("{}/{}/resolve/{}/{path}", endpoint(), self.name, in_url(&revision)))? {
+            Description::File(remote) => {
+                cache.store(file, &remote, |partial| client.fetch(&remote, partial, file)).map(Some)
+            }
+            Description::Absent { commit } => {
+                cache.mark_missing(&commit, file);
+                Ok(None)
+            }
+            Description::NotServed => Ok(None),
+            Description::NoSuchRevision => Err(Error::input(format!("it has no revision {revision}"))
+                .help(cache.refresh_advice().unwrap_or_else(|| "give one of its branches, tags or commits".into()))),
         }
-        let (client, path) = (Client::new(&endpoint(), token()), file.split('/').map(crate::quoting::in_url));
-        let url =
-            format!("{}/{}/resolve/{}/{}", endpoint(), self.name, cache.revision(), path.collect::<Vec<_>>().join("/"));
-        let within = |error: Error| error.at(format_args!("cannot download {file} of {}", self.name));
-        let Some(remote) = client.describe(&url).map_err(within)? else {
-            cache.mark_missing(file);
-            return Ok(None);
-        };
-        cache.store(file, &remote, |partial| client.fetch(&url, &remote, partial, file).map_err(within)).map(Some)
     }
-}
-
-fn offline() -> bool {
-    variable("HF_HUB_OFFLINE").is_some_and(|value| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str()))
 }

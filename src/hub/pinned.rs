@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::environment::{endpoint, offline, own_cache, variable};
 use super::http::{Client, Remote};
-use super::{endpoint, offline, own_cache, token, variable};
 use crate::error::{Error, Result};
 use crate::{disk, hash};
 
@@ -25,8 +25,8 @@ pub fn fetch(url: &str, published: Option<(u64, &str)>, members: &[Member<'_>], 
     if is_whole() {
         return Ok(paths);
     }
-    if offline() {
-        return Err(Error::input("HF_HUB_OFFLINE is set"));
+    if let Some(variable) = offline() {
+        return Err(Error::input(format!("{variable} is set")));
     }
     disk::create_folder(&place)?;
     let (partial, failed) = (place.join(format!("{name}.incomplete")), |error| Error::writing(&place, error));
@@ -39,7 +39,7 @@ pub fn fetch(url: &str, published: Option<(u64, &str)>, members: &[Member<'_>], 
         None if url.starts_with('/') => endpoint() + url,
         None => url.into(),
     };
-    Client::new(&endpoint(), token()).fetch(&url, &Remote::known(published), &partial, name)?;
+    Client::from_environment().fetch(&Remote::known(url, published), &partial, name)?;
     if members.is_empty() {
         return fs::rename(&partial, &paths[0]).map(|()| paths.clone()).map_err(failed);
     }

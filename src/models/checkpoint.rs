@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use candle_core::{DType, Tensor};
 
+use super::pickled;
 use crate::error::{Error, Result};
 use crate::hub::Repository;
 use crate::nn::{Init, Linear, Norm, Param, Parameters, Role};
-use crate::{disk, hash};
 
 /// A shape and its values.
 type Stored = (Vec<usize>, Arc<Vec<f32>>);
@@ -24,11 +24,11 @@ impl Checkpoint {
     pub fn load(repository: &Repository) -> Result<Self> {
         let (mut tensors, mut digests) = (HashMap::new(), Vec::new());
         for (file, path) in weight_files(repository)? {
-            digests.push(hash::file_digest(&path).map_err(|error| Error::reading(&path, &error))?);
+            digests.push(repository.digest(&path)?);
             read_tensors(&file, &path, &mut tensors).map_err(|error| {
-                Error::input(format!("{} is not a readable checkpoint: {error}", path.display())).help(
-                    "delete it and download it again; a pytorch_model.bin from before PyTorch 1.6 must be saved anew",
-                )
+                let help = "restore the file from a good copy; in a clone of a model's repository, run `git lfs pull`";
+                let unreadable = Error::input(format!("{} is not a readable checkpoint: {error}", path.display()));
+                repository.damaged(unreadable.help(help))
             })?;
         }
         Ok(Self { name: repository.name().to_owned(), tensors, digest: digests.join(" ") })
@@ -42,7 +42,7 @@ fn weight_files(repository: &Repository) -> Result<Vec<(String, PathBuf)>> {
     if !file.ends_with(".json") {
         return Ok(vec![(file.to_owned(), path)]);
     }
-    let index: serde_json::Value = disk::read_json(&path)?;
+    let index: serde_json::Value = repository.read_json(&path)?;
     let shards = index["weight_map"].as_object().into_iter().flatten().filter_map(|(_, shard)| shard.as_str());
     let open = |shard: &str| {
         if shard.contains(['/', '\\']) {
@@ -59,13 +59,15 @@ fn read_tensors(file: &str, path: &Path, tensors: &mut HashMap<String, Stored>) 
         if tensor.dtype().is_float() {
             // TensorFlow's names, which the oldest checkpoints keep.
             let name = name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias");
-            let values = tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?;
-            tensors.insert(name, (tensor.dims().to_vec(), Arc::new(values)));
+            let stored = (tensor.dims().to_vec(), Arc::new(tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?));
+            // A pickle has a tied matrix under each of its names, and one copy in memory serves them all.
+            let twin = tensors.values().find(|other| stored.0.len() > 1 && **other == stored).cloned();
+            tensors.insert(name, twin.unwrap_or(stored));
         }
         Ok(())
     };
     if file.ends_with(".bin") {
-        return candle_core::pickle::read_all(path)?.into_iter().try_for_each(|(name, tensor)| keep(&name, tensor));
+        return pickled::read(path, keep);
     }
     // SAFETY: the map is only read, and is dropped when this function returns. Nothing here writes to a model's file
     // in place: downloads and exports rename a finished file over the old one.

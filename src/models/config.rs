@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::disk;
 use crate::error::{Error, Result};
 use crate::hub::Repository;
 use crate::nn::Activation;
@@ -89,10 +88,22 @@ pub fn size(file: &Value, keys: &[&str]) -> Result<usize> {
     })
 }
 
+/// The position of a text's first token in the models that come from fairseq, which count on from the padding token's id.
+pub fn first_position(file: &Value) -> usize {
+    file["pad_token_id"].as_u64().filter(|&id| id < 1 << 24).map_or(1, |id| id as usize) + 1
+}
+
+/// The position of each token of one text. A model that counts on from its padding token's id does not count that
+/// token, which matters where `config.json` gives the id of a real token, as some do with 0 for `<s>`.
+pub fn positions(first_position: usize, ids: &[u32]) -> impl Iterator<Item = u32> {
+    let (mut next, padding) = (first_position as u32.., (first_position as u32).checked_sub(1));
+    ids.iter().filter_map(move |&id| padding.filter(|&padding| id == padding).or_else(|| next.next()))
+}
+
 impl Config {
     pub fn read(repository: &Repository) -> Result<Self> {
         let (_, path) = repository.require(&["config.json"])?;
-        Self::parse(disk::read_json(&path)?)
+        Self::parse(repository.read_json(&path)?)
             .map_err(|error| error.at(format_args!("{}/config.json", repository.name())))
     }
 
@@ -129,7 +140,7 @@ impl Config {
             epsilon: file["layer_norm_eps"].as_f64().unwrap_or(1e-12) as f32,
             positions: if family == Family::Xlnet { usize::MAX } else { size(&file, &["max_position_embeddings"])? },
             first_position: match family {
-                Family::Roberta | Family::XlmRoberta => size(&file, &["pad_token_id"]).unwrap_or(1) + 1,
+                Family::Roberta | Family::XlmRoberta => first_position(&file),
                 _ => 0,
             },
             segments: size(&file, &["type_vocab_size"]).unwrap_or(2),

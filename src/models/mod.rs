@@ -2,6 +2,8 @@
 
 mod bert;
 mod checkpoint;
+#[cfg(test)]
+mod checkpoint_parity;
 mod cnn;
 mod config;
 mod encoder;
@@ -11,6 +13,7 @@ mod lstm;
 mod masked;
 #[cfg(test)]
 mod parity;
+mod pickled;
 mod reader;
 #[cfg(test)]
 mod reader_parity;
@@ -84,14 +87,18 @@ pub struct Pretrained {
     config: Config,
     checkpoint: Checkpoint,
     tokenizer: Subwords,
+    commit: Option<String>,
 }
 
 impl Pretrained {
     pub fn load(id: &str, reading: Reading) -> Result<Self> {
-        let repository = Repository::open(id)?;
-        let config = Config::read(&repository)?;
-        let tokenizer = Subwords::load(&repository, &config, reading)?;
-        Ok(Self { checkpoint: Checkpoint::load(&repository)?, config, tokenizer })
+        Self::read(&Repository::open(id)?, reading)
+    }
+
+    fn read(repository: &Repository, reading: Reading) -> Result<Self> {
+        let config = Config::read(repository)?;
+        let tokenizer = Subwords::load(repository, &config, reading)?;
+        Ok(Self { checkpoint: Checkpoint::load(repository)?, config, tokenizer, commit: repository.commit() })
     }
 
     pub fn digest(&self) -> String {
@@ -117,6 +124,16 @@ impl Model {
             "cnn" => Self::Cnn(Arc::new(Words::load(vectors, reading)?)),
             _ => Self::Pretrained(Box::new(Pretrained::load(id, reading)?)),
         })
+    }
+
+    /// The pretrained model `id` at a branch, a tag or a commit on the hub.
+    pub fn load_revision(id: &str, revision: &str, reading: Reading) -> Result<Self> {
+        Ok(Self::Pretrained(Box::new(Pretrained::read(&Repository::open_at(id, Some(revision))?, reading)?)))
+    }
+
+    /// The commit that a model from the hub was read at.
+    pub fn commit(&self) -> Option<&str> {
+        self.pretrained()?.commit.as_deref()
     }
 
     /// `None` for the LSTM and the CNN.

@@ -232,7 +232,10 @@ impl Loaded {
     fn new(study: &Study, spec: &ModelSpec, datasets: &[Data], notes: &mut Vec<String>) -> Result<Self> {
         let questions = datasets[0].dataset.task == TaskKind::Qa;
         let reading = Reading { max_length: spec.max_length, lowercase: spec.lowercase, questions };
-        let model = Model::load(&spec.id, spec.vectors.as_deref(), reading)?;
+        let model = match &spec.revision {
+            Some(revision) => Model::load_revision(&spec.id, revision, reading)?,
+            None => Model::load(&spec.id, spec.vectors.as_deref(), reading)?,
+        };
         let (max_length, lowercase) = model.reading();
         let mut tasks = Vec::new();
         for data in datasets {
@@ -264,6 +267,7 @@ impl Loaded {
         let setup = ModelSetup {
             name: spec.name.clone(),
             id: crate::study::portable_id(&spec.id),
+            commit: model.commit().map(str::to_owned),
             digest: model.digest(),
             parameters: tasks[0].size.parameters,
             vocabulary: model.vocabulary(),

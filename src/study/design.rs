@@ -38,6 +38,10 @@ pub struct ModelSetup {
     pub name: String,
     /// A hub id, or the name of a folder without its place.
     pub id: String,
+    /// The commit that a model from the hub was read at. Trials depend on `digest`, so another commit with the same
+    /// weights continues a study.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     pub digest: String,
     /// With the head for the first dataset.
     pub parameters: usize,

@@ -22,7 +22,7 @@ pub use arm::{Arm, BASELINE, CONTROL, Method, MethodSettings, Operation};
 pub use cell::{Cell, Slot, TrainSize, TrialKey};
 pub use dataset::{DatasetSpec, Format, HUB_SCHEME, Layout, SplitSpec, TaskKind};
 pub use design::{DatasetSetup, Design, ModelSetup, Setup};
-pub use model::{ModelSpec, Precision, Scale, Schedule, Training};
+pub use model::{ModelSpec, Precision, Scale, Schedule, Training, model_files};
 pub use names::{check_folder_name, portable_id, stem};
 pub use protocol::{Protocol, Strategy};
 pub use search::{Config, Dimension, Search};

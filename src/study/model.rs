@@ -1,6 +1,6 @@
 //! A study's `[[model]]`, and the defaults that suit each kind of model.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,8 @@ pub struct ModelSpec {
     pub id: String,
     #[serde(default)]
     pub name: String,
+    /// A branch, a tag or a commit of a model on the hub.
+    pub revision: Option<String>,
     /// Word vectors for the LSTM and the CNN.
     pub vectors: Option<PathBuf>,
     pub batch_size: Option<usize>,
@@ -77,6 +79,25 @@ pub enum Scale {
     Untrained,
 }
 
+/// The JSON files that the model `id` may have, if it is a folder. No other file of a model is named as an output can be.
+pub fn model_files(id: &str) -> Vec<PathBuf> {
+    const STEMS: [&str; 12] = [
+        "config",
+        "generation_config",
+        "model.safetensors.index",
+        "pytorch_model.bin.index",
+        "tokenizer",
+        "tokenizer_config",
+        "special_tokens_map",
+        "added_tokens",
+        "vocab",
+        "vocab-src",
+        "vocab-tgt",
+        "target_vocab",
+    ];
+    STEMS.iter().map(|stem| Path::new(id).join(format!("{stem}.json"))).collect()
+}
+
 impl ModelSpec {
     pub fn is_pretrained(&self) -> bool {
         !["lstm", "cnn"].contains(&self.id.as_str())
@@ -93,6 +114,7 @@ impl ModelSpec {
             ("max_length", self.max_length.is_none_or(|length| (8..=8192).contains(&length)), "from 8 to 8192"),
             ("decay", self.decay.is_none_or(|decay| decay > 0.0 && decay <= 1.0), "above 0 and at most 1"),
             ("clip", self.clip.is_none_or(|clip| clip > 0.0 && clip.is_finite()), "above 0"),
+            ("revision", self.revision.is_none() || self.is_pretrained(), "left out for \"lstm\" and \"cnn\""),
             ("vectors", self.vectors.is_none() || !self.is_pretrained(), "left out, except for \"lstm\" and \"cnn\""),
         ];
         if let Some((name, _, rule)) = rules.iter().find(|(_, holds, _)| !holds) {

@@ -2,17 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::downloads::{reply, serve};
+use crate::downloads::connected;
+use crate::downloads::hub::{Commit, Hub, reply, serve};
 use crate::workspace::{Workspace, csv, examples, shared};
 
 /// Runs `line` with `server` as both the hub and the mirror.
 fn online(here: &Workspace, server: &str, line: &str, status: i32) -> (String, String) {
-    let mut command = here.command(line);
-    command
-        .env_remove("HF_HUB_OFFLINE")
-        .env("HF_ENDPOINT", server)
-        .env("AUGSTUDY_MIRROR", server)
-        .env("NO_PROXY", "127.0.0.1");
+    let mut command = connected(here, server, line);
+    command.env("AUGSTUDY_MIRROR", server);
     Workspace::finish(command, status)
 }
 
@@ -59,35 +56,46 @@ fn a_download_with_another_hash_is_never_kept() {
 
 #[test]
 fn a_file_on_the_hub_is_downloaded_once_into_the_standard_cache() {
-    let (server, log) = serve(|head, _| {
-        let body = csv(&examples(120));
-        match head.contains(" /datasets/some/reviews/resolve/v2/all/t%c3%a9.csv ") {
-            true => reply(
-                "200 OK",
-                "etag: \"e1\"\r\nx-repo-commit: abc\r\n",
-                body.len(),
-                if head.starts_with("get") { body.as_bytes() } else { b"" },
-            ),
-            false => reply("404 Not Found", "", 0, b""),
-        }
-    });
+    let commit = Commit::new('a', "v2", [("all/té.csv", csv(&examples(120)))]);
+    let Hub { address: server, log, .. } = Hub::start("datasets/some/reviews", vec![commit]);
     let (here, address) = (Workspace::new(), "hf://datasets/some/reviews@v2/all/té.csv");
     let found: Value =
         serde_json::from_str(&online(&here, &server, &format!("inspect {address} --json"), 0).0).unwrap();
     assert_eq!(found["digest"], here.json("inspect data.csv")["digest"]);
-    assert_eq!(here.read("hub/hub/datasets--some--reviews/snapshots/abc/all/té.csv"), here.read("data.csv"));
+    assert_eq!(
+        here.read(&format!("hub/hub/datasets--some--reviews/snapshots/{}/all/té.csv", "a".repeat(40))),
+        here.read("data.csv")
+    );
     let requests = log.lock().unwrap().len();
     here.edit("data.csv", address);
     here.write("elsewhere/s.toml", here.read("s.toml"));
     online(&here, &server, "plan elsewhere/s.toml", 0);
     assert_eq!(log.lock().unwrap().len(), requests);
 
-    assert!(online(&here, &server, "inspect hf://datasets/some/reviews/other.csv", 2).1.contains("cannot be found"));
+    assert!(online(&here, &server, "inspect hf://datasets/some/reviews@v2/other.csv", 2).1.contains("cannot be found"));
     for address in
         ["hf://datasets/some/reviews/../../x.csv", "hf://datasets/some/reviews@../x.csv", "hf://some/reviews"]
     {
         here.refuses(&format!("inspect {address}"), &["hf://datasets/OWNER/NAME/PATH"]);
     }
+}
+
+#[test]
+fn the_hubs_own_parquet_copy_of_a_dataset_is_read_and_a_damaged_one_is_fetched_again() {
+    let (here, file) = (Workspace::new(), "default/train/0000.parquet");
+    here.run("augment data.csv --method duplicate -o copy.parquet");
+    let bytes = std::fs::read(here.path("copy.parquet")).unwrap();
+    let hub = Hub::start("datasets/some/reviews", vec![Commit::new('b', "refs/convert/parquet", [(file, &bytes)])]);
+    let inspect = |revision: &str, status| {
+        online(&here, &hub.address, &format!("inspect hf://datasets/some/reviews@{revision}/{file} --json"), status)
+    };
+    let digest = here.json("inspect data.csv")["digest"].to_string();
+    assert!(inspect("refs/convert/parquet", 0).0.contains(&digest));
+    assert_eq!(here.read("hub/hub/datasets--some--reviews/refs/refs/convert/parquet"), "b".repeat(40));
+
+    here.write(&format!("hub/hub/datasets--some--reviews/snapshots/{}/{file}", "b".repeat(40)), &bytes[1..]);
+    crate::downloads::delete_as_advised(&inspect("refs%2Fconvert%2Fparquet", 2).1);
+    assert!(inspect("refs%2Fconvert%2Fparquet", 0).0.contains(&digest));
 }
 
 #[test]

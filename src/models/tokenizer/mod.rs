@@ -33,13 +33,14 @@ fn describe(repository: &Repository, family: Family, settings: &Value) -> Result
     };
     // Multilingual MiniLM is a BERT with XLM-R's vocabulary.
     let (file, path) = repository.require(&["tokenizer.json", own, "sentencepiece.bpe.model"])?;
-    match file {
+    let description = match file {
         "tokenizer.json" => disk::read_json(&path),
         "vocab.txt" => recipes::word_piece(&path, settings),
         "vocab.json" => recipes::byte_pairs(&path, &repository.require(&["merges.txt"])?.1, settings),
         "spiece.model" => recipes::xlnet(&path, settings),
         _ => recipes::xlm_roberta(&path),
-    }
+    };
+    description.map_err(|error| repository.damaged(error))
 }
 
 fn lowercases(normalizer: &Value) -> bool {
@@ -51,11 +52,11 @@ fn lowercases(normalizer: &Value) -> bool {
 impl Subwords {
     pub fn load(repository: &Repository, config: &Config, reading: Reading) -> Result<Self> {
         let unusable = |cause: String| {
-            Error::input(format!("the tokenizer of {} cannot be used: {cause}", repository.name()))
-                .help("restore the model's own tokenizer files")
+            let error = Error::input(format!("the tokenizer of {} cannot be used: {cause}", repository.name()));
+            repository.damaged(error.help("restore the model's own tokenizer files"))
         };
         let settings =
-            repository.file("tokenizer_config.json")?.map_or(Ok(Value::Null), |path| disk::read_json(&path))?;
+            repository.file("tokenizer_config.json")?.map_or(Ok(Value::Null), |path| repository.read_json(&path))?;
         let mut description = describe(repository, config.family, &settings)?;
         if !description.is_object() {
             return Err(unusable("tokenizer.json is not an object".into()));

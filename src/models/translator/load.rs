@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::network::{Attender, Layer, Network, Positions, Residual, Stack};
 use crate::error::{Error, Result};
 use crate::models::checkpoint::{Checkpoint, Loader};
-use crate::models::config::{activation, size};
+use crate::models::config::{activation, first_position, size};
 use crate::nn::{Activation, Linear, Param, Role};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,7 +26,32 @@ impl Kind {
     }
 }
 
-/// A tied matrix is stored under any one of its names.
+/// The names that a matrix of word vectors may be stored under.
+const SHARED: &str = "model.shared.weight";
+const ENCODER: &str = "model.encoder.embed_tokens.weight";
+const DECODER: &str = "model.decoder.embed_tokens.weight";
+const PROJECTION: &str = "model.decoder.output_projection.weight";
+const HEAD: &str = "lm_head.weight";
+
+/// The names to look under for the encoder's words, the decoder's words and the output layer, each one's own first.
+/// A checkpoint may keep tied matrices under any one of their names, but one that is not tied is never a stand-in.
+fn word_matrices(kind: Kind, config: &Value) -> [Vec<&'static str>; 3] {
+    let tied = config["tie_word_embeddings"].as_bool().unwrap_or(kind != Kind::Fsmt);
+    let (one_vocabulary, output_is_tied, output) = match kind {
+        Kind::Marian => (config["share_encoder_decoder_embeddings"] != false, tied, HEAD),
+        // fairseq's decoder always shares its words with its output.
+        Kind::Fsmt => (tied, true, PROJECTION),
+        Kind::T5 => (true, tied, HEAD),
+    };
+    let (mut source, mut target) = (vec![ENCODER, SHARED], vec![DECODER, SHARED]);
+    target.extend(one_vocabulary.then_some(ENCODER));
+    target.extend(output_is_tied.then_some(output));
+    source.extend(target.iter().filter(|_| one_vocabulary));
+    let output = [&[output], &target[..]].concat();
+    [source, target, output]
+}
+
+/// The matrix under the first of `names` that the checkpoint has.
 fn tied(loader: &mut Loader<'_>, names: &[&str], shape: [usize; 2], role: Role) -> Param {
     let name = names.iter().find(|name| loader.has(name)).unwrap_or(&names[0]);
     loader.tensor(name, &shape, role)
@@ -37,16 +62,10 @@ pub fn network(kind: Kind, config: &Value, checkpoint: &Checkpoint) -> Result<Ne
     let width = size(config, &["d_model"])?;
     let sources = size(config, &["src_vocab_size", "vocab_size"])?;
     let targets = size(config, &["tgt_vocab_size", "decoder_vocab_size", "vocab_size"])?;
-    let shared = ["model.shared.weight", "model.encoder.embed_tokens.weight", "lm_head.weight"];
-    let source_words = tied(&mut loader, &shared, [sources, width], Role::Table);
-    let own = [&["model.decoder.embed_tokens.weight", "model.decoder.output_projection.weight"], &shared[..]].concat();
-    let target_words = tied(&mut loader, &own, [targets, width], Role::Table);
-    let weight = tied(
-        &mut loader,
-        &[&["lm_head.weight", "model.decoder.output_projection.weight"], &own[..]].concat(),
-        [targets, width],
-        Role::Matrix,
-    );
+    let [source, target, output] = word_matrices(kind, config);
+    let source_words = tied(&mut loader, &source, [sources, width], Role::Table);
+    let target_words = tied(&mut loader, &target, [targets, width], Role::Table);
+    let weight = tied(&mut loader, &output, [targets, width], Role::Matrix);
     let bias = loader.has("final_logits_bias").then(|| loader.tensor("final_logits_bias", &[1, targets], Role::Vector));
 
     let mut stack = |side: &str, words: Param| match kind {
@@ -114,9 +133,7 @@ fn fairseq_stack(loader: &mut Loader<'_>, config: &Value, kind: Kind, side: &str
         }
     };
     let positions = match kind {
-        Kind::Fsmt => {
-            Positions::Sinusoids { first: size(config, &["pad_token_id"]).unwrap_or(1) + 1, steps: width / 2 - 1 }
-        }
+        Kind::Fsmt => Positions::Sinusoids { first: first_position(config), steps: width / 2 - 1 },
         _ => Positions::Sinusoids { first: 0, steps: width / 2 },
     };
     Ok(Stack {

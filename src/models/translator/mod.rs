@@ -10,10 +10,10 @@ mod vocabulary;
 
 use super::checkpoint::Checkpoint;
 use crate::error::Result;
+use crate::hash;
 use crate::hub::Repository;
 use crate::nn::{Device, Fused, Plain, Precision};
 use crate::random::Stream;
-use crate::{disk, hash};
 use network::Network;
 pub use search::Decoding;
 use search::Source;
@@ -34,7 +34,7 @@ impl Translator {
     /// The names of the languages are for T5, which is told its task in words.
     pub fn load(id: &str, [from, to]: [&str; 2]) -> Result<Self> {
         let repository = Repository::open(id)?;
-        let config: serde_json::Value = disk::read_json(&repository.require(&["config.json"])?.1)?;
+        let config: serde_json::Value = repository.read_json(&repository.require(&["config.json"])?.1)?;
         let kind = load::Kind::of(&config).map_err(|error| error.at(id))?;
         let (vocabulary, checkpoint) = (Vocabulary::load(&repository, kind)?, Checkpoint::load(&repository)?);
         let network = load::network(kind, &config, &checkpoint).map_err(|error| error.at(id))?;

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::*;
+use crate::disk;
 use crate::nn::{Inference, mismatch};
 
 #[derive(Deserialize)]
@@ -65,6 +66,12 @@ fn check_all(root: &Path, count: usize) {
 #[test]
 fn every_translator_matches_transformers() {
     check_all(Path::new("tests/reference"), 3);
+}
+
+/// `tests/reference/checkpoint_values.py` writes these.
+#[test]
+fn old_checkpoints_and_tied_word_matrices_match_transformers() {
+    check_all(Path::new("tests/reference/checkpoints"), 5);
 }
 
 #[test]

@@ -29,15 +29,20 @@ pub struct Vocabulary {
 impl Vocabulary {
     pub fn load(repository: &Repository, kind: Kind) -> Result<Self> {
         let path = |file: &str| repository.require(&[file]).map(|(_, path)| path);
-        let numbered = |path: &Path| disk::read_json::<HashMap<String, u32>>(path);
+        let numbered = |path: &Path| repository.read_json::<HashMap<String, u32>>(path);
+        let damaged = |error| repository.damaged(error);
         let (description, source, target): (Value, _, _) = match kind {
             Kind::T5 => match repository.require(&["tokenizer.json", "spiece.model"])? {
-                ("tokenizer.json", path) => (disk::read_json(&path)?, None, None),
-                (_, path) => (recipes::bare_pieces(&path)?, None, None),
+                ("tokenizer.json", path) => (repository.read_json(&path)?, None, None),
+                (_, path) => (recipes::bare_pieces(&path).map_err(damaged)?, None, None),
             },
             Kind::Marian => {
                 let target = repository.file("target_vocab.json")?.map(|path| numbered(&path)).transpose()?;
-                (recipes::bare_pieces(&path("source.spm")?)?, Some(numbered(&path("vocab.json")?)?), target)
+                (
+                    recipes::bare_pieces(&path("source.spm")?).map_err(damaged)?,
+                    Some(numbered(&path("vocab.json")?)?),
+                    target,
+                )
             }
             Kind::Fsmt => (
                 fast_bpe(&path("merges.txt")?)?,
@@ -46,8 +51,8 @@ impl Vocabulary {
             ),
         };
         let unusable = |cause: &dyn std::fmt::Display| {
-            Error::input(format!("the tokenizer of {} cannot be used: {cause}", repository.name()))
-                .help("restore the model's own tokenizer files")
+            let error = Error::input(format!("the tokenizer of {} cannot be used: {cause}", repository.name()));
+            damaged(error.help("restore the model's own tokenizer files"))
         };
         let mut cutter: Tokenizer = description.to_string().parse().map_err(|error| unusable(&error))?;
         cutter.with_padding(None).with_truncation(None).map_err(|error| unusable(&error))?;
@@ -56,7 +61,7 @@ impl Vocabulary {
             return Err(unusable(&format_args!("it has no {token}")));
         }
         let target = target.as_ref().unwrap_or(&source).iter().map(|(piece, &id)| (id, piece.clone())).collect();
-        let english = disk::read_json::<Value>(&path("config.json")?)?["langs"][0] == "en";
+        let english = repository.read_json::<Value>(&path("config.json")?)?["langs"][0] == "en";
         Ok(Self { kind, cutter, source, target, english })
     }
 

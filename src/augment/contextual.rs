@@ -20,12 +20,15 @@ const CHOICES: usize = 5;
 /// The bytes of context on each side of a word.
 const CONTEXT: usize = 150;
 
+/// All that the model reads of a text, and the word's place in that.
+type Window = (String, Range<usize>);
+
 pub struct Contextual {
     model: MaskedModel,
     scanner: Scanner,
     rate: Option<f64>,
-    /// By a text and a word's place in it. Every seed asks about the same words again.
-    known: Mutex<HashMap<(String, usize), Vec<String>>>,
+    /// Every seed asks about the same words again.
+    known: Mutex<HashMap<Window, Vec<String>>>,
 }
 
 impl Contextual {
@@ -35,14 +38,14 @@ impl Contextual {
     }
 
     fn choices(&self, text: &str, word: &Range<usize>) -> Result<Vec<String>> {
-        let (key, known) = ((text.to_owned(), word.start), || locked(&self.known));
-        if let Some(choices) = known().get(&key) {
-            return Ok(choices.clone());
-        }
         let (from, to) = (
             text.floor_char_boundary(word.start.saturating_sub(CONTEXT)),
             text.floor_char_boundary(word.end + CONTEXT),
         );
+        let (key, known) = ((text[from..to].to_owned(), word.start - from..word.end - from), || locked(&self.known));
+        if let Some(choices) = known().get(&key) {
+            return Ok(choices.clone());
+        }
         let mut choices = vec![text[word.clone()].to_lowercase()];
         choices.extend(
             self.model.fill(&text[from..word.start], &text[word.end..to])?.iter().map(|choice| choice.to_lowercase()),

@@ -59,25 +59,6 @@ pub fn in_case_of(model: &str, word: &str) -> String {
     }
 }
 
-/// Runs of letters and digits, and each other mark alone, in lower case.
-fn tokens(text: &str) -> Vec<String> {
-    let (mut tokens, mut open): (Vec<String>, bool) = (Vec::new(), false);
-    for c in text.to_lowercase().replace(" n't", "n't").chars() {
-        match tokens.last_mut() {
-            Some(last) if open && c.is_alphanumeric() => last.push(c),
-            _ if c.is_whitespace() => {}
-            _ => tokens.push(c.into()),
-        }
-        open = c.is_alphanumeric();
-    }
-    tokens
-}
-
-/// The edit distance in words and marks. Case and spacing do not count.
-pub fn word_distance(a: &str, b: &str) -> usize {
-    strsim::generic_levenshtein(&tokens(a), &tokens(b))
-}
-
 /// A run of words in the comparison of a source with a row made from it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "change", content = "text", rename_all = "lowercase")]
@@ -87,9 +68,14 @@ pub enum Change {
     Added(String),
 }
 
-/// The changes that turn `source` into `row`, by their longest common subsequence of words.
+/// The changes that turn `source` into `row`, by their longest common subsequence of words. Texts too long for
+/// its table, which grows with the product of their lengths, are one removal and one addition.
 pub fn diff(source: &str, row: &str) -> Vec<Change> {
     let (a, b): (Vec<&str>, Vec<&str>) = (source.split_whitespace().collect(), row.split_whitespace().collect());
+    if a.len().saturating_mul(b.len()) > 1 << 24 {
+        let [source, row] = [a.join(" "), b.join(" ")];
+        return if a == b { vec![Change::Same(source)] } else { vec![Change::Removed(source), Change::Added(row)] };
+    }
     let mut common = vec![vec![0u32; b.len() + 1]; a.len() + 1];
     for (i, j) in (0..a.len()).rev().flat_map(|i| (0..b.len()).rev().map(move |j| (i, j))) {
         common[i][j] = if a[i] == b[j] { common[i + 1][j + 1] + 1 } else { common[i + 1][j].max(common[i][j + 1]) };
@@ -119,12 +105,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn distance_ignores_case_and_spacing() {
-        assert_eq!(word_distance("it 's good , is n't it", "It's good, isn't it"), 0);
-        assert_eq!(word_distance("a b c d", "a x c d e"), 2);
-    }
-
-    #[test]
     fn a_diff_names_what_went_and_what_came() {
         let expected = [
             Change::Same("a b".into()),
@@ -133,5 +113,7 @@ mod tests {
             Change::Same("d".into()),
         ];
         assert_eq!(diff("a b c d", "a b x y d"), expected);
+        let [long, other] = ["end", "stop"].map(|last| "word ".repeat(5000) + last);
+        assert_eq!(diff(&long, &other), [Change::Removed(long), Change::Added(other)]);
     }
 }

@@ -81,6 +81,7 @@ impl Augmentation {
         let (sources, config): (Vec<&Example>, _) =
             (examples.iter().collect(), Config::from([("dose".into(), self.dose)]));
         let indices: Vec<usize> = (0..examples.len()).collect();
+        augmenter.check(examples, &indices, classes)?;
         let rows = augmenter.rows(&Request::new(
             &sources,
             &indices,
@@ -115,8 +116,9 @@ impl Augmentation {
 
     /// Writes the new rows for the examples in `paths` to `output`, in the format that its extension names.
     pub fn of_files(&self, paths: &[PathBuf], layout: &Layout, output: &Path) -> Result<Augmented> {
-        let destination = Destination::new(output, paths)?;
+        let destination = Destination::new(output, &[paths, &self.settings.inputs()].concat())?;
         let dataset = Dataset::read(paths, layout, Labels::Optional)?;
+        destination.spare(&dataset.opened)?;
         let (examples, mut notes) = (&dataset.examples, dataset.warnings());
         if dataset.task == TaskKind::Qa && !destination.is_json() {
             return Err(Error::input("questions are written as SQuAD JSON").help("end the output's name in .json"));

@@ -7,6 +7,7 @@ mod command;
 #[cfg(feature = "train")]
 mod contextual;
 mod copy;
+mod distance;
 mod eda;
 mod edit;
 mod english;
@@ -15,7 +16,8 @@ mod ready_made;
 mod request;
 mod words;
 
-pub use edit::{Change, diff, word_distance};
+pub use distance::word_distance;
+pub use edit::{Change, diff};
 pub use files::{Augmentation, Augmented, Rewrites};
 pub use request::{Request, rows_at};
 
@@ -38,6 +40,12 @@ pub trait Augmenter: Send + Sync {
     /// Identifies whatever decides the rows besides the method's settings: the contents of its files and models.
     fn digest(&self) -> String {
         String::new()
+    }
+
+    /// Finds what is wrong with the method's own input for these examples, before any trial meets it. `indices` are
+    /// their places in their dataset.
+    fn check(&self, _examples: &[Example], _indices: &[usize], _classes: &[String]) -> Result<()> {
+        Ok(())
     }
 
     /// Does ahead of the trials any slow work that these sources will need.

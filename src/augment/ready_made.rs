@@ -1,11 +1,12 @@
 //! A user's file of rows, each matched to its source by `source_text` or by `source`, the example's index.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::request::same_label;
 use super::{Augmenter, Request, Row};
 use crate::data::formats::{self, Grid, number};
-use crate::data::{Example, Label};
+use crate::data::{Example, LABEL_COLUMNS, Label};
 use crate::error::{Error, Result};
 use crate::study::MethodSettings;
 use crate::{disk, hash};
@@ -18,12 +19,26 @@ enum Source {
 
 struct ReadyRow {
     example: Example,
-    label: String,
+    /// Its cell in each of the other columns.
+    others: Vec<String>,
     place: String,
 }
 
+/// A column that may hold labels: by its name, or because its few values turn out to be the dataset's classes.
+struct OtherColumn {
+    number: usize,
+    name: String,
+    is_named_label: bool,
+    values: HashSet<String>,
+}
+
+const OWN_COLUMNS: [&str; 6] = ["text", "text_b", "source_text", "source_text_b", "source", "operation"];
+/// The most classes that are looked for in a column without a label's name.
+const MOST_CLASSES: usize = 1000;
+
 pub struct ReadyMade {
     rows: HashMap<Source, Vec<ReadyRow>>,
+    others: Vec<OtherColumn>,
     name: String,
     digest: String,
 }
@@ -36,27 +51,51 @@ impl ReadyMade {
             .ok_or_else(|| Error::input("`rows` is not set").help("name the file of ready-made rows"))?;
         let (name, bytes) = (path.display().to_string(), disk::read(path)?);
         let digest = hash::digest([&bytes]);
-        let grid = formats::read_table(bytes, &name, &["text", "source", "source_text"]);
-        let rows = grid.and_then(|grid| read(&grid)).map_err(|error| error.at(&name))?;
-        Ok(Self { rows, name, digest })
+        let grid =
+            formats::read_table(bytes, &name, &["text", "source", "source_text"]).map_err(|error| error.at(&name))?;
+        let others = other_columns(&grid);
+        let rows = read(&grid, &others).map_err(|error| error.at(&name))?;
+        Ok(Self { rows, others, name, digest })
+    }
+
+    /// The rows made from `source`, which is at `index` in its dataset.
+    fn of(&self, source: &Example, index: usize) -> &[ReadyRow] {
+        let rows = self.rows.get(&Source::Index(index)).or_else(|| self.rows.get(&Source::Identity(source.identity())));
+        rows.map_or(&[], Vec::as_slice)
     }
 }
 
-fn read(grid: &Grid) -> Result<HashMap<Source, Vec<ReadyRow>>> {
+fn other_columns(grid: &Grid) -> Vec<OtherColumn> {
+    let (own, label) =
+        (OWN_COLUMNS.map(|name| grid.named(name)), LABEL_COLUMNS.iter().find_map(|name| grid.named(name)));
+    let column = |number: usize| {
+        let values: HashSet<&str> =
+            (0..grid.rows()).map(|row| grid.cell(row, number).trim()).filter(|cell| !cell.is_empty()).collect();
+        let is_named_label = label == Some(number);
+        (is_named_label || label.is_none() && values.len() <= MOST_CLASSES).then(|| OtherColumn {
+            number,
+            name: grid.name(number),
+            is_named_label,
+            values: values.into_iter().map(str::to_owned).collect(),
+        })
+    };
+    (0..grid.width()).filter(|&number| !own.contains(&Some(number))).filter_map(column).collect()
+}
+
+fn read(grid: &Grid, others: &[OtherColumn]) -> Result<HashMap<Source, Vec<ReadyRow>>> {
     let by_text = grid.named("source_text").is_some();
     if grid.named("text").is_none() || !by_text && grid.named("source").is_none() {
         return Err(Error::input("ready-made rows need the columns `text`, and `source_text` or `source`")
             .found(grid.names().join(", "))
             .help("`source_text` is the text that a row was made from, and `source` is that example's index, from 0"));
     }
-    let columns =
-        ["text", "text_b", "source_text", "source_text_b", "source", "label", "operation"].map(|name| grid.named(name));
+    let columns = OWN_COLUMNS.map(|name| grid.named(name));
     let example = |text: &str, text_b: &str| {
         Example::new(text.into(), Some(text_b.to_owned()).filter(|text| !text.is_empty()), Label::Unknown).tidied()
     };
     let mut rows: HashMap<Source, Vec<ReadyRow>> = HashMap::new();
     for row in 0..grid.rows() {
-        let [text, text_b, source_text, source_text_b, index, label, operation] =
+        let [text, text_b, source_text, source_text_b, index, operation] =
             columns.map(|column| column.map_or("", |column| grid.cell(row, column).trim()));
         let source = match number(index).filter(|index| index.fract() == 0.0 && *index >= 0.0) {
             _ if by_text => Source::Identity(example(source_text, source_text_b).identity()),
@@ -69,7 +108,7 @@ fn read(grid: &Grid) -> Result<HashMap<Source, Vec<ReadyRow>>> {
         if operation != "original" {
             rows.entry(source).or_default().push(ReadyRow {
                 example: example(text, text_b),
-                label: label.into(),
+                others: others.iter().map(|column| grid.cell(row, column.number).trim().to_owned()).collect(),
                 place: grid.place(row),
             });
         }
@@ -78,26 +117,43 @@ fn read(grid: &Grid) -> Result<HashMap<Source, Vec<ReadyRow>>> {
 }
 
 impl Augmenter for ReadyMade {
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        let mut offered = Vec::new();
-        for (source, &index) in request.sources.iter().zip(request.indices) {
-            let by_index = self.rows.get(&Source::Index(index));
-            // An index is easily off, and a row would then train with another example's label.
-            let (label, differ) = (request.spell(source.label), |a: &str, b: &str| {
-                a.to_lowercase() != b.to_lowercase() && (number(a).is_none() || number(a) != number(b))
-            });
-            if let Some(row) =
-                by_index.into_iter().flatten().find(|row| !row.label.is_empty() && differ(&row.label, &label))
-            {
-                return Err(Error::input(format!(
-                    "{}, {}: the label is {:?}, but example {index} has {label:?}",
-                    self.name, row.place, row.label
-                ))
-                .help("`source` counts the usable examples from 0; a column `source_text` is safer"));
-            }
-            let rows = by_index.or_else(|| self.rows.get(&Source::Identity(source.identity())));
-            offered.push(rows.into_iter().flatten().map(|row| row.example.clone()).collect());
+    /// A row trains with its source's label. If it states another, it was meant otherwise or its index is off.
+    fn check(&self, examples: &[Example], indices: &[usize], classes: &[String]) -> Result<()> {
+        let is_class = |value: &String| number(value).is_none() && classes.iter().any(|class| same_label(class, value));
+        let holds_labels = |column: &OtherColumn| column.is_named_label || column.values.iter().all(is_class);
+        let label_columns: Vec<usize> = (0..self.others.len()).filter(|&nth| holds_labels(&self.others[nth])).collect();
+        for (example, &index) in examples.iter().zip(indices).filter(|(example, _)| example.label != Label::Unknown) {
+            let label = example.label.spelt(classes);
+            let mut stated =
+                self.of(example, index).iter().flat_map(|row| label_columns.iter().map(move |&nth| (row, nth)));
+            let differs = |stated: &str| !stated.is_empty() && !same_label(stated, &label);
+            let Some((row, nth)) = stated.find(|(row, nth)| differs(&row.others[*nth])) else { continue };
+            let (source, help) = if self.rows.contains_key(&Source::Index(index)) {
+                (
+                    format!("example {index}"),
+                    "`source` counts the usable examples from 0; a column `source_text` is safer".into(),
+                )
+            } else {
+                let column = &self.others[nth].name;
+                (
+                    "its source".into(),
+                    format!(
+                        "a row always takes its source's label: leave out the rows that change it, or remove the column `{column}` if it means something else"
+                    ),
+                )
+            };
+            let cause =
+                format!("{}, {}: the label is {:?}, but {source} has {label:?}", self.name, row.place, row.others[nth]);
+            return Err(Error::input(cause).help(help));
         }
+        Ok(())
+    }
+
+    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+        let examples = |(source, &index): (&&Example, &usize)| {
+            self.of(source, index).iter().map(|row| row.example.clone()).collect()
+        };
+        let offered = request.sources.iter().zip(request.indices).map(examples).collect();
         request.take_evenly(offered, "file").map_err(|error| error.at(&self.name))
     }
 

@@ -2,6 +2,7 @@
 
 use super::Row;
 use super::edit::Draft;
+use crate::data::formats::number;
 use crate::data::{Example, Label};
 use crate::error::{Error, Result};
 use crate::random::{Rng, Stream};
@@ -22,6 +23,11 @@ pub struct Request<'a> {
 /// The number of rows that `dose` adds to `sources` examples. Halves round up.
 pub fn rows_at(sources: usize, dose: f64) -> usize {
     (sources as f64 * dose + 0.5 + 1e-9) as usize
+}
+
+/// Whether two spellings are one label: `Pos` and `pos`, or `1` and `1.0`.
+pub(super) fn same_label(a: &str, b: &str) -> bool {
+    a.trim().to_lowercase() == b.trim().to_lowercase() || number(a).is_some() && number(a) == number(b)
 }
 
 impl<'a> Request<'a> {

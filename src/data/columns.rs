@@ -19,7 +19,8 @@ const PAIRS: [(&str, &str); 8] = [
 ];
 const TEXTS: [&str; 10] =
     ["text", "sentence", "review", "content", "tweet", "message", "comment", "body", "utterance", "question"];
-const LABELS: [&str; 6] = ["label", "gold_label", "labels", "class", "target", "label_coarse"];
+/// The names that mark a column as the label.
+pub const LABELS: [&str; 6] = ["label", "gold_label", "labels", "class", "target", "label_coarse"];
 /// Columns that describe a row, and are no label however few their values.
 const BOOKKEEPING: [&str; 9] = ["id", "idx", "index", "split", "fold", "date", "source", "operation", "lang"];
 

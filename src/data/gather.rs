@@ -1,10 +1,13 @@
 //! Collects the examples of files and folders into one dataset, counting every row that it leaves out.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use super::carried::Carried;
 use super::columns::{Columns, known_names};
 use super::formats::{self, Grid, Hints};
 use super::labels::Spellings;
+use super::lineage::LineageColumns;
 use super::questions::QuestionColumns;
 use super::{Dataset, Example, Label, Labels, Skipped};
 use crate::error::{Error, Result};
@@ -21,6 +24,8 @@ pub struct Gatherer<'a> {
     dataset: Dataset,
     spellings: Spellings,
     names: Vec<String>,
+    /// The examples of each of the main files.
+    main_files: Vec<Range<usize>>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -34,11 +39,14 @@ impl<'a> Gatherer<'a> {
             pool: None,
             repaired: 0,
             files: Vec::new(),
+            opened: Vec::new(),
+            derived: Vec::new(),
+            carried: Carried::default(),
             readings: Vec::new(),
             skipped: Vec::new(),
             notes: Vec::new(),
         };
-        Self { layout, labels, dataset, spellings: Spellings::default(), names: Vec::new() }
+        Self { layout, labels, dataset, spellings: Spellings::default(), names: Vec::new(), main_files: Vec::new() }
     }
 
     pub fn add_files(&mut self, paths: &[PathBuf]) -> Result<()> {
@@ -46,7 +54,8 @@ impl<'a> Gatherer<'a> {
         for (path, class) in paths.iter().zip(classes) {
             let name = path.display().to_string();
             if !path.is_dir() {
-                self.add_file(&name, disk::read(path)?, Some(class).filter(|_| paths.len() > 1))?;
+                let bytes = self.open(path)?;
+                self.add_file(&name, bytes, Some(class).filter(|_| paths.len() > 1))?;
                 continue;
             }
             let (folders, files): (Vec<PathBuf>, Vec<PathBuf>) =
@@ -72,6 +81,22 @@ impl<'a> Gatherer<'a> {
 
     pub fn end_set(&mut self) {
         self.dataset.ends.push(self.dataset.examples.len());
+    }
+
+    fn open(&mut self, path: &Path) -> Result<Vec<u8>> {
+        self.dataset.opened.push(path.into());
+        disk::read(path)
+    }
+
+    fn lineage(&self, name: &str, grid: &Grid) -> Option<LineageColumns> {
+        LineageColumns::find(grid, self.dataset.ends.len(), name).filter(|_| self.labels == Labels::Required)
+    }
+
+    /// Records that the examples from `first` on came from one file, or from one class's folder.
+    fn end_file(&mut self, first: usize) {
+        if self.dataset.ends.is_empty() {
+            self.main_files.push(first..self.dataset.examples.len());
+        }
     }
 
     /// `class` is the label of a file that has only texts.
@@ -114,18 +139,22 @@ impl<'a> Gatherer<'a> {
         self.dataset.readings.push(format!("{name}: {}{labelled}", columns.describe(&grid)));
 
         self.dataset.examples.reserve_exact(grid.rows());
+        let first = self.dataset.examples.len();
+        let carried = (self.labels == Labels::Ignored).then(|| Carried::columns(&grid, columns));
         // A part at a time, so that a large file is never held twice.
         let part = grid.rows().div_ceil(4);
         while grid.rows() > 0 {
             let rows = part.min(grid.rows());
-            self.add_rows(name, (&grid, rows), columns, class.as_deref());
+            self.add_rows(name, (&grid, rows), (columns, carried.as_deref()), class.as_deref());
             grid.forget_first(rows);
         }
+        self.end_file(first);
         Ok(())
     }
 
     fn add_questions(&mut self, name: &str, grid: &Grid, columns: &QuestionColumns) -> Result<()> {
         self.dataset.readings.push(format!("{name}: {}, questions on contexts", grid.format));
+        let lineage = self.lineage(name, grid);
         for (row, question) in columns.read(grid, self.labels)?.into_iter().enumerate() {
             match question {
                 Ok((example, repaired)) => {
@@ -135,6 +164,9 @@ impl<'a> Gatherer<'a> {
                     self.dataset
                         .groups
                         .push(group.map_or_else(|| crate::hash::digest([example.context().trim()]), Into::into));
+                    self.dataset
+                        .derived
+                        .extend(lineage.as_ref().and_then(|lineage| lineage.read(grid, row, &example, &example.text)));
                     self.dataset.examples.push(example);
                 }
                 Err(reason) => self.skip(reason, 1, || format!("{name}, {}", columns.place(grid, row))),
@@ -144,27 +176,48 @@ impl<'a> Gatherer<'a> {
         Ok(())
     }
 
-    fn add_rows(&mut self, name: &str, (grid, rows): (&Grid, usize), columns: Columns, class: Option<&str>) {
+    fn add_rows(
+        &mut self,
+        name: &str,
+        (grid, rows): (&Grid, usize),
+        (columns, carried): (Columns, Option<&[(usize, String)]>),
+        class: Option<&str>,
+    ) {
+        let lineage = self.lineage(name, grid);
         for row in 0..rows {
             let place = || format!("{name}, {}", grid.place(row));
             let cell = |column: usize| grid.cell(row, column);
             let label = columns.label.map(cell).or(class);
             if grid.header.len() > 1 && grid.row(row).map(str::trim).eq(grid.header.iter().map(String::as_str)) {
                 self.skip("repeating the header", 1, place);
+                self.dataset.carried.skip();
             } else if [Some(columns.text), columns.text_b]
                 .into_iter()
                 .flatten()
                 .any(|column| cell(column).trim().is_empty())
             {
                 self.skip("with no text", 1, place);
+                self.dataset.carried.skip();
             } else if label.is_some_and(|label| label.trim().is_empty()) {
                 self.skip("with no label", 1, place);
             } else {
+                let spelling = label.unwrap_or_default();
                 let label = label.map_or(Label::Unknown, |label| Label::Class(self.spellings.add(label, place)));
                 let (text, text_b) =
                     (cell(columns.text).to_owned(), columns.text_b.map(|column| cell(column).to_owned()));
-                self.dataset.examples.push(Example::new(text, text_b, label));
-                self.dataset.groups.extend(columns.group.map(|column| cell(column).trim().to_owned()));
+                let example = Example::new(text, text_b, label);
+                self.dataset
+                    .derived
+                    .extend(lineage.as_ref().and_then(|lineage| lineage.read(grid, row, &example, spelling)));
+                if let Some(carried) = carried {
+                    self.dataset.carried.push(carried.iter().map(|(column, name)| (name.as_str(), cell(*column))));
+                }
+                if let Some(column) = columns.group {
+                    // The texts of a class's folder that came before have no group.
+                    self.dataset.groups.resize(self.dataset.examples.len(), String::new());
+                    self.dataset.groups.push(cell(column).trim().to_owned());
+                }
+                self.dataset.examples.push(example);
             }
         }
     }
@@ -173,17 +226,23 @@ impl<'a> Gatherer<'a> {
     fn add_class_folder(&mut self, folder: &Path) -> Result<()> {
         let class = folder.file_name().unwrap_or_default().to_string_lossy();
         self.dataset.readings.push(format!("{}: a text in each file, all labelled {class:?}", folder.display()));
+        let first = self.dataset.examples.len();
         for file in entries(folder)? {
             let place = || file.display().to_string();
-            let (text, _) = encoding::decode(disk::read(&file)?, self.layout.encoding.as_deref())
+            let (text, _) = encoding::decode(self.open(&file)?, self.layout.encoding.as_deref())
                 .map_err(|error| error.at(place()))?;
             if text.trim().is_empty() {
                 self.skip("with no text", 1, place);
+                self.dataset.carried.skip();
+            } else if self.labels == Labels::Ignored {
+                self.dataset.carried.push([("file", place().as_str())].into_iter());
+                self.dataset.examples.push(Example::new(text, None, Label::Unknown));
             } else {
                 let label = Label::Class(self.spellings.add(&class, place));
                 self.dataset.examples.push(Example::new(text, None, label));
             }
         }
+        self.end_file(first);
         Ok(())
     }
 
@@ -192,7 +251,10 @@ impl<'a> Gatherer<'a> {
     }
 
     pub fn finish(self) -> Result<Dataset> {
-        let Self { mut dataset, spellings, layout, labels, names } = self;
+        let Self { mut dataset, mut spellings, layout, labels, names, main_files } = self;
+        if labels == Labels::Required {
+            spellings.settle_minus_one(main_files.into_iter().map(|file| &dataset.examples[file]));
+        }
         let pairs = dataset.examples.first().is_some_and(|example| example.text_b.is_some());
         let meanings = spellings.interpret(layout, pairs)?;
         for (spelling, _) in spellings.all().iter().zip(&meanings.labels).filter(|(_, label)| label.is_none()) {

@@ -1,9 +1,9 @@
 //! What a dataset's labels mean: classes, numbers, or the mark for no gold label.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::Label;
 use super::formats::number;
+use super::{Example, Label};
 use crate::error::{Error, Result};
 use crate::study::{Layout, TaskKind};
 
@@ -15,6 +15,8 @@ const FEW_VALUES: usize = 10;
 pub struct Spellings {
     numbers: HashMap<String, u32>,
     all: Vec<Spelling>,
+    /// Whether -1 marks the rows of files whose labels are hidden.
+    hidden: bool,
 }
 
 pub struct Spelling {
@@ -47,12 +49,31 @@ impl Spellings {
         &self.all
     }
 
-    /// `-` is never a label. `-1` is none where it stands alone, as in GLUE's test files, or beside the 0, 1 and 2 of
-    /// sentence pairs, as in NLI.
+    /// Decides whether -1 marks hidden labels, as in GLUE's test files. It does if no other label is negative, and
+    /// each of the `main_files` has either no -1, or only -1 while another has several labels.
+    pub fn settle_minus_one<'a>(&mut self, main_files: impl Iterator<Item = &'a [Example]>) {
+        let values: Vec<Option<f64>> = self.all.iter().map(|spelling| number(&spelling.text)).collect();
+        if !values.contains(&Some(-1.0)) || values.iter().flatten().any(|&value| value < 0.0 && value != -1.0) {
+            return;
+        }
+        let (mut anywhere, mut beside_others, mut several) = (false, false, false);
+        for file in main_files {
+            let spellings: HashSet<usize> = file.iter().map(|example| example.label.number() as usize).collect();
+            let others = spellings.iter().filter(|&&spelling| values[spelling] != Some(-1.0)).count();
+            anywhere |= others < spellings.len();
+            beside_others |= others < spellings.len() && others > 0;
+            several |= others > 1;
+        }
+        self.hidden = !anywhere || several && !beside_others;
+    }
+
+    /// `-` is never a label. `-1` is none where it marks hidden labels, where it stands alone, or beside the 0, 1 and
+    /// 2 of sentence pairs, as in NLI.
     fn is_gold(&self, spelling: &Spelling, pairs: bool) -> bool {
         let has = |text: &str| self.numbers.contains_key(text);
         match spelling.text.as_str() {
             "-" => false,
+            text if self.hidden && number(text) == Some(-1.0) => false,
             "-1" => !(self.all.len() == 1 || pairs && self.all.len() == 4 && has("0") && has("1") && has("2")),
             _ => true,
         }

@@ -1,13 +1,16 @@
 //! Labelled examples: read from people's files, described, and split.
 
 pub mod answers;
+mod carried;
 mod catalogue;
 mod columns;
+mod coverage;
 mod distinct;
 pub mod formats;
 mod gather;
 mod inspection;
 mod labels;
+mod lineage;
 mod locate;
 pub mod questions;
 mod split;
@@ -20,6 +23,7 @@ use std::path::PathBuf;
 
 use unicode_normalization::UnicodeNormalization;
 
+pub use columns::LABELS as LABEL_COLUMNS;
 pub use inspection::Inspection;
 pub use split::{Part, Split};
 pub use starter::write_study_file;
@@ -152,6 +156,12 @@ pub struct Dataset {
     pub repaired: usize,
     /// Where the files are on this machine.
     pub files: Vec<PathBuf>,
+    /// Every file that was read, those inside folders included.
+    pub opened: Vec<PathBuf>,
+    /// The rows that `augment` wrote; empty unless labels are required.
+    derived: Vec<lineage::Derived>,
+    /// Empty unless labels are ignored.
+    pub carried: carried::Carried,
     /// How each file was read.
     pub readings: Vec<String>,
     pub skipped: Vec<Skipped>,
@@ -215,12 +225,17 @@ impl Dataset {
         hash::digest(each)
     }
 
-    /// The notes, and a line for each reason that rows were skipped.
-    pub fn warnings(&self) -> Vec<String> {
+    /// A line for each reason that rows were skipped.
+    fn skips(&self) -> Vec<String> {
         let skipped = self.skipped.iter().map(|Skipped { reason, count, places }| {
             let more = if *count > places.len() { "; ..." } else { "" };
             format!("skipped {} {reason} ({}{more})", counted(*count, "row"), places.join("; "))
         });
+        skipped.collect()
+    }
+
+    /// The notes, and then the skips.
+    pub fn warnings(&self) -> Vec<String> {
         let repaired = (self.repaired > 0).then(|| {
             format!(
                 "{} found in one other place",
@@ -231,6 +246,6 @@ impl Dataset {
                 )
             )
         });
-        self.notes.iter().cloned().chain(repaired).chain(skipped).collect()
+        self.notes.iter().cloned().chain(repaired).chain(self.skips()).collect()
     }
 }

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use super::distinct::Distinct;
-use super::{Dataset, Example};
+use super::{Dataset, Example, coverage, lineage};
 use crate::error::{Error, Result};
 use crate::hash;
 use crate::prose::agreeing;
@@ -39,6 +39,14 @@ impl Split {
     pub fn new(dataset: &Dataset, spec: &DatasetSpec, sizes: SplitSpec, seed: u64) -> Result<Self> {
         let (stream, mut notes) = (Stream::new(seed).child("split"), Vec::new());
         let sizes = spec.split.or(sizes).or(SplitSpec { pool: dataset.pool, ..SplitSpec::default() });
+        let ready_made = [("validation".to_owned(), &spec.validation), ("test".to_owned(), &spec.test)];
+        let domains = spec.domains.iter().map(|(name, paths)| (format!("{name} test"), paths));
+        for ((role, paths), set) in ready_made.into_iter().chain(domains).zip(1..) {
+            // Questions without answers are dealt with as they are read.
+            if !paths.is_empty() && dataset.set(set).is_empty() && dataset.task != TaskKind::Qa {
+                return Err(coverage::no_gold_labels(&spec.name, &role, dataset.skips().join("; ")));
+            }
+        }
         let (mut taken, mut repeats, mut conflicts) = (HashSet::new(), 0, 0);
         // The rows of one set of files in the split's order, less the texts that an earlier set has.
         let mut shuffled = |set: usize| -> Vec<usize> {
@@ -90,24 +98,42 @@ impl Split {
             }
             rows.drain(..end).collect()
         };
-        if dataset.task == TaskKind::Qa {
-            if test.is_empty() && !validation.is_empty() {
-                let half = validation.len() / 2;
-                test = take(&mut validation, half);
-                notes.push(
-                    "there is no labelled test set, so half of the validation contexts are held out as one".into(),
-                );
-            }
-            let (held_out, before): (HashSet<_>, _) =
-                (test.iter().chain(&validation).map(|&row| group(row)).collect(), pool.len());
-            pool.retain(|&row| !held_out.contains(&group(row)));
-            if pool.len() < before {
-                notes.push(format!(
-                    "{} left out for having a context that is held out",
-                    agreeing(before - pool.len(), "training question is", "training questions are")
-                ));
-            }
+        let is_qa = dataset.task == TaskKind::Qa;
+        if is_qa && test.is_empty() && !validation.is_empty() {
+            let half = validation.len() / 2;
+            test = take(&mut validation, half);
+            notes.push("there is no labelled test set, so half of the validation contexts are held out as one".into());
         }
+        // Ready-made files may share groups with each other, and so may a domain with the main files.
+        let groups_of = |rows: &[usize], size: Option<usize>| -> HashSet<&String> {
+            // Every context of a file of questions is held out, even if only some of its questions are scored.
+            rows.iter().take(size.filter(|_| !is_qa).unwrap_or(usize::MAX)).filter_map(|&row| group(row)).collect()
+        };
+        let mut leave_out = |rows: &mut Vec<usize>, role: &str, held_out: &HashSet<&String>| {
+            let before = rows.len();
+            rows.retain(|&row| group(row).is_none_or(|group| !held_out.contains(group)));
+            let noun = if is_qa { "question" } else { "example" };
+            let count = agreeing(before - rows.len(), &format!("{role} {noun} is"), &format!("{role} {noun}s are"));
+            let shared = if is_qa && spec.layout.group.is_none() { "context" } else { "group" };
+            let note = format!("{count} left out for having a {shared} that is held out");
+            if before >= 2 && rows.len() < 2 {
+                return Err(Error::input(format!(
+                    "the {role} files of {} have too few {shared}s of their own",
+                    spec.name
+                ))
+                .found(note)
+                .help(format!("give files that share no {shared}, or give them all as `path` to have them split")));
+            }
+            notes.extend((rows.len() < before).then_some(note));
+            Ok(())
+        };
+        let mut held_out = groups_of(&test, sizes.test);
+        held_out.extend(domains.iter().flat_map(|(_, rows)| groups_of(rows, None)));
+        if spec.layout.group.is_some() {
+            leave_out(&mut validation, "validation", &held_out)?;
+        }
+        held_out.extend(groups_of(&validation, sizes.validation));
+        leave_out(&mut pool, "training", &held_out)?;
 
         let limit = sizes.pool.unwrap_or(POOL);
         if pool.len() > limit {
@@ -150,40 +176,9 @@ impl Split {
         };
         let domains = domains.into_iter().map(|(name, rows)| (name, part(rows))).collect();
         let mut split = Self { train: part(pool), validation: part(validation), test: part(test), domains, notes };
-        split.check_labels(dataset, &spec.name).map(|()| split)
-    }
-
-    fn check_labels(&mut self, dataset: &Dataset, name: &str) -> Result<()> {
-        let labels =
-            |part: &Part| part.examples.iter().map(|example| example.label.number().to_bits()).collect::<HashSet<_>>();
-        if dataset.task == TaskKind::Qa {
-            return Ok(());
-        }
-        let trained = labels(&self.train);
-        if trained.len() < 2 {
-            return Err(Error::input(format!("{name} has only one class to train on"))
-                .found(format!("every label is {:?}", dataset.spell(self.train.examples[0].label)))
-                .help("give examples of at least two classes; --label chooses another column"));
-        }
-        if dataset.task == TaskKind::Regression {
-            return Ok(());
-        }
-        if dataset.classes.len() > 20 && dataset.classes.len() * 2 > dataset.examples.len() {
-            return Err(Error::input(format!(
-                "{name} has {} classes for {} examples",
-                dataset.classes.len(),
-                dataset.examples.len()
-            ))
-            .help("--label chooses another column, and --task regression reads the labels as numbers"));
-        }
-        let unseen: Vec<&str> = (0..dataset.classes.len())
-            .filter(|&class| !trained.contains(&(class as f64).to_bits()))
-            .map(|class| &dataset.classes[class][..])
-            .collect();
-        if !unseen.is_empty() {
-            self.notes.push(format!("no training example has the label {}", unseen.join(" or ")));
-        }
-        Ok(())
+        lineage::check(dataset, &split, spec)?;
+        split.notes.extend(coverage::check(dataset, &split, &spec.name)?);
+        Ok(split)
     }
 
     /// The test set, the validation set, and each further domain.

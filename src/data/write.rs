@@ -1,7 +1,7 @@
 //! Rows or questions to a file, in the format that its extension names.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use polars::prelude::{Column, DataFrame, ParquetWriter};
 use serde_json::{Value, json};
@@ -18,20 +18,24 @@ pub struct Destination<'a> {
 }
 
 impl<'a> Destination<'a> {
-    pub fn new(path: &'a Path, inputs: &[std::path::PathBuf]) -> Result<Self> {
+    pub fn new(path: &'a Path, inputs: &[PathBuf]) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         if !["csv", "tsv", "jsonl", "json", "parquet"].contains(&extension.as_str()) {
             return Err(Error::input(format!("the format of {} cannot be told from its name", path.display()))
                 .help("end the name in .csv, .tsv, .jsonl, .json or .parquet"));
         }
-        if path
-            .canonicalize()
-            .is_ok_and(|path| inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == path)))
-        {
-            return Err(Error::input(format!("{} is also an input, and would be lost", path.display()))
+        let destination = Self { path, extension };
+        destination.spare(inputs).map(|()| destination)
+    }
+
+    /// It is an error if writing here would replace one of `inputs`, under whatever name or link.
+    pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
+        let is_input = |path: PathBuf| inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == path));
+        if self.path.canonicalize().is_ok_and(is_input) {
+            return Err(Error::input(format!("{} is also an input, and would be lost", self.path.display()))
                 .help("choose another name for the output"));
         }
-        Ok(Self { path, extension })
+        Ok(())
     }
 
     pub fn is_json(&self) -> bool {

@@ -12,7 +12,7 @@ use crate::models::{Model, Pretrained, Reading};
 use crate::nn::Device;
 use crate::prose::agreeing;
 use crate::random::Stream;
-use crate::study::{Answering, Layout, Precision, TaskKind};
+use crate::study::{Answering, Layout, Precision, TaskKind, model_files};
 use crate::threads;
 use crate::train::{Answerer, Learner, decide, windows};
 
@@ -50,11 +50,13 @@ impl Prediction {
         Self { model, device, max_length: None, overlap: None, max_answer: None, length_penalty: None, no_answer: None }
     }
 
-    /// Writes each text of `paths` to `output` with its `label`, and for a class its `probability`; or each question's
-    /// answer by its id. Returns how many.
+    /// Writes each text of `paths` to `output` with its `label`, for a class its `probability`, its row in the input
+    /// as `source`, and the input's other columns; or each question's answer by its id. Returns how many.
     pub fn of_files(&self, paths: &[PathBuf], layout: &Layout, output: &Path) -> Result<usize> {
-        let (destination, device) = (Destination::new(output, paths)?, Device::select(&self.device)?[0]);
+        let (destination, device) =
+            (Destination::new(output, &[paths, &model_files(&self.model)].concat())?, Device::select(&self.device)?[0]);
         let dataset = Dataset::read(paths, layout, Labels::Ignored)?;
+        destination.spare(&dataset.opened)?;
         dataset.warnings().iter().for_each(|note| eprintln!("note: {note}"));
         let questions = dataset.task == TaskKind::Qa;
         let reading = Reading { max_length: self.max_length.map(usize::from), lowercase: None, questions };
@@ -123,7 +125,7 @@ impl Prediction {
             return Err(self.diverged());
         }
 
-        let row = |(source, (example, outputs)): (usize, (&Example, &Vec<f32>))| {
+        let row = |(source, (example, outputs)): (&usize, (&Example, &Vec<f32>))| {
             let decision = decide(outputs);
             let (label, probability) = match outputs.len() {
                 1 => (json!(decision), Value::Null),
@@ -136,9 +138,18 @@ impl Prediction {
             };
             vec![json!(example.text), json!(example.text_b), label, probability, json!(source)]
         };
-        let rows: Vec<Vec<Value>> =
-            dataset.examples.iter().zip(outputs.iter().flatten()).enumerate().map(row).collect();
-        destination.write(&["text", "text_b", "label", "probability", "source"], &rows)?;
+        let (carried, answered) = (&dataset.carried, dataset.examples.iter().zip(outputs.iter().flatten()));
+        let mut rows: Vec<Vec<Value>> = carried.rows.iter().zip(answered).map(row).collect();
+        let mut header = ["text", "text_b", "label", "probability", "source"].map(String::from).to_vec();
+        for (column, name) in carried.names.iter().enumerate() {
+            let mut name = name.clone();
+            while header.contains(&name) {
+                name.insert_str(0, "input_");
+            }
+            header.push(name);
+            rows.iter_mut().zip(carried.values(column)).for_each(|(row, value)| row.push(value));
+        }
+        destination.write(&header.iter().map(String::as_str).collect::<Vec<_>>(), &rows)?;
         Ok(rows.len())
     }
 }

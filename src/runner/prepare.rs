@@ -84,6 +84,8 @@ impl<'a> Prepared<'a> {
             .help("give each row its `source_text`"));
         }
         for data in &datasets {
+            let Part { examples, rows } = &data.split.train;
+            augmenters.iter().try_for_each(|augmenter| augmenter.check(examples, rows, &data.dataset.classes))?;
             let warning = augmenters
                 .iter()
                 .find_map(|augmenter| augment::foreign_text_warning(augmenter.as_ref(), &data.split.train.examples));

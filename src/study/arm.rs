@@ -183,6 +183,14 @@ impl MethodSettings {
         self.synonyms.iter_mut().chain(&mut self.rows)
     }
 
+    /// The files that the method may read: its own, those that its command names, and those of its models' folders.
+    pub(crate) fn inputs(&self) -> Vec<PathBuf> {
+        let words = self.command.iter().flat_map(|line| line.split(|c: char| c.is_whitespace() || "=<'\"".contains(c)));
+        let models = [&self.forward, &self.backward, &self.masked_model].into_iter().flatten();
+        let named = self.synonyms.iter().chain(&self.rows).cloned().chain(words.map(|word| self.folder.join(word)));
+        named.chain(models.flat_map(|id| super::model_files(id))).collect()
+    }
+
     pub(super) fn models_mut(&mut self) -> impl Iterator<Item = &mut String> {
         self.forward.iter_mut().chain(&mut self.backward).chain(&mut self.masked_model)
     }

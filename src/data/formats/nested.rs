@@ -40,7 +40,9 @@ fn on_context<'a>(context: &'a Value, qas: &'a Value, title: Option<&'a Value>) 
             ("answers", answers),
             ("is_impossible", question["is_impossible"].clone()),
         ];
-        fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        // `augment` writes these two.
+        let lineage = ["source", "operation"].into_iter().filter_map(|key| Some((key, question.get(key)?.clone())));
+        fields.into_iter().chain(lineage).map(|(key, value)| (key.to_owned(), value)).collect()
     };
     qas.as_array().into_iter().flatten().map(flat)
 }

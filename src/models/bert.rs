@@ -64,8 +64,8 @@ impl Bert {
     /// The last layer's output: `[tokens, width]`, or `[sequences, width]` if one row of each is asked for.
     pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch, asked: Asked<'_>) -> Result<E::Value> {
         engine.freeze(asked.frozen > 0);
-        let places = batch.packing.spans().flat_map(|span| 0..span.len());
-        let positions: Vec<u32> = places.map(|place| (self.first_position + place) as u32).collect();
+        let texts = batch.packing.spans().map(|span| &batch.ids[span]);
+        let positions: Vec<u32> = texts.flat_map(|ids| super::config::positions(self.first_position, ids)).collect();
         let segments: Vec<u32> = batch.segments.iter().map(|&segment| segment.min(self.last_segment)).collect();
         let mut lookups = vec![(self.words, &batch.ids[..]), (self.positions, &positions[..])];
         lookups.extend(self.segments.map(|table| (table, &segments[..])));

@@ -1,6 +1,6 @@
 //! Cells and comparisons as plain rows: `summary --json`, and the same as polars frames.
 
-use polars::prelude::DataFrame;
+use polars::prelude::{Column, DataFrame};
 use serde::Serialize;
 
 use crate::analysis::answers::{Scored, Tally};
@@ -9,6 +9,7 @@ use crate::analysis::{Analysed, Analysis, CellResult, Comparison, test_of};
 use crate::error::Result;
 use crate::report;
 use crate::results::{Origin, Results, Status, frame};
+use crate::stats::objective::Direction;
 use crate::stats::verdict::{Source, Verdict};
 use crate::stats::{Estimate, Welch};
 use crate::study::{Cell, Metric};
@@ -24,6 +25,8 @@ pub struct Summary {
     unfinished: Vec<Cell>,
     /// Trials that did not run to their end.
     failed: usize,
+    /// What a reader must know before trusting the verdicts.
+    warnings: Vec<String>,
     #[serde(skip)]
     text: String,
     #[serde(skip)]
@@ -35,6 +38,8 @@ struct CellRow {
     #[serde(flatten)]
     cell: Cell,
     metric: Option<String>,
+    /// Which way the test score is better.
+    direction: Direction,
     /// The first repeat's.
     config: Option<u32>,
     kept_seeds: Vec<u32>,
@@ -44,6 +49,7 @@ struct CellRow {
     ci_low: Option<f64>,
     ci_high: Option<f64>,
     validation: Option<f64>,
+    validation_direction: Option<Direction>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -52,6 +58,8 @@ struct ComparisonRow {
     cell: Cell,
     baseline: String,
     difference: f64,
+    direction: Direction,
+    margin: f64,
     p_greater: Option<f64>,
     p_less: Option<f64>,
     ci_low: Option<f64>,
@@ -69,6 +77,7 @@ impl CellRow {
         Self {
             cell,
             metric: None,
+            direction: Direction::Max,
             config: None,
             kept_seeds: Vec::new(),
             n: None,
@@ -77,17 +86,20 @@ impl CellRow {
             ci_low: score.half_width.map(|half| score.mean - half),
             ci_high: score.half_width.map(|half| score.mean + half),
             validation: None,
+            validation_direction: None,
         }
     }
 
-    fn of(result: &CellResult<'_>) -> Self {
-        let first = result.runs.first();
+    fn of(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Self {
+        let (first, objective) = (result.runs.first(), analysis.objective(&result.cell.dataset));
         Self {
             metric: result.metric_name().map(str::to_owned),
             config: first.map(|run| run.config),
             kept_seeds: first.iter().flat_map(|run| run.kept()).map(|trial| trial.key.slot.seed).collect(),
             n: first.map(|_| result.kept().len() as u32),
+            direction: objective.test.direction,
             validation: result.validation(),
+            validation_direction: first.and(objective.validation.as_ref()).map(|measure| measure.direction),
             ..Self::scored(result.cell.clone(), result.score)
         }
     }
@@ -100,6 +112,8 @@ impl ComparisonRow {
             cell: comparison.cell.clone(),
             baseline: comparison.baseline.clone(),
             difference: effect.difference,
+            direction: comparison.direction,
+            margin: comparison.margin,
             p_greater: welch.map(Welch::p_greater),
             p_less: welch.map(Welch::p_less),
             ci_low: effect.interval().map(|[low, _]| low),
@@ -124,8 +138,10 @@ impl Results {
             Analysed::Boba(analysis) => of_boba(analysis),
             Analysed::Answers(scored) => of_answers(self, scored),
         };
-        let (name, origin, margin) = (self.name().into(), self.manifest.origin, self.manifest.study.protocol.margin);
-        Ok(Summary { name, origin, margin, cells, comparisons, unfinished, failed, text, html })
+        let shared = if let Analysed::Arms(analysis) = &analysed { analysis.shared_margin() } else { None };
+        let (name, origin) = (self.name().into(), self.manifest.origin);
+        let (margin, warnings) = (shared.unwrap_or(self.manifest.study.protocol.margin), report::warnings(&analysed));
+        Ok(Summary { name, origin, margin, cells, comparisons, unfinished, failed, warnings, text, html })
     }
 }
 
@@ -134,7 +150,7 @@ type Rows = (Vec<CellRow>, Vec<ComparisonRow>, Vec<Cell>, usize);
 
 fn of_arms(analysis: &Analysis<'_>) -> Rows {
     (
-        analysis.cells.iter().map(CellRow::of).collect(),
+        analysis.cells.iter().map(|result| CellRow::of(analysis, result)).collect(),
         analysis.comparisons.iter().map(ComparisonRow::of).collect(),
         analysis.unfinished.iter().map(|&cell| cell.clone()).collect(),
         analysis.count(Status::Failed),
@@ -162,6 +178,7 @@ fn of_boba(analysis: &BobaAnalysis<'_>) -> Rows {
             kept_seeds: (0..design.seeds).collect(),
             n: Some(design.seeds),
             validation: score(row, "validation").map(|score| score.mean),
+            validation_direction: Some(Direction::Max),
             ..CellRow::scored(design.cell(&row.stage.name), score(row, "test")?)
         })
     };
@@ -174,6 +191,9 @@ fn of_boba(analysis: &BobaAnalysis<'_>) -> Rows {
             cell: design.cell(&row.stage.name),
             baseline: against.stage.name.clone(),
             effect: effect.clone(),
+            direction: Direction::Max,
+            margin: analysis.margin(),
+            draws_samples: false,
             verdict: *verdict,
             p_holm: *p_holm,
             welch: Welch::of(&tests[0], &tests[1]),
@@ -203,9 +223,9 @@ impl Summary {
         self.failed > 0 && !self.unfinished.is_empty()
     }
 
-    /// A row for each finished cell.
+    /// A row for each finished cell. If lower is better in any, a last column `direction` has `min` or `max`.
     pub fn cells(&self) -> Result<DataFrame> {
-        Ok(frame!(&self.cells, |row| {
+        let frame = frame!(&self.cells, |row| {
             "model" => row.cell.model.as_str(),
             "dataset" => row.cell.dataset.as_str(),
             "size" => row.cell.size.to_string(),
@@ -216,12 +236,13 @@ impl Summary {
             "sd" => row.sd,
             "ci_low" => row.ci_low,
             "ci_high" => row.ci_high,
-        })?)
+        })?;
+        with_directions(frame, self.cells.iter().map(|row| row.direction))
     }
 
-    /// A row for each arm against each of its baselines.
+    /// A row for each arm against each of its baselines. It has a column `direction` as [`Self::cells`] does.
     pub fn comparisons(&self) -> Result<DataFrame> {
-        Ok(frame!(&self.comparisons, |row| {
+        let frame = frame!(&self.comparisons, |row| {
             "model" => row.cell.model.as_str(),
             "dataset" => row.cell.dataset.as_str(),
             "size" => row.cell.size.to_string(),
@@ -233,8 +254,18 @@ impl Summary {
             "ci_low" => row.ci_low,
             "ci_high" => row.ci_high,
             "verdict" => serde_json::json!(row.verdict).as_str().map(str::to_owned),
-        })?)
+        })?;
+        with_directions(frame, self.comparisons.iter().map(|row| row.direction))
     }
+}
+
+fn with_directions(mut frame: DataFrame, directions: impl Iterator<Item = Direction>) -> Result<DataFrame> {
+    let names: Vec<&str> =
+        directions.map(|direction| if direction == Direction::Min { "min" } else { "max" }).collect();
+    if names.contains(&"min") {
+        frame.with_column(Column::new("direction".into(), names))?;
+    }
+    Ok(frame)
 }
 
 impl std::fmt::Display for Summary {

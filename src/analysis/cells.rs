@@ -54,7 +54,8 @@ pub fn all(results: &Results) -> Result<(Vec<CellResult<'_>>, Vec<&Cell>)> {
         let repeats = stored.remove(cell).unwrap_or_default();
         let runs: Vec<Selected<'_>> = match origin {
             Origin::Imported => {
-                repeats.iter().filter_map(|trials| Selected::imported(trials, protocol.keep as usize)).collect()
+                let (keep, objective) = (protocol.keep as usize, results.objective(&cell.dataset));
+                repeats.iter().filter_map(|trials| Selected::imported(trials, keep, objective)).collect()
             }
             _ => {
                 let planned = repeats.iter().filter(|trials| trials[0].key.repeat < protocol.repeats);
@@ -88,7 +89,7 @@ impl<'a> CellResult<'a> {
 
     /// The kept trials' mean validation score.
     pub fn validation(&self) -> Option<f64> {
-        (!self.runs.is_empty()).then(|| mean(&validation_of(&self.kept())))
+        Some(validation_of(&self.kept())).filter(|scores| !scores.is_empty()).map(|scores| mean(&scores))
     }
 
     /// The metric's name, if the trials give one.
@@ -111,8 +112,18 @@ impl<'a> CellResult<'a> {
             .filter(|gold| !gold.is_empty());
         let floor = gold.zip(self.metric()).map_or(f64::NEG_INFINITY, |(gold, metric)| metric.of_best_constant(gold));
         let finals = self.finals();
-        let failed = finals.iter().filter(|trial| trial.status == Status::Diverged || trial.validation <= Some(floor));
+        let failed = finals
+            .iter()
+            .filter(|trial| trial.status == Status::Diverged || trial.validation.is_some_and(|score| score <= floor));
         (!finals.is_empty()).then(|| failed.count() as f64 / finals.len() as f64)
+    }
+
+    /// How many of the kept trials give every test example the same class or value.
+    pub fn constant_trials(&self) -> usize {
+        let is_constant = |trial: &&Trial| {
+            trial.test_predictions().is_some_and(|all| all.len() > 1 && all.iter().all(|one| *one == all[0]))
+        };
+        self.kept().into_iter().filter(is_constant).count()
     }
 
     /// The kept trials' further scores on a test set, by domain and metric.

@@ -7,6 +7,7 @@ use super::selection::test_of;
 use super::{Analysis, CellResult};
 use crate::order::grouped;
 use crate::results::{Origin, Trial};
+use crate::stats::objective::Direction;
 use crate::stats::verdict::{Effect, Run, Source, Verdict};
 use crate::stats::{Welch, chance_of_beating, holm_among, mean};
 use crate::study::{BASELINE, Cell, TrainSize};
@@ -15,7 +16,12 @@ use crate::study::{BASELINE, Cell, TrainSize};
 pub struct Comparison {
     pub cell: Cell,
     pub baseline: String,
+    /// The arm's test score less the baseline's, in that score's units, whichever way is better.
     pub effect: Effect,
+    pub direction: Direction,
+    pub margin: f64,
+    /// Whether its repeats, if it has several, train on different examples.
+    pub draws_samples: bool,
     pub verdict: Verdict,
     /// The verdict's p-value, adjusted for all the study's comparisons.
     pub p_holm: Option<f64>,
@@ -44,8 +50,14 @@ pub enum Remedy {
 }
 
 impl Comparison {
+    /// The sources of chance that the interval allows for. Repeats on the same examples differ only in their seeds and
+    /// their searches.
     pub fn covers(&self) -> BTreeSet<Source> {
-        self.effect.shares.iter().map(|share| share.source).collect()
+        let mut sources: BTreeSet<Source> = self.effect.shares.iter().map(|share| share.source).collect();
+        if !self.draws_samples && sources.remove(&Source::TrainingSample) {
+            sources.extend([Source::Seeds, Source::Search]);
+        }
+        sources
     }
 
     /// How many repeats, taken alone, get `verdict`.
@@ -55,7 +67,7 @@ impl Comparison {
 
     /// How many repeats, taken alone, the paper's tests find better, and how many worse.
     pub fn alone_significant(&self) -> [usize; 2] {
-        significant(self.alone.iter().filter_map(|(_, test)| *test))
+        significant(self.alone.iter().filter_map(|(_, test)| Some(((*test)?, self.direction))))
     }
 }
 
@@ -68,6 +80,7 @@ pub struct Pooled {
     pub baseline: String,
     pub datasets: usize,
     pub effect: Effect,
+    pub verdict: Verdict,
 }
 
 pub fn all(analysis: &Analysis<'_>) -> Vec<Comparison> {
@@ -75,11 +88,12 @@ pub fn all(analysis: &Analysis<'_>) -> Vec<Comparison> {
     let mut comparisons = Vec::new();
     // A setting at a time, since each cell's per-example scores serve several comparisons and are large.
     for (_, cells) in grouped(&analysis.cells, |result| result.cell.with_arm("")) {
-        let runs: Vec<Vec<(u32, Run)>> = cells.iter().map(|result| runs_of(analysis, result)).collect();
+        let point = point(analysis, &cells);
+        let runs: Vec<Vec<(u32, Run)>> = cells.iter().map(|result| runs_of(analysis, result, point)).collect();
         for (arm, arm_runs) in cells.iter().zip(&runs) {
             for name in design.baselines(&arm.cell.augmentation) {
                 if let Some(baseline) = cells.iter().position(|result| result.cell.augmentation == name) {
-                    comparisons.push(compare(analysis, (arm, arm_runs), (cells[baseline], &runs[baseline])));
+                    comparisons.push(compare(analysis, (arm, arm_runs), (cells[baseline], &runs[baseline]), point));
                 }
             }
         }
@@ -89,19 +103,35 @@ pub fn all(analysis: &Analysis<'_>) -> Vec<Comparison> {
     comparisons
 }
 
-fn runs_of(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Vec<(u32, Run)> {
+/// What the test score of one setting's `cells` changes by when it gets one point better. The verdict's constants are
+/// in points, so for a minimised score 1% of the baseline's stands for a point. Its units then do not sway the verdict.
+fn point(analysis: &Analysis<'_>, cells: &[&CellResult<'_>]) -> f64 {
+    let baseline = cells.iter().find(|result| result.cell.augmentation == BASELINE).unwrap_or(&cells[0]);
+    match analysis.direction(&baseline.cell.dataset) {
+        Direction::Min if baseline.score.mean != 0.0 => -baseline.score.mean.abs() / 100.0,
+        direction => direction.sign(),
+    }
+}
+
+fn runs_of(analysis: &Analysis<'_>, result: &CellResult<'_>, point: f64) -> Vec<(u32, Run)> {
     let gold = analysis.results.extras.datasets.get(&result.cell.dataset).map(|facts| &facts.test_gold);
     let contributions = |trial: &Trial| {
         let (gold, predictions) = (gold?, trial.test_predictions()?);
         (gold.len() == predictions.len() && gold.len() > 1)
             .then_some(result.metric()?.contributions(gold, &predictions))
     };
-    result.runs.iter().map(|run| (run.repeat, run.scores(contributions))).collect()
+    let objective = analysis.objective(&result.cell.dataset);
+    result.runs.iter().map(|run| (run.repeat, run.scores(objective, point, contributions))).collect()
 }
 
 type Side<'a> = (&'a CellResult<'a>, &'a [(u32, Run)]);
 
-fn compare(analysis: &Analysis<'_>, (arm, arm_runs): Side<'_>, (baseline, baseline_runs): Side<'_>) -> Comparison {
+fn compare(
+    analysis: &Analysis<'_>,
+    (arm, arm_runs): Side<'_>,
+    (baseline, baseline_runs): Side<'_>,
+    point: f64,
+) -> Comparison {
     let partner = |repeat: u32| baseline_runs.iter().find(|(other, _)| *other == repeat).map(|(_, run)| run);
     let pairs: Vec<(&Run, &Run)> = arm_runs.iter().filter_map(|(repeat, run)| Some((run, partner(*repeat)?))).collect();
     // Nothing says that another tool's seed 3 means the same in two arms.
@@ -109,24 +139,34 @@ fn compare(analysis: &Analysis<'_>, (arm, arm_runs): Side<'_>, (baseline, baseli
     let paired = analysis.origin() == Origin::Measured && seeds[0] == seeds[1];
     let effect = match pairs.is_empty() {
         true => Effect { difference: arm.score.mean - baseline.score.mean, shares: Vec::new() },
-        false => Effect::between(&pairs, paired),
+        false => Effect::between(&pairs, paired).scaled(point),
     };
-    let (margin, finals) = (analysis.protocol().margin, [arm, baseline].map(|result| test_of(&result.finals())));
-    let verdict = effect.verdict(margin);
+    let (margin, direction) = (analysis.margin(&arm.cell.dataset), analysis.direction(&arm.cell.dataset));
+    let finals = [arm, baseline].map(|result| test_of(&result.finals()));
+    let verdict = effect.verdict(margin).towards(direction);
+    let wins = || match direction {
+        Direction::Min => chance_of_beating(&finals[1], &finals[0]),
+        Direction::Max => chance_of_beating(&finals[0], &finals[1]),
+    };
     let test_examples =
         analysis.results.extras.datasets.get(&arm.cell.dataset).map_or(0, |facts| facts.test_gold.len());
     let alone = |&pair: &(&Run, &Run)| {
-        let kept = [pair.0, pair.1].map(|run| run.kept().collect::<Vec<f64>>());
-        (Effect::between(&[pair], paired).verdict(margin), Welch::of(&kept[0], &kept[1]))
+        let kept = [pair.0, pair.1].map(|run| run.kept().map(|score| score * point).collect::<Vec<f64>>());
+        (
+            Effect::between(&[pair], paired).scaled(point).verdict(margin).towards(direction),
+            Welch::of(&kept[0], &kept[1]),
+        )
     };
     Comparison {
         cell: arm.cell.clone(),
         baseline: baseline.cell.augmentation.clone(),
+        direction,
+        margin,
+        draws_samples: analysis.draws_samples(arm.cell),
         verdict,
         p_holm: None,
         welch: Welch::of(&test_of(&arm.kept()), &test_of(&baseline.kept())),
-        all_seeds: (!pairs.is_empty())
-            .then(|| (mean(&finals[0]) - mean(&finals[1]), chance_of_beating(&finals[0], &finals[1]))),
+        all_seeds: (!pairs.is_empty()).then(|| (mean(&finals[0]) - mean(&finals[1]), wins())),
         failed: arm.failed_share(analysis.results).zip(baseline.failed_share(analysis.results)),
         worth_examples: (baseline.cell.augmentation == BASELINE)
             .then(|| worth_examples(analysis, baseline, arm.score.mean))
@@ -171,21 +211,27 @@ fn worth_examples(analysis: &Analysis<'_>, baseline: &CellResult<'_>, score: f64
         .copied()
         .filter(|&size| size >= baseline.cell.size)
         .filter_map(|size| analysis.cell(&Cell { size, ..baseline.cell.clone() }));
-    let curve: Vec<(f64, f64)> = larger.filter_map(|result| Some((examples(result)?, result.score.mean))).collect();
-    let crossing =
-        curve.windows(2).find(|pair| score > baseline.score.mean && pair[0].1 < score && score <= pair[1].1)?;
+    let sign = analysis.direction(&baseline.cell.dataset).sign();
+    let (score, own) = (sign * score, sign * baseline.score.mean);
+    let curve: Vec<(f64, f64)> =
+        larger.filter_map(|result| Some((examples(result)?, sign * result.score.mean))).collect();
+    let crossing = curve.windows(2).find(|pair| score > own && pair[0].1 < score && score <= pair[1].1)?;
     let [(small, low), (large, high)] = [crossing[0], crossing[1]];
     Some(small * (large / small).powf((score - low) / (high - low)) - examples(baseline)?)
 }
 
-pub fn pool(comparisons: &[Comparison]) -> Vec<Pooled> {
+/// Nothing is pooled if the datasets' scores are in different units.
+pub fn pool(analysis: &Analysis<'_>) -> Vec<Pooled> {
+    let comparisons = if analysis.has_one_unit() { &analysis.comparisons[..] } else { &[] };
     let key = |Comparison { cell, baseline, .. }: &&Comparison| {
         (cell.model.clone(), cell.size, cell.augmentation.clone(), baseline.clone())
     };
     let several = grouped(comparisons, key).into_iter().filter(|(_, group)| group.len() > 1);
     let pooled = |((model, size, arm, baseline), group): (_, Vec<&Comparison>)| {
         let effects: Vec<&Effect> = group.iter().map(|comparison| &comparison.effect).collect();
-        Pooled { model, size, arm, baseline, datasets: group.len(), effect: Effect::pooled(&effects) }
+        let (effect, margins) = (Effect::pooled(&effects), group.iter().map(|one| one.margin).collect::<Vec<_>>());
+        let verdict = effect.verdict(mean(&margins)).towards(group[0].direction);
+        Pooled { model, size, arm, baseline, datasets: group.len(), effect, verdict }
     };
     several.map(pooled).collect()
 }

@@ -17,7 +17,8 @@ pub use selection::{Selected, test_of};
 
 use crate::error::Result;
 use crate::order::distinct;
-use crate::results::{Origin, Results, Status};
+use crate::results::{Origin, Results, Status, Trial};
+use crate::stats::objective::{Direction, Objective};
 use crate::study::{Cell, Protocol, TrainSize};
 
 /// Any results, analysed as their kind asks.
@@ -36,6 +37,12 @@ impl<'a> Analysed<'a> {
             None => Self::Arms(Analysis::of(results)?),
         })
     }
+}
+
+/// Whether some of `trials` were trained on a CPU and others on a GPU.
+pub fn mix_devices<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> bool {
+    let finished = trials.into_iter().filter(|trial| trial.status != Status::Failed);
+    distinct(finished.filter_map(Trial::ran_on_gpu)).len() > 1
 }
 
 pub struct Analysis<'a> {
@@ -59,12 +66,44 @@ impl<'a> Analysis<'a> {
         let mut analysis =
             Self { results, cells, unfinished, comparisons: Vec::new(), pooled: Vec::new(), places, sizes };
         analysis.comparisons = comparisons::all(&analysis);
-        analysis.pooled = comparisons::pool(&analysis.comparisons);
+        analysis.pooled = comparisons::pool(&analysis);
         Ok(analysis)
     }
 
     pub fn protocol(&self) -> &'a Protocol {
         &self.results.manifest.study.protocol
+    }
+
+    pub fn objective(&self, dataset: &str) -> &'a Objective {
+        self.results.objective(dataset)
+    }
+
+    /// Which way the test score of `dataset` is better.
+    pub fn direction(&self, dataset: &str) -> Direction {
+        self.objective(dataset).test.direction
+    }
+
+    /// The smallest difference worth having, in the units of the test score of `dataset`.
+    pub fn margin(&self, dataset: &str) -> f64 {
+        self.objective(dataset).margin.unwrap_or(self.protocol().margin)
+    }
+
+    /// The margin of every dataset, if they all have the same.
+    pub fn shared_margin(&self) -> Option<f64> {
+        if let [only] = self.axis(|cell| self.margin(&cell.dataset))[..] { Some(only) } else { None }
+    }
+
+    /// Whether the test scores of all the datasets are in the same units, so that they can be averaged.
+    pub fn has_one_unit(&self) -> bool {
+        let tests = self.axis(|cell| &self.objective(&cell.dataset).test);
+        tests.iter().all(|test| test.has_units_of(tests[0]))
+    }
+
+    /// Whether each repeat of `cell` draws other training examples. It cannot if it takes all that there are.
+    pub fn draws_samples(&self, cell: &Cell) -> bool {
+        let mut datasets = self.results.manifest.study.setup.iter().flat_map(|setup| &setup.datasets);
+        let available = datasets.find(|dataset| dataset.name == cell.dataset).map(|dataset| dataset.train);
+        matches!(cell.size, TrainSize::Rows(rows) if available.is_none_or(|available| rows < available))
     }
 
     pub fn origin(&self) -> Origin {

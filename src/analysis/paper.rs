@@ -4,6 +4,7 @@ use super::selection::{Selected, test_of};
 use super::{Analysis, CellResult, Comparison};
 use crate::order::grouped;
 use crate::results::{Origin, Trial};
+use crate::stats::objective::Direction;
 use crate::stats::{Welch, mean};
 use crate::study::{BASELINE, CONTROL, Protocol, TrainSize};
 
@@ -27,7 +28,7 @@ pub fn is_mnli(dataset: &str) -> bool {
     dataset.eq_ignore_ascii_case("mnli")
 }
 
-/// The gain over the baseline, averaged over the `datasets` that have this size. `None` if any of them lacks it.
+/// The difference from the baseline, averaged over the `datasets` that have this size. `None` if any of them lacks it.
 pub fn mean_gain(
     analysis: &Analysis<'_>,
     model: &str,
@@ -54,10 +55,11 @@ pub fn mean_gain(
                 .reduce(|best, next| if next.0 > best.0 + 1e-9 { next } else { best })
                 .map(|(_, score)| score)
         };
+        let objective = analysis.objective(&cells[0].dataset);
         let score = match choice {
             Choice::Arm(arm) => analysis.cell(&cells[0].with_arm(arm))?.score.mean,
-            Choice::ByTest => best(&|result| Some(result.score.mean))?,
-            Choice::ByValidation => best(&|result| result.validation())?,
+            Choice::ByTest => best(&|result| Some(objective.test.direction.sign() * result.score.mean))?,
+            Choice::ByValidation => best(&|result| Some(objective.validation_sign() * result.validation()?))?,
         };
         Some(score - baseline.score.mean)
     };
@@ -71,26 +73,29 @@ pub struct HeadToHead {
     pub settings: usize,
     pub wins: usize,
     pub ties: usize,
-    pub mean_difference: f64,
+    /// `None` if the datasets' scores are in different units.
+    pub mean_difference: Option<f64>,
 }
 
 pub fn head_to_head(analysis: &Analysis<'_>, model: &str, first: &str, second: &str) -> Option<HeadToHead> {
     let firsts = analysis.cells.iter().filter(|result| result.cell.model == model && result.cell.augmentation == first);
-    let differences: Vec<f64> = firsts
-        .filter_map(|result| Some(result.score.mean - analysis.cell(&result.cell.with_arm(second))?.score.mean))
-        .collect();
+    let against = |result: &CellResult<'_>| {
+        let difference = result.score.mean - analysis.cell(&result.cell.with_arm(second))?.score.mean;
+        Some((difference, analysis.direction(&result.cell.dataset).sign() * difference))
+    };
+    let (differences, gains): (Vec<f64>, Vec<f64>) = firsts.filter_map(against).unzip();
     (!differences.is_empty()).then(|| HeadToHead {
         settings: differences.len(),
-        wins: differences.iter().filter(|&&difference| difference > 1e-9).count(),
+        wins: gains.iter().filter(|&&gain| gain > 1e-9).count(),
         ties: differences.iter().filter(|difference| difference.abs() <= 1e-9).count(),
-        mean_difference: mean(&differences),
+        mean_difference: analysis.has_one_unit().then(|| mean(&differences)),
     })
 }
 
 /// The one-sided t-tests of a model's augmenting arms against the baseline.
 pub struct Tests {
     pub comparisons: usize,
-    /// Augmented means below their baseline's.
+    /// Augmented means that are worse than their baseline's.
     pub below: usize,
     /// Comparisons that have a test, and those significant in each direction.
     pub tested: usize,
@@ -99,19 +104,20 @@ pub struct Tests {
 }
 
 /// How many of `tests` find the arm better, and how many worse.
-pub fn significant(tests: impl Iterator<Item = Welch> + Clone) -> [usize; 2] {
-    [Welch::p_greater, Welch::p_less].map(|p| tests.clone().filter(|&test| p(test) < ALPHA).count())
+pub fn significant(tests: impl Iterator<Item = (Welch, Direction)> + Clone) -> [usize; 2] {
+    let turned = tests.map(|(test, direction)| Welch { t: direction.sign() * test.t, ..test });
+    [Welch::p_greater, Welch::p_less].map(|p| turned.clone().filter(|&test| p(test) < ALPHA).count())
 }
 
 pub fn tests(analysis: &Analysis<'_>, model: &str) -> Tests {
     let counted =
         |c: &&Comparison| c.cell.model == model && c.baseline == BASELINE && is_augmenting(&c.cell.augmentation);
     let comparisons = || analysis.comparisons.iter().filter(counted);
-    let tests = || comparisons().filter_map(|comparison| comparison.welch);
+    let tests = || comparisons().filter_map(|comparison| Some((comparison.welch?, comparison.direction)));
     let [better, worse] = significant(tests());
     Tests {
         comparisons: comparisons().count(),
-        below: comparisons().filter(|comparison| comparison.effect.difference < -1e-9).count(),
+        below: comparisons().filter(|one| one.direction.sign() * one.effect.difference < -1e-9).count(),
         tested: tests().count(),
         better,
         worse,

@@ -12,14 +12,16 @@ const EDGE: f64 = 0.1;
 pub fn configs<'a>(result: &CellResult<'a>) -> Vec<(&'a Config, f64, bool)> {
     let run = result.runs.first();
     let searched = run.iter().flat_map(|run| run.search.iter().map(|(config, seeds)| (seeds, *config == run.config)));
-    searched.map(|(seeds, chosen)| (&seeds[0].config, mean(&validation_of(seeds)), chosen)).collect()
+    let validated = searched.filter(|(seeds, _)| seeds[0].validation.is_some());
+    validated.map(|(seeds, chosen)| (&seeds[0].config, mean(&validation_of(seeds)), chosen)).collect()
 }
 
 /// The expected best validation score after 1, 2, ... configs (Dodge et al. 2019). Empty if halving dropped some.
-pub fn expected_by_budget(result: &CellResult<'_>) -> Vec<f64> {
-    let scores: Vec<f64> = configs(result).into_iter().map(|(_, score, _)| score).collect();
+pub fn expected_by_budget(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Vec<f64> {
+    let sign = analysis.objective(&result.cell.dataset).validation_sign();
+    let scores: Vec<f64> = configs(result).into_iter().map(|(_, score, _)| sign * score).collect();
     let whole = result.runs.first().is_some_and(|run| run.configs == scores.len());
-    (1..=scores.len()).filter(|_| whole).map(|draws| expected_best(&scores, draws)).collect()
+    (1..=scores.len()).filter(|_| whole).map(|draws| sign * expected_best(&scores, draws)).collect()
 }
 
 /// What the cell searched, if the results say.

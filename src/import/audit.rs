@@ -1,19 +1,15 @@
 //! What is uneven or missing in imported trials.
 
+use super::objectives::Objectives;
 use crate::analysis::Selected;
 use crate::order::{distinct, grouped};
-use crate::prose::{agreeing, counted};
+use crate::prose::{agreeing, counted, some_of};
 use crate::results::{Status, Trial};
+use crate::stats::objective::Objective;
 use crate::study::BASELINE;
 
-/// The first few of `cases`, and how many more there are.
-fn some_of(cases: &[String]) -> String {
-    let more = if cases.len() > 3 { format!("; and {} more", cases.len() - 3) } else { String::new() };
-    format!("{}{more}", cases[..cases.len().min(3)].join("; "))
-}
-
 /// `trials` are in the order of their keys.
-pub fn notes(trials: &[Trial], keep: usize) -> Vec<String> {
+pub fn notes(trials: &[Trial], keep: usize, objectives: &Objectives) -> Vec<String> {
     let mut notes = Vec::new();
     let ends = [
         (Status::Pruned, "trial was pruned", "trials were pruned"),
@@ -37,10 +33,10 @@ pub fn notes(trials: &[Trial], keep: usize) -> Vec<String> {
     let (mut unequal, mut gaps, mut untested, mut few) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let runs = trials.chunk_by(|a, b| (&a.key.cell, a.key.repeat) == (&b.key.cell, b.key.repeat));
     for (setting, runs) in grouped(runs, |run| run[0].key.cell.with_arm("")) {
-        let mut budgets = Vec::new();
+        let (mut budgets, objective) = (Vec::new(), objectives.get(&setting.dataset).unwrap_or(Objective::POINTS));
         for run in &runs {
             let (cell, all): (_, Vec<&Trial>) = (&run[0].key.cell, run.iter().collect());
-            let selected = Selected::imported(&all, keep);
+            let selected = Selected::imported(&all, keep, objective);
             let (configs, finals) =
                 selected.as_ref().map_or((0, 0), |selected| (selected.configs, selected.finals.len()));
             budgets.push((&cell.augmentation, (configs, finals, run.iter().filter(|trial| trial.is_result()).count())));
@@ -54,7 +50,7 @@ pub fn notes(trials: &[Trial], keep: usize) -> Vec<String> {
             let finished =
                 run.iter().filter(|trial| trial.is_result() && trial.key.slot.config == selected.config).count();
             untested.extend((finals < finished).then(|| cell.to_string()));
-            few.extend((finals < keep).then(|| format!("{finals} in {cell}")));
+            few.extend((finals < keep && objective.validation.is_some()).then(|| format!("{finals} in {cell}")));
         }
         let repeats = distinct(grouped(&budgets, |(arm, _)| *arm).into_iter().map(|(_, runs)| runs.len()));
         if distinct(budgets.iter().map(|(_, budget)| budget)).len() > 1 || repeats.len() > 1 {

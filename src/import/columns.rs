@@ -1,16 +1,33 @@
 //! Which column of an export holds which field of a trial.
 //!
-//! Optuna writes `params_lr` and `user_attrs_test`, and its objective as `value`. MLflow's command line writes
-//! `params.lr` and `metrics.test`. Its web page and Weights & Biases write the bare names.
+//! Optuna writes `params_lr` and `user_attrs_test`, and its objective as `value` or `value_NAME`. Its dashboard writes
+//! `Param lr` and `UserAttribute test`. Ray Tune writes `config/lr`. MLflow's command line writes `params.lr` and
+//! `metrics.test`. Its web page, Weights & Biases, Lightning and Hugging Face's Trainer write the bare names.
 
 use std::collections::BTreeMap;
 
 use crate::data::formats::Grid;
 use crate::error::{Error, Result};
+use crate::stats::objective::words;
 
 /// Words that mark a table's header.
-pub const HEADER_WORDS: [&str; 10] =
-    ["model", "dataset", "augmentation", "seed", "validation", "test", "state", "status", "value", "prediction"];
+pub const HEADER_WORDS: [&str; 11] = [
+    "model",
+    "dataset",
+    "augmentation",
+    "seed",
+    "validation",
+    "test",
+    "state",
+    "status",
+    "value",
+    "prediction",
+    "trial_id",
+];
+
+const VALIDATION_WORDS: [&str; 5] = ["validation", "val", "valid", "dev", "eval"];
+/// The second is what the example scripts of Hugging Face's Trainer call the test split.
+const TEST_WORDS: [&str; 2] = ["test", "predict"];
 
 /// Each field, and the names that it goes by.
 pub const FIELDS: [(&str, &[&str]); 16] = [
@@ -21,35 +38,24 @@ pub const FIELDS: [(&str, &[&str]); 16] = [
     ("repeat", &["repeat"]),
     ("config", &["config", "config_id"]),
     ("seed", &["seed", "random_seed"]),
-    ("validation", &["validation", "val", "valid", "dev", "eval"]),
+    ("validation", &VALIDATION_WORDS),
     ("test", &["test"]),
     ("status", &["status", "state"]),
     ("metric", &["metric"]),
-    ("seconds", &["seconds", "runtime"]),
+    ("seconds", &["seconds", "runtime", "time_total_s"]),
     ("learning_rate", &["learning_rate", "lr"]),
     ("dropout", &["dropout"]),
     ("epochs", &["epochs", "num_epochs", "num_train_epochs"]),
     ("dose", &["dose"]),
 ];
 
-const SETTING_PREFIXES: [&str; 3] = ["params_", "params.", "config."];
-const OTHER_PREFIXES: [&str; 5] = ["user_attrs_", "values_", "metrics.", "tags.", "summary."];
+const SETTING_PREFIXES: [&str; 5] = ["params_", "params.", "param ", "config.", "config/"];
+const OTHER_PREFIXES: [&str; 7] =
+    ["user_attrs_", "userattribute ", "value_", "values_", "metrics.", "tags.", "summary."];
 /// Words that make a column something other than a score.
-const NOT_SCORES: [&str; 13] = [
-    "delay", "loss", "size", "runtime", "time", "samples", "steps", "step", "second", "split", "file", "strategy",
-    "fraction",
-];
-/// Settings that tell configs apart in an export that does not mark its settings.
-const SETTINGS: [&str; 9] = [
-    "batch_size",
-    "per_device_train_batch_size",
-    "weight_decay",
-    "warmup",
-    "warmup_ratio",
-    "warmup_steps",
-    "rate",
-    "alpha",
-    "optimizer",
+const NOT_SCORES: [&str; 15] = [
+    "delay", "size", "runtime", "time", "samples", "steps", "step", "second", "split", "file", "strategy", "fraction",
+    "len", "mem", "interval",
 ];
 
 /// Where a field's value comes from.
@@ -89,6 +95,7 @@ impl Choices {
         for &(field, names) in fields {
             let source = match (self.fixed.get(field), self.mapped.get(field)) {
                 (Some(value), _) => Some(Source::Fixed(value.clone())),
+                _ if field == "config" && self.config_columns(grid).is_some() => None,
                 (_, Some(column)) => Some(Source::Column(grid.column(column)?)),
                 _ => detect(grid, field, names)?.map(Source::Column),
             };
@@ -97,71 +104,112 @@ impl Choices {
         Ok(sources)
     }
 
+    /// The columns of `--map config=A,B`, if that names several.
+    pub fn config_columns(&self, grid: &Grid) -> Option<Vec<&str>> {
+        let names = self.mapped.get("config").filter(|names| names.contains(',') && grid.named(names).is_none())?;
+        Some(names.split(',').map(str::trim).collect())
+    }
+
     /// These choices for a table that may lack the mapped columns.
     pub fn within(&self, grid: &Grid) -> Self {
         let mut choices = self.clone();
-        choices.mapped.retain(|_, column| grid.named(column).is_some());
+        choices
+            .mapped
+            .retain(|_, names| grid.named(names).is_some() || names.split(',').all(|name| grid.named(name).is_some()));
         choices
     }
 }
 
-fn bare(name: &str) -> String {
-    let name = name.to_lowercase();
-    let stripped = SETTING_PREFIXES.iter().chain(&OTHER_PREFIXES).find_map(|prefix| name.strip_prefix(prefix));
-    stripped.unwrap_or(&name).replace([' ', '-', '/', '.'], "_")
+/// A column's name without its exporter's prefix, in lower case and with underscores between its words.
+pub fn bare(name: &str) -> String {
+    unprefixed(name).to_lowercase().replace([' ', '-', '/', '.'], "_")
 }
 
+fn after<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
+    name.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix)).map(|(_, rest)| rest)
+}
+
+fn unprefixed(name: &str) -> &str {
+    SETTING_PREFIXES.iter().chain(&OTHER_PREFIXES).find_map(|prefix| after(name, prefix)).unwrap_or(name)
+}
+
+/// Whether the exporter marks the column as a setting of the run.
+pub fn is_marked_setting(name: &str) -> bool {
+    SETTING_PREFIXES.iter().any(|prefix| after(name, prefix).is_some())
+}
+
+/// Whether `word` names the validation or the test split.
+pub fn is_split(word: &str) -> bool {
+    VALIDATION_WORDS.contains(&word) || TEST_WORDS.contains(&word)
+}
+
+/// What a score's column calls its metric: `wer` for `user_attrs_test_wer`, and nothing for `test` or `value`.
+pub fn metric_of(column: &str) -> Option<String> {
+    let mut words = words(unprefixed(column));
+    words.retain(|word| !is_split(word) && !["value", "objective", "score", "best", "final"].contains(&word.as_str()));
+    Some(words.join("_")).filter(|name| name.contains(char::is_alphabetic))
+}
+
+/// Whether `column` holds what an Optuna study optimised. The dashboard gives a named objective no prefix, and puts it
+/// between `State` and the first parameter.
+pub fn is_objective(grid: &Grid, column: usize) -> bool {
+    let (Some(_), Some(name)) = (grid.named("number"), grid.header.get(column)) else { return false };
+    let first_prefixed =
+        grid.header.iter().position(|name| after(name, "param ").or(after(name, "userattribute ")).is_some());
+    name.eq_ignore_ascii_case("value")
+        || ["value_", "values_"].iter().any(|prefix| after(name, prefix).is_some())
+        || grid.named("state").zip(first_prefixed).is_some_and(|(state, end)| state < column && column < end)
+}
+
+/// Says whether a column, given by its place and its name, could hold a field.
+type Rule<'a> = &'a dyn Fn(usize, &str) -> bool;
+
 fn detect(grid: &Grid, field: &str, names: &[&str]) -> Result<Option<usize>> {
-    let filled = |column: usize| (0..grid.rows()).any(|row| !grid.cell(row, column).trim().is_empty());
-    let matching = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
-        (0..grid.header.len()).filter(|&column| test(&grid.header[column]) && filled(column)).collect()
-    };
-    let is_score = |name: &str| {
-        let (is_setting, name) = (SETTING_PREFIXES.iter().any(|prefix| name.starts_with(prefix)), bare(name));
-        !is_setting
-            && name.split('_').any(|word| names.contains(&word))
-            && !name.split('_').any(|word| NOT_SCORES.contains(&word))
-    };
+    let cells = |column: usize| (0..grid.rows()).map(move |row| grid.cell(row, column).trim());
+    let has = |name: &str, any: &[&str]| words(unprefixed(name)).iter().any(|word| any.contains(&word.as_str()));
     // A W&B export of Hugging Face's trainer has switches such as `do_eval` beside the scores.
-    let is_switch = |column: &usize| {
-        (0..grid.rows()).any(|row| ["true", "false"].contains(&grid.cell(row, *column).to_lowercase().as_str()))
+    let is_switch = |column| cells(column).any(|cell| ["true", "false"].contains(&cell.to_lowercase().as_str()));
+    let is_score = |column: usize, name: &str, splits: &[&str]| {
+        !is_marked_setting(name) && has(name, splits) && !has(name, &NOT_SCORES) && !is_switch(column)
     };
-    let mut tiers = [
-        matching(&|name| name == field),
-        matching(&|name| field == "validation" && name == "value" && grid.named("number").is_some()),
-        matching(&|name| bare(name) == field),
-        matching(&|name| {
-            if ["validation", "test"].contains(&field) { is_score(name) } else { names.contains(&bare(name).as_str()) }
-        }),
-    ];
-    if ["validation", "test"].contains(&field) {
-        tiers[3].retain(|column| !is_switch(column));
-    }
-    match tiers.iter().find(|columns| !columns.is_empty()).map(Vec::as_slice) {
+    let is_loss = |name: &str| has(name, &["loss"]);
+    // Ray Tune flattens a nested config, as in `config/train_loop_config/lr`.
+    let is_nested = |name: &str| {
+        after(name, "config/").and_then(|path| path.rsplit_once('/')).is_some_and(|(_, last)| {
+            // `config/hidden/size` is no training size.
+            names.contains(&last) && !["size", "method", "config", "metric", "state", "status"].contains(&last)
+        })
+    };
+
+    // The first rule that any column meets decides. A loss is the score only where nothing else is.
+    let (exact, prefixed): (Rule<'_>, Rule<'_>) = (&|_, name| name == field, &|_, name| bare(name) == field);
+    let rules: &[Rule<'_>] = match field {
+        "validation" => &[
+            exact,
+            &|column, name| name.eq_ignore_ascii_case("value") && is_objective(grid, column),
+            prefixed,
+            &|column, name| is_score(column, name, names) && !is_loss(name),
+            &|column, name| is_objective(grid, column) && !has(name, &TEST_WORDS),
+            &|column, name| is_score(column, name, names),
+        ],
+        "test" => &[
+            exact,
+            prefixed,
+            &|column, name| is_score(column, name, names) && !is_loss(name),
+            &|column, name| is_score(column, name, &TEST_WORDS) && !is_loss(name),
+            &|column, name| is_score(column, name, &TEST_WORDS),
+        ],
+        _ => &[exact, prefixed, &|_, name| names.contains(&bare(name).as_str()), &|_, name| is_nested(name)],
+    };
+    let matching = |rule: &Rule<'_>| -> Vec<usize> {
+        let is_filled = |column: usize| cells(column).any(|cell| !cell.is_empty());
+        (0..grid.header.len()).filter(|&column| rule(column, &grid.header[column]) && is_filled(column)).collect()
+    };
+    match rules.iter().map(matching).find(|columns| !columns.is_empty()).as_deref() {
         None => Ok(None),
         Some([only]) => Ok(Some(*only)),
         Some(several) => Err(Error::input(format!("several columns could be the {field}"))
             .found(several.iter().map(|&column| grid.name(column)).collect::<Vec<_>>().join(", "))
             .help(format!("choose one with --map {field}=COLUMN"))),
     }
-}
-
-/// The columns whose values make a config, when no column names one, each under its bare name.
-pub fn settings(grid: &Grid, sources: &BTreeMap<&'static str, Source>) -> BTreeMap<String, usize> {
-    let field_of = |column: usize| {
-        sources
-            .iter()
-            .find(|(_, source)| matches!(source, Source::Column(found) if *found == column))
-            .map(|(field, _)| *field)
-    };
-    let setting = |(column, name): (usize, &String)| match field_of(column) {
-        Some(field) => FIELDS[12..].iter().any(|(searched, _)| *searched == field).then(|| (field.to_owned(), column)),
-        None => {
-            // Where a run was saved, and what it was called, differ between the seeds of one config.
-            let incidental = bare(name).split('_').any(|word| ["dir", "path", "name", "id", "seed"].contains(&word));
-            let marked = SETTING_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) && !incidental;
-            (marked || SETTINGS.contains(&bare(name).as_str())).then(|| (bare(name), column))
-        }
-    };
-    grid.header.iter().enumerate().filter_map(setting).collect()
 }

@@ -2,9 +2,13 @@
 
 mod audit;
 mod columns;
+mod logs;
 mod naming;
+mod objectives;
 mod predictions;
 mod rows;
+mod scale;
+mod settings;
 
 use std::path::{Path, PathBuf};
 
@@ -13,8 +17,9 @@ use crate::disk;
 use crate::error::Result;
 use crate::order::distinct;
 use crate::results::{Folder, Manifest, Origin, Results};
+use crate::stats::objective::Direction;
 use crate::study::{Design, Protocol};
-use rows::Rows;
+use rows::{Read, Rows};
 
 /// How to read tables of trials, and where to put them.
 #[derive(Debug, Clone, clap::Args)]
@@ -28,7 +33,8 @@ pub struct Import {
     #[arg(long, value_name = "DIR", default_value = "results")]
     pub results: PathBuf,
     /// Read a field from this column. The fields are model, dataset, size, augmentation, repeat, config, seed,
-    /// validation, test, status, metric, seconds, learning_rate, dropout, epochs and dose
+    /// validation, test, status, metric, seconds, learning_rate, dropout, epochs and dose. A config may be several
+    /// columns, as in config=lr,hidden_size
     #[arg(long, value_name = "FIELD=COLUMN")]
     pub map: Vec<String>,
     /// Give a field this value in every row
@@ -37,15 +43,24 @@ pub struct Import {
     /// The arm that has no augmentation, if it is not called "none"
     #[arg(long, value_name = "ARM")]
     pub baseline: Option<String>,
-    /// What a score is multiplied by to give points [default: 100 if every score is within ±1, else 1]
+    /// Whether a lower or a higher score is better, where the metric's name does not say [default: max]
+    #[arg(long)]
+    pub direction: Option<Direction>,
+    /// What a score is multiplied by [default: 100 if higher is better and every score is within ±1, else 1]
     #[arg(long, value_name = "FACTOR")]
     pub scale: Option<f64>,
     /// How many of the chosen config's seeds to keep
     #[arg(long, default_value_t = Protocol::default().keep)]
     pub keep: u32,
-    /// The smallest difference worth having, in points
-    #[arg(long, default_value_t = Protocol::default().margin)]
+    /// The smallest difference worth having, in points. Where lower is better it is in the metric's own units, and the
+    /// default stands for 1% of the score without augmentation.
+    #[arg(skip = Protocol::default().margin)]
     pub margin: f64,
+    /// The smallest difference worth having: in points, or where lower is better in the metric's own units [default: 1
+    /// point, or 1% of the score without augmentation]
+    // This is apart from `margin`, so that `--margin 1` can be told from the default.
+    #[arg(long = "margin", value_name = "MARGIN")]
+    margin_flag: Option<f64>,
     /// Test predictions: a row for each trial and example, with the trial's fields, example, gold and prediction
     #[arg(long, value_name = "FILE")]
     pub predictions: Option<PathBuf>,
@@ -70,9 +85,11 @@ impl Import {
             map: Vec::new(),
             set: Vec::new(),
             baseline: None,
+            direction: None,
             scale: None,
             keep,
             margin,
+            margin_flag: None,
             predictions: None,
             replace: false,
         }
@@ -80,14 +97,21 @@ impl Import {
 
     /// Reads `paths`, and writes the results folder.
     pub fn of_files(&self, paths: &[PathBuf]) -> Result<Results> {
-        let protocol =
-            Protocol { keep: self.keep, final_seeds: self.keep.max(3), margin: self.margin, ..Protocol::default() };
+        let default = Protocol::default();
+        let margin = Some(self.margin).filter(|&margin| margin != default.margin).or(self.margin_flag);
+        let protocol = Protocol {
+            keep: self.keep,
+            final_seeds: self.keep.max(3),
+            margin: margin.unwrap_or(default.margin),
+            ..default
+        };
         protocol.check()?;
-        let mut rows = Rows::new(self)?;
-        for path in paths {
-            rows.add(path, &read_table(path)?).map_err(|error| error.at(path.display()))?;
+        let grids: Vec<Grid> = paths.iter().map(|path| read_table(path)).collect::<Result<_>>()?;
+        let mut rows = Rows::new(self, &grids)?;
+        for (path, grid) in paths.iter().zip(grids) {
+            rows.add(path, &grid).map_err(|error| error.at(path.display()))?;
         }
-        let (mut trials, naming, mut notes) = rows.finish()?;
+        let Read { mut trials, naming, mut objectives, mut notes } = rows.finish()?;
         let mut cells: Vec<_> =
             crate::order::grouped(&trials, |trial| &trial.key.cell).into_iter().map(|(cell, _)| cell.clone()).collect();
         let (models, datasets) = (
@@ -104,14 +128,18 @@ impl Import {
             )
         });
         trials.sort_by(|a, b| a.key.cmp(&b.key));
-        notes.extend(audit::notes(&trials, self.keep as usize));
+        if margin.is_none() {
+            notes.extend(objectives::set_margins(&mut objectives, &trials, self.keep as usize));
+        }
+        notes.extend(audit::notes(&trials, self.keep as usize, &objectives));
         let facts = match &self.predictions {
-            Some(path) => predictions::attach(&read_table(path)?, &naming, &mut trials, &mut notes)
+            Some(path) => predictions::attach(&read_table(path)?, &naming, &objectives, &mut trials, &mut notes)
                 .map_err(|error| error.at(path.display()))?,
             None => Default::default(),
         };
 
-        let manifest = Manifest { notes, ..Manifest::new(Origin::Imported, Design::new(&self.name, protocol, cells)) };
+        let manifest =
+            Manifest { notes, objectives, ..Manifest::new(Origin::Imported, Design::new(&self.name, protocol, cells)) };
         Folder::create(&self.results, manifest, trials, facts, self.replace)
     }
 }

@@ -1,9 +1,9 @@
 //! What a row of an export says, and which trial it speaks of.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::Import;
-use super::columns::{self, Choices, Source};
+use super::columns::{Choices, Source};
+use super::{Import, settings};
 use crate::data::formats::{Grid, number};
 use crate::error::{Error, Result};
 use crate::results::Status;
@@ -40,14 +40,21 @@ pub type Named = (Cell, [Name; 3]);
 /// How rows' names become keys.
 pub struct Naming {
     pub choices: Choices,
+    /// The bare names of further columns that are settings.
+    pub varying: BTreeSet<String>,
     baseline: Option<String>,
     numbers: [HashMap<Name, u32>; 3],
 }
 
 impl<'a> Table<'a> {
-    pub fn new(grid: &'a Grid, choices: &Choices, fields: &[(&'static str, &[&str])]) -> Result<Self> {
+    pub fn new(
+        grid: &'a Grid,
+        choices: &Choices,
+        varying: &BTreeSet<String>,
+        fields: &[(&'static str, &[&str])],
+    ) -> Result<Self> {
         let sources = choices.find(grid, fields)?;
-        Ok(Self { grid, settings: columns::settings(grid, &sources), sources })
+        Ok(Self { grid, settings: settings::find(grid, &sources, choices.config_columns(grid), varying)?, sources })
     }
 
     /// Empty if there is no such field.
@@ -101,9 +108,10 @@ impl<'a> Table<'a> {
 }
 
 impl Naming {
-    pub fn new(import: &Import) -> Result<Self> {
+    pub fn new(import: &Import, grids: &[Grid]) -> Result<Self> {
         let choices = Choices::new(&import.map, &import.set)?;
-        Ok(Self { choices, baseline: import.baseline.clone(), numbers: Default::default() })
+        let varying = settings::varying(grids.iter());
+        Ok(Self { choices, varying, baseline: import.baseline.clone(), numbers: Default::default() })
     }
 
     /// Gives a number to each of the names of `all` the rows.

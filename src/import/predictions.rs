@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::columns::FIELDS;
 use super::naming::{Naming, Table};
+use super::objectives::Objectives;
 use crate::data::formats::{Grid, number};
 use crate::error::{Error, Result};
 use crate::results::Trial;
 use crate::results::extras::DatasetFacts;
+use crate::stats::objective::Direction;
 use crate::study::{Metric, TaskKind};
 
 const OWN_FIELDS: [(&str, &[&str]); 3] = [
@@ -32,6 +34,7 @@ struct TestSet<'a> {
 pub fn attach(
     grid: &Grid,
     naming: &Naming,
+    objectives: &Objectives,
     trials: &mut [Trial],
     notes: &mut Vec<String>,
 ) -> Result<BTreeMap<String, DatasetFacts>> {
@@ -40,7 +43,7 @@ pub fn attach(
         .filter(|(name, _)| !["validation", "test", "status"].contains(name))
         .chain(OWN_FIELDS)
         .collect();
-    let table = Table::new(grid, &naming.choices.within(grid), &fields)?;
+    let table = Table::new(grid, &naming.choices.within(grid), &naming.varying, &fields)?;
     if let Some((field, _)) = OWN_FIELDS.iter().find(|(field, _)| !table.sources.contains_key(field)) {
         return Err(Error::input(format!("there is no column `{field}`"))
             .found(grid.names().join(", "))
@@ -67,6 +70,13 @@ pub fn attach(
                 "give each trial one row for each example of one test set",
             ));
         }
+    }
+    let is_minimised = |name: &&String| objectives.get(*name).is_some_and(|own| own.test.direction == Direction::Min);
+    if let Some(dataset) = sets.keys().find(is_minimised) {
+        return Err(Error::input(format!(
+            "the test score of {dataset} is minimised, and cannot be computed from predictions"
+        ))
+        .help("leave its predictions out; the metrics known are accuracy, macro-F1, Matthews, Spearman and Pearson"));
     }
     sets.into_iter().map(|(dataset, set)| Ok((dataset.clone(), set.attach(&dataset, trials, notes)?))).collect()
 }

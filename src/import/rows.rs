@@ -1,77 +1,128 @@
 //! An export's rows as trials.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 
-use super::Import;
 use super::columns::{FIELDS, Source};
 use super::naming::{Name, Naming, Table};
+use super::objectives::{self, Objectives};
+use super::{Import, logs, scale, settings};
 use crate::data::formats::{Grid, number};
 use crate::error::{Error, Result};
+use crate::order::{distinct, grouped};
 use crate::prose::{agreeing, counted};
 use crate::results::{Status, Trial};
-use crate::study::{Cell, Config, Slot, TrialKey};
+use crate::stats::objective::Direction;
+use crate::study::{Config, Slot, TrialKey};
+
+/// A row of a table, as a trial whose repeat, config and seed have no numbers yet.
+pub struct Row {
+    pub trial: Trial,
+    /// Of its repeat, config and seed.
+    pub names: [Name; 3],
+    /// Whether its table gives seeds.
+    pub seeded: bool,
+    /// Its place in its table, from 0.
+    pub row: usize,
+    /// Its file and line, for a message.
+    pub place: String,
+}
 
 /// The rows of every table so far.
 pub struct Rows {
     naming: Naming,
     scale: Option<f64>,
-    /// Each trial, with its names, whether its table gives seeds, and its table and row.
-    trials: Vec<(Trial, [Name; 3], bool, String)>,
+    direction: Option<Direction>,
+    rows: Vec<Row>,
+    objectives: Objectives,
     notes: Vec<String>,
 }
 
+/// What all the tables come to.
+pub struct Read {
+    /// In the order of their rows, one for each key.
+    pub trials: Vec<Trial>,
+    pub naming: Naming,
+    pub objectives: Objectives,
+    pub notes: Vec<String>,
+}
+
 impl Rows {
-    pub fn new(import: &Import) -> Result<Self> {
+    /// `grids` are all the tables that will be added.
+    pub fn new(import: &Import, grids: &[Grid]) -> Result<Self> {
         if import.scale.is_some_and(|scale| !scale.is_finite() || scale <= 0.0) {
             return Err(Error::input("--scale must be above 0").help("give 100 for fractions, or 1 for points"));
         }
-        Ok(Self { naming: Naming::new(import)?, scale: import.scale, trials: Vec::new(), notes: Vec::new() })
+        Ok(Self {
+            naming: Naming::new(import, grids)?,
+            scale: import.scale,
+            direction: import.direction,
+            rows: Vec::new(),
+            objectives: Objectives::new(),
+            notes: Vec::new(),
+        })
     }
 
     pub fn add(&mut self, path: &Path, grid: &Grid) -> Result<()> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let mut table = Table::new(grid, &self.naming.choices, &FIELDS)?;
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        let table = self.table(path, grid, &file)?;
+        let mut rows = self.read(&table, &file)?;
+        if !table.sources.contains_key("config") && self.naming.choices.config_columns(grid).is_none() {
+            self.notes.push(settings::describe(&table, &file));
+            self.notes.extend(settings::check_others(&table, &rows, &file)?);
+        }
+        self.notes.extend(objectives::read(&table, &rows, self.direction, &file, &mut self.objectives)?);
+        self.notes.extend(scale::to_points(&mut rows, self.scale, &self.objectives, &file)?);
+        for Row { trial, .. } in &mut rows {
+            // A score in its own units is shown with their name.
+            let test = self.objectives.get(&trial.key.cell.dataset).map(|objective| &objective.test);
+            if let Some(name) = test.filter(|test| test.direction == Direction::Min).and_then(|test| test.name.clone())
+            {
+                trial.metric = name;
+            }
+        }
+        self.rows.extend(rows);
+        Ok(())
+    }
+
+    /// Finds the fields of a table, and notes what was assumed.
+    fn table<'a>(&mut self, path: &Path, grid: &'a Grid, file: &str) -> Result<Table<'a>> {
+        let mut table = Table::new(grid, &self.naming.choices, &self.naming.varying, &FIELDS)?;
         // Optuna often has a study, and so a file, for each arm.
         if !table.sources.contains_key("augmentation") && grid.named("number").is_some() {
             table
                 .sources
                 .insert("augmentation", Source::Fixed(path.file_stem().unwrap_or_default().to_string_lossy().into()));
-            self.notes.push(format!("{name} names no augmentation, so its arm is named after the file."));
+            self.notes.push(format!("{file} names no augmentation, so its arm is named after the file."));
         }
-        ["augmentation", "validation", "test"].iter().try_for_each(|field| table.require(field))?;
-        if let [Some(Source::Column(validation)), Some(Source::Column(test))] =
+        ["augmentation", "test"].iter().try_for_each(|field| table.require(field))?;
+        if let [Some(&Source::Column(validation)), Some(&Source::Column(test))] =
             ["validation", "test"].map(|field| table.sources.get(field))
         {
             if validation == test {
-                return Err(Error::input("the validation and test scores are one column")
-                    .help("scores that chose the config cannot also judge it: export both"));
+                // A score that judges may not also choose.
+                table.sources.remove("validation");
+            } else if grid.name(validation) != "validation" || grid.name(test) != "test" {
+                let [validation, test] = [validation, test].map(|column| grid.name(column));
+                self.notes
+                    .push(format!("In {file}, the validation score is {validation} and the test score is {test}."));
             }
-            self.notes.extend((grid.name(*validation) != "validation").then(|| {
-                format!(
-                    "In {name}, the validation score is {} and the test score is {}.",
-                    grid.name(*validation),
-                    grid.name(*test)
-                )
-            }));
         }
-        if !table.sources.contains_key("config") {
-            let settings: Vec<&str> = table.settings.keys().map(String::as_str).collect();
-            self.notes.push(format!(
-                "In {name}, a config is told by: {}.",
-                if settings.is_empty() { "nothing, so each arm has one".into() } else { settings.join(", ") }
-            ));
-        }
+        self.notes.extend((!table.sources.contains_key("validation")).then(|| {
+            format!("{file} has only test scores, so nothing was chosen: every seed of each arm is compared.")
+        }));
+        Ok(table)
+    }
 
-        let (first, mut nameless) = (self.trials.len(), 0);
+    /// A row for each run of a table.
+    fn read(&mut self, table: &Table<'_>, file: &str) -> Result<Vec<Row>> {
+        let (grid, seeded) = (table.grid, table.sources.contains_key("seed"));
+        let (mut rows, mut nameless) = (Vec::new(), 0);
         for row in 0..grid.rows() {
-            match (table.status(row), self.trial(&table, row)) {
-                (_, Ok((trial, names))) => self.trials.push((
-                    trial,
-                    names,
-                    table.sources.contains_key("seed"),
-                    format!("{name}, {}", grid.place(row)),
-                )),
+            match (table.status(row), self.trial(table, row)) {
+                (_, Ok((trial, names))) => {
+                    rows.push(Row { trial, names, seeded, row, place: format!("{file}, {}", grid.place(row)) });
+                }
                 // A run that crashed early may not have logged what it was.
                 (Ok(Status::Failed | Status::Pruned), Err(_)) => nameless += 1,
                 (_, Err(error)) => return Err(error.at(grid.place(row))),
@@ -79,11 +130,41 @@ impl Rows {
         }
         self.notes.extend((nameless > 0).then(|| {
             format!(
-                "In {name}, {} left out for not naming a trial.",
+                "In {file}, {} left out for not naming a trial.",
                 agreeing(nameless, "unfinished row is", "unfinished rows are")
             )
         }));
-        self.rescale(first, &name)
+        if logs::is_log(&rows) {
+            let (joined, note) = logs::join(rows, grid, file)?;
+            rows = joined;
+            self.notes.push(note);
+        }
+        let validated = table.sources.contains_key("validation");
+        for Row { trial, .. } in &mut rows {
+            let needed = if validated { trial.validation } else { trial.test };
+            if needed.is_none() && trial.status != Status::Pruned {
+                trial.status = Status::Failed;
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Refuses to choose between configs that have only test scores.
+    fn check_choice(&self) -> Result<()> {
+        let unvalidated = self.rows.iter().filter(|row| row.trial.is_result() && row.trial.validation.is_none());
+        for ((cell, _), rows) in grouped(unvalidated, |row| (&row.trial.key.cell, &row.names[0])) {
+            if let Some(other) = rows.iter().find(|row| row.names[1] != rows[0].names[1]) {
+                return Err(Error::input(format!(
+                    "{} and {} are two configs of {}, and there is no column for the validation score to choose by",
+                    rows[0].place, other.place, cell.augmentation
+                ))
+                .help(
+                    "name it with --map validation=COLUMN, or keep one config for each arm: scores that chose the \
+                     config cannot also judge it",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn trial(&self, table: &Table<'_>, row: usize) -> Result<(Trial, [Name; 3])> {
@@ -96,57 +177,16 @@ impl Rows {
             .filter_map(|(name, &column)| Some((name.clone(), number(table.grid.cell(row, column))?)))
             .collect();
         let metric = Some(table.field(row, "metric")).filter(|metric| !metric.is_empty()).unwrap_or("score");
-        let status = if validation.is_none() && status != Status::Pruned { Status::Failed } else { status };
         let blank = Trial::new(TrialKey { cell, repeat: 0, slot: Slot::new(0, 0) }, config, metric.into());
         Ok((Trial { validation, test, status, seconds: number(table.field(row, "seconds")), ..blank }, names))
     }
 
-    /// Turns the scores from `first` on into points.
-    fn rescale(&mut self, first: usize, name: &str) -> Result<()> {
-        let trials = &mut self.trials[first..];
-        let mut fractions: BTreeMap<(bool, &Cell), bool> = BTreeMap::new();
-        for (trial, ..) in trials.iter().filter(|(trial, ..)| trial.is_result()) {
-            for (is_test, score) in [(false, trial.validation), (true, trial.test)] {
-                score.into_iter().for_each(|score| {
-                    *fractions.entry((is_test, &trial.key.cell)).or_insert(true) &= score.abs() <= 1.0
-                });
-            }
-        }
-        let factor = match (self.scale, fractions.iter().find(|(_, fraction)| **fraction)) {
-            (Some(scale), _) => scale,
-            (None, None) => 1.0,
-            (None, Some(_)) if fractions.values().all(|&fraction| fraction) => 100.0,
-            (None, Some(((_, cell), _))) => {
-                return Err(Error::input("some scores look like fractions, and others like points")
-                    .found(format!("fractions in {cell}"))
-                    .help("put them on one scale, or take them as they are with --scale 1"));
-            }
-        };
-        if factor != 1.0 {
-            self.notes.push(format!(
-                "The scores in {name} were {}multiplied by {factor}.",
-                if self.scale.is_none() { "fractions, and were " } else { "" }
-            ));
-            for score in trials.iter_mut().flat_map(|(trial, ..)| [&mut trial.validation, &mut trial.test]).flatten() {
-                *score = (*score * factor * 1e10).round() / 1e10;
-            }
-        }
-        match trials
-            .iter()
-            .find(|(trial, ..)| [trial.validation, trial.test].iter().flatten().any(|score| score.abs() > 1e6))
-        {
-            Some((.., place)) => Err(Error::input(format!("{place} has a score of over a million points"))
-                .help("choose the scores' columns with --map")),
-            None => Ok(()),
-        }
-    }
-
-    /// The trials in the order of their rows, one for each key.
-    pub fn finish(mut self) -> Result<(Vec<Trial>, Naming, Vec<String>)> {
-        self.naming.number(self.trials.iter().map(|(_, names, ..)| names));
+    pub fn finish(mut self) -> Result<Read> {
+        self.check_choice()?;
+        self.naming.number(self.rows.iter().map(|row| &row.names));
         let (mut places, mut trials, mut superseded) =
             (HashMap::<TrialKey, (usize, String)>::new(), Vec::<Trial>::new(), 0);
-        for (mut trial, names, seeded, place) in self.trials {
+        for Row { mut trial, names, seeded, place, .. } in self.rows {
             trial.key = self.naming.numbered((trial.key.cell, names)).expect("every name was just numbered");
             // Without seeds, each run of a config is taken for another seed.
             while !seeded && places.contains_key(&trial.key) {
@@ -186,6 +226,6 @@ impl Rows {
             return Err(Error::input("no row is a finished trial with both scores")
                 .help("check the columns, or name them with --map"));
         }
-        Ok((trials, self.naming, self.notes))
+        Ok(Read { trials, naming: self.naming, objectives: self.objectives, notes: distinct(self.notes) })
     }
 }

@@ -1,6 +1,6 @@
 //! A rendered report, and how it meets the folder that it belongs in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -9,9 +9,21 @@ use serde_json::{Value, json};
 use super::{ReportOptions, Templates};
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::prose::some_of;
 
-/// Lists what was written, so that a later report removes only files of its own.
+/// Lists what was written, so that a later report replaces and removes only files of its own.
 const LISTING: &str = ".files";
+
+/// Whether a report could have written a file of this name.
+fn is_reports(name: &str) -> bool {
+    let is_plain = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+    let is_in = |folder: &str, endings: &[&str]| {
+        name.strip_prefix(folder)
+            .is_some_and(|file| !file.contains('/') && endings.iter().any(|end| file.ends_with(end)))
+    };
+    [".gitignore", "index.html", "errors.html", "report.tex", "methods.tex", "numbers.tex"].contains(&name)
+        || is_plain && (is_in("tables/", &[".tex", ".md", ".csv"]) || is_in("figures/", &[".svg", ".pdf"]))
+}
 
 /// The files of a report, not yet on disk.
 #[derive(Debug)]
@@ -67,21 +79,46 @@ impl Report {
         all.filter(|(path, bytes)| !fs::read(path).is_ok_and(|found| found == **bytes))
     }
 
-    fn left_over(&self) -> Vec<PathBuf> {
+    /// The files that the last report in the folder wrote, its listing among them. A report writes no links, and a
+    /// listing of anything but a report's files is the user's own.
+    fn written(&self) -> BTreeSet<PathBuf> {
         let listed = fs::read_to_string(self.folder.join(LISTING)).unwrap_or_default();
-        let is_inside = |name: &&str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-        let names = listed.lines().filter(is_inside).filter(|name| !self.files.contains_key(*name));
-        names.map(|name| self.folder.join(name)).filter(|path| path.is_file()).collect()
+        if !listed.lines().all(is_reports) || !listed.lines().any(|name| name == "index.html") {
+            return BTreeSet::new();
+        }
+        let paths = listed.lines().chain([LISTING]).map(|name| self.folder.join(name));
+        paths.filter(|path| fs::symlink_metadata(path).is_ok_and(|found| found.is_file())).collect()
     }
 
-    /// Brings the folder up to date.
+    fn left_over(&self) -> BTreeSet<PathBuf> {
+        let mut written = self.written();
+        self.files.keys().for_each(|name| _ = written.remove(&self.folder.join(name)));
+        written
+    }
+
+    /// Brings the folder up to date. It is an error, and nothing is changed, if that would replace a file that no
+    /// report wrote.
     pub fn write(&self) -> Result<()> {
+        let (written, changed): (_, Vec<_>) = (self.written(), self.changed().collect());
+        let in_the_way =
+            changed.iter().filter(|(path, _)| fs::symlink_metadata(path).is_ok() && !written.contains(path));
+        let in_the_way: Vec<String> = in_the_way.map(|(path, _)| path.display().to_string()).collect();
+        if !in_the_way.is_empty() {
+            return Err(Error::input("the report would overwrite what no report wrote")
+                .found(some_of(&in_the_way))
+                .help("move that away, or choose another folder with --out"));
+        }
         for path in self.left_over() {
             fs::remove_file(&path).map_err(|error| Error::writing(&path, error))?;
         }
-        for (path, bytes) in self.changed() {
+        // The listing comes first and whole, so that an interrupted report still knows its own files.
+        let listing = self.folder.join(LISTING);
+        if let Some((_, bytes)) = changed.iter().find(|(path, _)| *path == listing) {
+            disk::write(&listing, bytes)?;
+        }
+        for (path, bytes) in changed.iter().filter(|(path, _)| *path != listing) {
             path.parent().map_or(Ok(()), disk::create_folder)?;
-            fs::write(&path, bytes).map_err(|error| Error::writing(&path, error))?;
+            fs::write(path, bytes).map_err(|error| Error::writing(path, error))?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ mod page;
 mod sections;
 mod table;
 mod templates;
+mod units;
 mod wording;
 
 use std::path::{Path, PathBuf};
@@ -95,6 +96,15 @@ pub fn in_brief(analysed: &Analysed<'_>) -> (String, String) {
         ),
         Analysed::Boba(analysis) => (boba::terminal(analysis), page::fragment(&boba::in_brief(analysis))),
         Analysed::Answers(scored) => (answers::terminal(scored, None), answers::page(scored, None).in_brief()),
+    }
+}
+
+/// What a reader must know before trusting the answer.
+pub fn warnings(analysed: &Analysed<'_>) -> Vec<String> {
+    match analysed {
+        Analysed::Arms(analysis) => wording::warnings(analysis),
+        Analysed::Boba(analysis) => boba::warnings(analysis),
+        Analysed::Answers(scored) => scored.notes.clone(),
     }
 }
 

@@ -30,15 +30,27 @@ impl Entry {
         value.into().map_or(Self::Empty, |value| Self::Number(format(value)))
     }
 
+    /// In points.
     pub fn score(score: Estimate) -> Self {
-        let mean = number::points(score.mean);
-        score
-            .half_width
-            .map_or_else(|| Self::Number(mean.clone()), |half| Self::Spread(mean.clone(), number::points(half)))
+        Self::score_to(score, 2)
     }
 
+    pub fn score_to(score: Estimate, decimals: usize) -> Self {
+        let mean = number::fixed(score.mean, decimals);
+        match score.half_width {
+            Some(half) => Self::Spread(mean, number::fixed(half, decimals)),
+            None => Self::Number(mean),
+        }
+    }
+
+    /// In points.
     pub fn interval(interval: Option<[f64; 2]>) -> Self {
-        interval.map_or(Self::Empty, |[low, high]| Self::Interval(number::signed(low), number::signed(high)))
+        Self::interval_to(interval, 2)
+    }
+
+    pub fn interval_to(interval: Option<[f64; 2]>, decimals: usize) -> Self {
+        let ends = interval.map(|ends| ends.map(|end| number::signed_to(end, decimals)));
+        ends.map_or(Self::Empty, |[low, high]| Self::Interval(low, high))
     }
 
     fn plain(&self, escape: fn(&str) -> String) -> String {

@@ -88,8 +88,14 @@ impl Trial {
         }
     }
 
+    /// Whether it ran to its end and has a score. An imported trial may have only a test score.
     pub fn is_result(&self) -> bool {
-        matches!(self.status, Status::Ok | Status::Diverged) && self.validation.is_some()
+        matches!(self.status, Status::Ok | Status::Diverged) && self.validation.or(self.test).is_some()
+    }
+
+    /// Whether it was trained on a GPU, if its device is known.
+    pub fn ran_on_gpu(&self) -> Option<bool> {
+        self.device.as_deref().map(|device| !device.starts_with("cpu"))
     }
 
     /// The validation score, if the protocol may use it.

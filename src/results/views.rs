@@ -3,6 +3,7 @@
 use super::{Origin, Results};
 use crate::error::{Error, Result};
 use crate::order::distinct;
+use crate::stats::objective::Objective;
 use crate::study::{Cell, Protocol};
 
 impl Results {
@@ -18,9 +19,17 @@ impl Results {
         self.under(Protocol { keep, final_seeds, ..study.protocol })
     }
 
-    /// These results with another smallest difference worth having, in points.
+    /// These results with another smallest difference worth having: in points, or in its own units for a metric
+    /// of which lower is better.
     pub fn with_margin(&self, margin: f64) -> Result<Self> {
-        self.under(Protocol { margin, ..self.manifest.study.protocol })
+        let mut results = self.under(Protocol { margin, ..self.manifest.study.protocol })?;
+        results.manifest.objectives.values_mut().for_each(|objective| objective.margin = None);
+        Ok(results)
+    }
+
+    /// How the trials of `dataset` were scored.
+    pub(crate) fn objective(&self, dataset: &str) -> &Objective {
+        self.manifest.objectives.get(dataset).unwrap_or(Objective::POINTS)
     }
 
     fn under(&self, protocol: Protocol) -> Result<Self> {

@@ -3,6 +3,7 @@
 pub mod contexts;
 mod describe;
 pub mod metrics;
+pub mod objective;
 pub mod squad;
 pub mod verdict;
 mod welch;

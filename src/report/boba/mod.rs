@@ -3,6 +3,8 @@
 mod tables;
 mod words;
 
+pub use words::warnings;
+
 use super::chart::{Axis, Chart, Look, Point, Series};
 use super::number::{points, signed};
 use super::sections::{figure, printed};
@@ -75,7 +77,7 @@ pub fn page(analysis: &BobaAnalysis<'_>) -> Page {
 
 fn answer(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
     let warnings =
-        analysis.results.manifest.study.note.clone().into_iter().chain(words::warnings(analysis)).map(Block::Warning);
+        analysis.results.manifest.study.note.clone().into_iter().chain(warnings(analysis)).map(Block::Warning);
     let verdicts = Some(words::statements(analysis)).filter(|all| !all.is_empty()).map(Block::Verdicts);
     let coverage = words::coverage(analysis).map(Block::Paragraph);
     [Block::Paragraph(words::headline(analysis))].into_iter().chain(warnings).chain(verdicts).chain(coverage).collect()

@@ -1,10 +1,11 @@
 //! A study of BoBA in plain words: its answer, its caveats and its method.
 
 use crate::analysis::boba::{BobaAnalysis, Contrast};
+use crate::analysis::mix_devices;
 use crate::prose::{count, counted, list};
 use crate::report::answers::with_interval;
 use crate::report::number::{fixed, points, setting};
-use crate::report::wording::{Statement, compute, schedule, verdict_name};
+use crate::report::wording::{MIXED_DEVICES, Statement, compute, schedule, verdict_name};
 use crate::results::{Origin, Status};
 use crate::stats::verdict::Verdict;
 use crate::study::boba::{BASELINE_STAGE, Group, MAIN_STAGE};
@@ -101,6 +102,7 @@ pub fn warnings(analysis: &BobaAnalysis<'_>) -> Vec<String> {
         with(Status::Diverged).map(|diverged| {
             format!("{diverged} diverged, or started from one that did. Each scores as a model that never answers.")
         }),
+        mix_devices(trials).then(|| format!("The stages ran on both CPU and GPU. {MIXED_DEVICES}")),
     ]
     .into_iter()
     .flatten()

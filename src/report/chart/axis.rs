@@ -6,6 +6,8 @@ use crate::report::number;
 #[derive(Clone)]
 pub enum Axis {
     Linear(String),
+    /// Linear, for values that are not points and may be of any size.
+    Unscaled(String),
     /// Of whole numbers.
     Counts(String),
     Log(String),
@@ -22,7 +24,11 @@ pub struct Scale {
 
 impl Axis {
     pub fn title(&self) -> &str {
-        let (Self::Linear(title) | Self::Counts(title) | Self::Log(title) | Self::Categories(title, _)) = self;
+        let (Self::Linear(title)
+        | Self::Unscaled(title)
+        | Self::Counts(title)
+        | Self::Log(title)
+        | Self::Categories(title, _)) = self;
         title
     }
 
@@ -39,7 +45,11 @@ impl Axis {
         let values = values.map(|value| if log { value.log10() } else { value }).filter(|value| value.is_finite());
         let (low, high) =
             values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0.0, 0.0));
-        let pad = if high - low < 1e-9 { 0.6 } else { (0.06 * (high - low)).max(0.05 - (high - low) / 2.0) };
+        // An axis is at least a tenth of a point long. In other units, 1% of the values stands for a point.
+        let size = low.abs().max(high.abs());
+        let point = if matches!(self, Self::Unscaled(_)) && size > 0.0 { size / 100.0 } else { 1.0 };
+        let span = high - low;
+        let pad = if span < 1e-9 * point { 0.6 * point } else { (0.06 * span).max(0.05 * point - span / 2.0) };
         let (low, high) = (low - pad, high + pad);
         let ticks = if log { log_ticks(low, high) } else { linear_ticks(low, high, matches!(self, Self::Counts(_))) };
         Scale { log, low, high, ticks }

@@ -5,8 +5,9 @@ use crate::analysis::{Analysis, Comparison, Pooled};
 use crate::order::grouped;
 use crate::report::Block;
 use crate::report::chart::{Axis, Chart, Look, Point, Series};
-use crate::report::number::{fixed, p_value, percent, points, signed};
+use crate::report::number::{fixed, p_value, percent};
 use crate::report::table::{Entry, Table};
+use crate::report::units::{Units, any_minimised, test_remark};
 use crate::report::wording::{self, size_name, verdict_name};
 use crate::results::Origin;
 use crate::stats::verdict::Verdict;
@@ -24,7 +25,7 @@ pub fn in_words(analysis: &Analysis<'_>) -> Vec<Block> {
         all => blocks.extend((!all.is_empty()).then_some(Block::Verdicts(all))),
     }
     if analysis.origin() != Origin::Published && !analysis.pooled.is_empty() {
-        blocks.push(Block::Table(pooled(&analysis.pooled, analysis.protocol().margin)));
+        blocks.push(Block::Table(pooled(analysis)));
     }
     let notes: Vec<String> = wording::coverage(analysis).into_iter().chain(wording::small_budget(analysis)).collect();
     blocks.extend((!notes.is_empty()).then(|| Block::Paragraph(notes.join(" "))));
@@ -35,18 +36,25 @@ pub fn in_detail(analysis: &Analysis<'_>) -> Vec<Block> {
     if analysis.origin() == Origin::Published {
         return vec![Block::Missing("Verdicts", "they need the trials behind each cell.")];
     }
-    let (panels, margin) = (Panels::new(analysis), analysis.protocol().margin);
+    let panels = Panels::new(analysis);
     let groups = grouped(&analysis.comparisons, |comparison| (&comparison.cell.model, &comparison.cell.dataset));
     let caption = "Each arm's difference from a baseline, with the verdict's 95% interval. The band is the margin.";
     vec![
-        figure("effects", caption, groups.iter().map(|(_, comparisons)| forest(&panels, comparisons, margin))),
+        figure(
+            "effects",
+            caption.to_owned() + &test_remark(analysis),
+            groups.iter().map(|(_, comparisons)| forest(analysis, &panels, comparisons)),
+        ),
         Block::Table(verdicts(analysis)),
         Block::Table(beside(analysis)),
         Block::Table(repeats(analysis)),
     ]
 }
 
-fn forest(panels: &Panels<'_>, comparisons: &[&Comparison], margin: f64) -> Chart {
+fn forest(analysis: &Analysis<'_>, panels: &Panels<'_>, comparisons: &[&Comparison]) -> Chart {
+    let units = Units::of(analysis, &comparisons[0].cell.dataset);
+    let title =
+        if units.are_points() { "Difference (points)".into() } else { format!("Difference in {}", units.metric) };
     let label = |c: &&Comparison| format!("{}: {} vs {}", size_name(c.cell.size), c.cell.augmentation, c.baseline);
     let series = |(row, comparison): (usize, &&Comparison)| Series {
         name: String::new(),
@@ -57,14 +65,11 @@ fn forest(panels: &Panels<'_>, comparisons: &[&Comparison], margin: f64) -> Char
             ..Point::at(comparison.effect.difference, row as f64)
         }],
     };
-    let (x, y) = (
-        Axis::Linear("Difference (points)".into()),
-        Axis::Categories(String::new(), comparisons.iter().map(label).collect()),
-    );
-    Chart {
-        margin: Some(margin),
+    let (x, y) = (units.axis(title), Axis::Categories(String::new(), comparisons.iter().map(label).collect()));
+    units.marked(Chart {
+        margin: Some(comparisons[0].margin),
         ..Chart::new(panels.title(&comparisons[0].cell), x, y, comparisons.iter().enumerate().map(series).collect())
-    }
+    })
 }
 
 fn table<'a>(
@@ -81,10 +86,12 @@ fn table<'a>(
 }
 
 fn verdicts(analysis: &Analysis<'_>) -> Table {
-    let mut caption =
-        "Differences in test score, in points, and their verdicts. Holm's p is adjusted for all the rows. \
-        Detectable is the smallest true difference that four studies of five would find."
-            .to_owned();
+    let mut caption = format!(
+        "Differences in test score{} and their verdicts. Holm's p is adjusted for all the rows. Detectable is the \
+         smallest true difference that four studies of five would find.{}",
+        if any_minimised(analysis) { "," } else { ", in points," },
+        test_remark(analysis)
+    );
     if analysis.comparisons.iter().any(|comparison| comparison.effect.interval().is_none()) {
         caption += " A row has no interval if it has one trial, or scores that do not vary.";
     }
@@ -95,12 +102,13 @@ fn verdicts(analysis: &Analysis<'_>) -> Table {
         &["Difference", "95% interval", "Verdict", "Holm's p", "Detectable"],
         |comparison| {
             let Comparison { effect, verdict, p_holm, .. } = comparison;
+            let units = Units::of(analysis, &comparison.cell.dataset);
             vec![
-                Entry::number(effect.difference, signed),
-                Entry::interval(effect.interval()),
+                units.difference(effect.difference),
+                units.interval(effect.interval()),
                 Entry::text(verdict_name(*verdict)),
                 Entry::number(*p_holm, p_value),
-                Entry::number(effect.detectable(), points),
+                Entry::number(effect.detectable(), |least| units.plain(least)),
             ]
         },
     )
@@ -114,13 +122,13 @@ fn beside(analysis: &Analysis<'_>) -> Table {
     table(
         &analysis.comparisons,
         "all-seeds",
-        caption,
+        &(caption.to_owned() + &test_remark(analysis)),
         &["Difference", "Wins (%)", "Failed (%)", "Baseline failed (%)", "Worth"],
         |comparison| {
             let ((difference, wins), (failed, baseline)) = (comparison.all_seeds.unzip(), comparison.failed.unzip());
             let shares = [wins, failed, baseline].map(|share| Entry::number(share, percent));
             [
-                &[Entry::number(difference, signed)],
+                &[Units::of(analysis, &comparison.cell.dataset).difference(difference)],
                 &shares[..],
                 &[Entry::number(comparison.worth_examples, |count| fixed(count, 0))],
             ]
@@ -144,14 +152,15 @@ fn repeats(analysis: &Analysis<'_>) -> Table {
     table(repeated, "repeats", caption, &titles, entries).trimmed(3)
 }
 
-fn pooled(pooled: &[Pooled], margin: f64) -> Table {
-    let row = |Pooled { model, size, arm, baseline, datasets, effect }: &Pooled| {
+fn pooled(analysis: &Analysis<'_>) -> Table {
+    let units = Units::of_all(analysis);
+    let row = |Pooled { model, size, arm, baseline, datasets, effect, verdict }: &Pooled| {
         let names = [model.clone(), size_name(*size), arm.clone(), baseline.clone()].map(Entry::Text);
-        let figures =
-            [Entry::count(*datasets), Entry::number(effect.difference, signed), Entry::interval(effect.interval())];
-        [&names[..], &figures, &[Entry::text(verdict_name(effect.verdict(margin)))]].concat()
+        let figures = [Entry::count(*datasets), units.difference(effect.difference), units.interval(effect.interval())];
+        [&names[..], &figures, &[Entry::text(verdict_name(*verdict))]].concat()
     };
     let caption = "Effects averaged over datasets. The intervals speak of these datasets, and not of others like them.";
     let header = ["Model", "Size", "Arm", "Against", "Datasets", "Difference", "95% interval", "Verdict"];
-    Table::new("pooled", caption, header, pooled.iter().map(row).collect()).trimmed(1)
+    Table::new("pooled", caption.to_owned() + &test_remark(analysis), header, analysis.pooled.iter().map(row).collect())
+        .trimmed(1)
 }

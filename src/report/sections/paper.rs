@@ -6,6 +6,7 @@ use crate::analysis::{Analysis, Comparison};
 use crate::report::Block;
 use crate::report::number::{p_value, percent, points, signed, signed_to};
 use crate::report::table::{Entry, Table};
+use crate::report::units::{Units, any_minimised, test_remark};
 use crate::report::wording::size_name;
 use crate::results::Origin;
 use crate::results::extras::Printed;
@@ -55,11 +56,21 @@ fn table_or(table: Table, name: &'static str, reason: &'static str) -> Block {
 }
 
 fn gains(analysis: &Analysis<'_>) -> Block {
+    if !analysis.has_one_unit() {
+        return Block::Missing(
+            "Mean gains (Table 2) and pooled effects",
+            "the datasets' scores are in different units.",
+        );
+    }
     let (arms, datasets) = (analysis.axis(|cell| cell.augmentation.as_str()), analysis.axis(|cell| &cell.dataset));
     let mut choices: Vec<(&str, Choice<'_>)> =
         arms.iter().filter(|arm| **arm != BASELINE).map(|&arm| (arm, Choice::Arm(arm))).collect();
-    let mut caption =
-        "Gain in test score over no augmentation, averaged over datasets (the paper's Table 2).".to_owned();
+    let units = Units::of_all(analysis);
+    let mut caption = format!(
+        "{} no augmentation, averaged over datasets (the paper's Table 2).{}",
+        if units.are_points() { "Gain in test score over" } else { "Change in test score from" },
+        test_remark(analysis)
+    );
     if arms.iter().filter(|arm| is_augmenting(arm)).count() > 1 {
         choices.extend([("better by test", Choice::ByTest), ("better by validation", Choice::ByValidation)]);
         caption += " Taking the better arm by its test score, as the paper does, is optimistic.";
@@ -70,7 +81,7 @@ fn gains(analysis: &Analysis<'_>) -> Block {
         &["all"]
     };
     // Means of numbers printed to two decimals are exact enough for a third.
-    let decimals = if analysis.origin() == Origin::Published { 3 } else { 2 };
+    let shown = |gain| if analysis.origin() == Origin::Published { signed_to(gain, 3) } else { units.signed(gain) };
     let mut rows = Vec::new();
     for (scope, model) in
         scopes.iter().flat_map(|scope| analysis.axis(|cell| &cell.model).into_iter().map(move |model| (scope, model)))
@@ -78,12 +89,7 @@ fn gains(analysis: &Analysis<'_>) -> Block {
         for &(name, choice) in &choices {
             let gain =
                 |&size| paper::mean_gain(analysis, model, size, choice, |dataset| *scope == "all" || !is_mnli(dataset));
-            let gains: Vec<Entry> = analysis
-                .sizes()
-                .iter()
-                .map(gain)
-                .map(|gain| Entry::number(gain, |gain| signed_to(gain, decimals)))
-                .collect();
+            let gains: Vec<Entry> = analysis.sizes().iter().map(gain).map(|gain| Entry::number(gain, shown)).collect();
             if gains.iter().any(|gain| *gain != Entry::Empty) {
                 rows.push([vec![Entry::text(scope), Entry::text(model), Entry::text(name)], gains].concat());
             }
@@ -115,7 +121,7 @@ fn head_to_head(analysis: &Analysis<'_>) -> Block {
                 let counts = [record.settings, record.wins, record.ties].map(Entry::count);
                 let figures = [
                     Entry::number(record.wins as f64 / record.settings as f64, percent),
-                    Entry::number(record.mean_difference, signed),
+                    Units::of_all(analysis).difference(record.mean_difference),
                 ];
                 [&[Entry::text(model), Entry::text(first), Entry::text(second)], &counts[..], &figures].concat()
             }));
@@ -124,7 +130,11 @@ fn head_to_head(analysis: &Analysis<'_>) -> Block {
     let header = ["Model", "Arm", "Against", "Settings", "Wins", "Ties", "Wins (%)", "Mean difference"];
     let table = Table::new(
         "head-to-head",
-        "How often one augmentation scores above another, over datasets and sizes.",
+        format!(
+            "How often one augmentation scores {} another, over datasets and sizes.{}",
+            if any_minimised(analysis) { "better than" } else { "above" },
+            test_remark(analysis)
+        ),
         header,
         rows,
     );
@@ -146,9 +156,18 @@ fn rejections(analysis: &Analysis<'_>) -> Block {
         ];
         (tests.comparisons > 0).then_some(row)
     };
-    let caption = "Augmenting arms against no augmentation: how many means lie below their baseline, and, where there are trials, the share of \
-        one-sided t-tests at 0.05 that find augmentation better, do not, and find it worse. The paper's rejection rates may mean either of the last two.";
-    let header = ["Model", "Comparisons", "Below baseline", "Better (%)", "Not better (%)", "Worse (%)"];
+    let (lie, title) = if any_minimised(analysis) {
+        ("are worse than", "Worse than baseline")
+    } else {
+        ("lie below", "Below baseline")
+    };
+    let caption = format!(
+        "Augmenting arms against no augmentation: how many means {lie} their baseline, and, where there are trials, the \
+         share of one-sided t-tests at 0.05 that find augmentation better, do not, and find it worse. The paper's \
+         rejection rates may mean either of the last two.{}",
+        test_remark(analysis)
+    );
+    let header = ["Model", "Comparisons", title, "Better (%)", "Not better (%)", "Worse (%)"];
     Block::Table(
         Table::new(
             "rejections",
@@ -164,7 +183,7 @@ fn t_tests(analysis: &Analysis<'_>) -> Block {
     let row = |Comparison { cell, baseline, effect, welch, .. }: &Comparison| {
         let test = (*welch)?;
         let figures = [
-            Entry::number(effect.difference, signed),
+            Units::of(analysis, &cell.dataset).difference(effect.difference),
             Entry::number(test.t, points),
             Entry::number(test.freedom, points),
         ];
@@ -180,7 +199,12 @@ fn t_tests(analysis: &Analysis<'_>) -> Block {
     };
     let header = [&KEYS[..], &["Against", "Difference", "t", "df", "p (greater)", "p (less)"]].concat();
     let caption = "Welch's one-sided t-tests on the kept trials. A comparison with one trial, or with no variance in either arm, has none.";
-    let table = Table::new("t-tests", caption, header, analysis.comparisons.iter().filter_map(row).collect());
+    let table = Table::new(
+        "t-tests",
+        caption.to_owned() + &test_remark(analysis),
+        header,
+        analysis.comparisons.iter().filter_map(row).collect(),
+    );
     table_or(table.trimmed(2), "The t-tests", "they need at least two kept trials in each arm, with scores that vary.")
 }
 

@@ -4,14 +4,15 @@ use super::{KEYS, Panels, figure, keys, size_axis};
 use crate::analysis::{Analysis, CellResult};
 use crate::order::{distinct, grouped};
 use crate::report::Block;
-use crate::report::chart::{Axis, Chart, Look, Point, Series};
+use crate::report::chart::{Chart, Look, Point, Series};
 use crate::report::table::{Entry, Table};
-use crate::report::wording::{metric_name, shared_metric, size_name};
+use crate::report::units::{Units, any_minimised, test_remark};
+use crate::report::wording::{shared_metric, size_name};
 use crate::results::Origin;
 use crate::study::{BASELINE, Cell};
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
-    let panels = Panels::new(analysis);
+    let (panels, remark) = (Panels::new(analysis), test_remark(analysis));
     let interval = if analysis.origin() == Origin::Published {
         "the printed intervals"
     } else {
@@ -27,23 +28,23 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
                 |cell: &Cell| (cell.model.clone(), models.iter().position(|model| **model == cell.model).unwrap_or(0));
             let charts = grouped(baselines, |result| &result.cell.dataset)
                 .into_iter()
-                .map(|(dataset, cells)| scores(dataset, &cells, by_model));
-            figure("scores", format!("Test score without augmentation, with {interval}."), charts)
+                .map(|(dataset, cells)| scores(analysis, dataset, &cells, by_model));
+            figure("scores", format!("Test score without augmentation, with {interval}.{remark}"), charts)
         }
         false => {
             let by_arm = |cell: &Cell| (cell.augmentation.clone(), panels.style(&cell.augmentation));
             figure(
                 "scores",
-                format!("Test score of each arm, with {interval}."),
-                panels.each(analysis).iter().map(|cells| scores(&cells[0].cell.dataset, cells, by_arm)),
+                format!("Test score of each arm, with {interval}.{remark}"),
+                panels.each(analysis).iter().map(|cells| scores(analysis, &cells[0].cell.dataset, cells, by_arm)),
             )
         }
     };
-    let gains = figure(
-        "gains",
-        "Each arm's gain in test score over no augmentation.",
-        panels.each(analysis).iter().map(|cells| gains(analysis, &panels, cells)),
-    );
+    let caption = match any_minimised(analysis) {
+        true => format!("Each arm's test score less that without augmentation.{remark}"),
+        false => "Each arm's gain in test score over no augmentation.".into(),
+    };
+    let gains = figure("gains", caption, panels.each(analysis).iter().map(|cells| gains(analysis, &panels, cells)));
     let tables = cell_tables(analysis).into_iter().chain([further(analysis)]).map(Block::Table);
     [scores, gains].into_iter().chain(tables).collect()
 }
@@ -57,7 +58,12 @@ fn joined(points: Vec<(&Cell, Point)>, look: impl Fn(&Cell) -> (String, usize)) 
     grouped(points, |(cell, _)| look(cell)).into_iter().map(series).collect()
 }
 
-fn scores(title: &str, cells: &[&CellResult<'_>], look: impl Fn(&Cell) -> (String, usize)) -> Chart {
+fn scores(
+    analysis: &Analysis<'_>,
+    dataset: &str,
+    cells: &[&CellResult<'_>],
+    look: impl Fn(&Cell) -> (String, usize),
+) -> Chart {
     let (x, place) = size_axis(cells.iter().map(|result| result.cell));
     let points = cells.iter().map(|CellResult { cell, score, .. }| {
         (
@@ -68,12 +74,8 @@ fn scores(title: &str, cells: &[&CellResult<'_>], look: impl Fn(&Cell) -> (Strin
             },
         )
     });
-    Chart::new(
-        title,
-        x,
-        Axis::Linear(format!("Test {}", metric_name(cells[0].metric_name()))),
-        joined(points.collect(), look),
-    )
+    let units = Units::of(analysis, dataset);
+    units.marked(Chart::new(dataset, x, units.axis(format!("Test {}", units.metric)), joined(points.collect(), look)))
 }
 
 fn gains(analysis: &Analysis<'_>, panels: &Panels<'_>, cells: &[&CellResult<'_>]) -> Chart {
@@ -88,10 +90,9 @@ fn gains(analysis: &Analysis<'_>, panels: &Panels<'_>, cells: &[&CellResult<'_>]
         ))
     });
     let series = joined(points.collect(), |cell| (cell.augmentation.clone(), panels.style(&cell.augmentation)));
-    Chart {
-        margin: Some(0.0),
-        ..Chart::new(panels.title(cells[0].cell), x, Axis::Linear("Gain (points)".into()), series)
-    }
+    let units = Units::of(analysis, &cells[0].cell.dataset);
+    let y = units.axis(if units.are_points() { "Gain (points)".into() } else { format!("Change in {}", units.metric) });
+    units.marked(Chart { margin: Some(0.0), ..Chart::new(panels.title(cells[0].cell), x, y, series) })
 }
 
 /// One for each model.
@@ -101,10 +102,11 @@ pub fn cell_tables(analysis: &Analysis<'_>) -> Vec<Table> {
         let sizes: Vec<_> =
             analysis.sizes().iter().copied().filter(|size| cells.iter().any(|cell| cell.size == *size)).collect();
         let row = |(_, cells): (_, Vec<&&Cell>)| {
+            let units = Units::of(analysis, &cells[0].dataset);
             let score = |&size| {
                 analysis
                     .cell(&Cell { size, ..(*cells[0]).clone() })
-                    .map_or(Entry::Empty, |result| Entry::score(result.score))
+                    .map_or(Entry::Empty, |result| units.score(result.score))
             };
             [Entry::text(&cells[0].dataset), Entry::text(&cells[0].augmentation)]
                 .into_iter()
@@ -113,15 +115,20 @@ pub fn cell_tables(analysis: &Analysis<'_>) -> Vec<Table> {
         };
         let rows = grouped(cells, |cell| (&cell.dataset, &cell.augmentation)).into_iter().map(row).collect();
         let finished = || cells.iter().filter_map(|cell| analysis.cell(cell));
+        let unchosen = cells.iter().all(|cell| analysis.objective(&cell.dataset).validation.is_none());
         let spread = match distinct(finished().map(|result| result.kept().len()))[..] {
             _ if analysis.origin() == Origin::Published => "mean ± interval, as printed".to_owned(),
+            [1] if unchosen => "the one trial, so there is no interval".into(),
+            [seeds] if unchosen => format!("mean ± 95% interval of all {seeds} seeds"),
+            _ if unchosen => "mean ± 95% interval of all the seeds".into(),
             [1] => "the one trial kept by validation score, so there is no interval".into(),
             [kept] => format!("mean ± 95% interval of the {kept} trials kept by validation score"),
             _ => "mean ± 95% interval of the trials kept by validation score".into(),
         };
         let caption = format!(
-            "Test {} of {model}, by training size: {spread}.",
-            shared_metric(finished().map(|result| result.metric_name()))
+            "Test {} of {model}, by training size: {spread}.{}",
+            shared_metric(finished().map(|result| result.metric_name())),
+            test_remark(analysis)
         );
         let header = ["Dataset".into(), "Arm".into()]
             .into_iter()

@@ -5,9 +5,10 @@ use crate::analysis::{Analysis, CellResult, test_of, tuning};
 use crate::order::{distinct, grouped};
 use crate::report::Block;
 use crate::report::chart::{Axis, Chart, Look, Point, Series};
-use crate::report::number::{points, setting};
+use crate::report::number::setting;
 use crate::report::table::{Entry, Table};
-use crate::report::wording::{metric_name, size_name};
+use crate::report::units::{Units, test_remark, validation_remark};
+use crate::report::wording::size_name;
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     if analysis.cells.iter().all(|result| result.runs.is_empty()) {
@@ -28,37 +29,45 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
                 })
                 .collect()
         };
-        groups.iter().map(|cells| search_chart(&panels, cells, x.clone(), Look::Points, points)).collect::<Vec<_>>()
+        groups
+            .iter()
+            .map(|cells| search_chart(analysis, &panels, cells, x.clone(), Look::Points, points))
+            .collect::<Vec<_>>()
     };
     let budget = |result: &CellResult<'_>| {
-        tuning::expected_by_budget(result)
+        tuning::expected_by_budget(analysis, result)
             .into_iter()
             .zip(1..)
             .map(|(score, draws)| Point::at(f64::from(draws), score))
             .collect()
     };
+    let remark = validation_remark(analysis);
+    let filled = match analysis.cells.iter().any(|result| result.validation().is_some()) {
+        true => " Filled marks were kept, by their validation scores.",
+        false => "",
+    };
     let mut blocks = vec![
         figure(
             "seeds",
-            "The test score of every final seed. Filled marks were kept, by their validation scores.",
-            groups.iter().map(|cells| seeds(&panels, cells)),
+            format!("The test score of every final seed.{filled}{}", test_remark(analysis)),
+            groups.iter().map(|cells| seeds(analysis, &panels, cells)),
         ),
         figure(
             "learning-rate",
-            "Each config's mean validation score against its learning rate. Filled marks were chosen.",
+            format!("Each config's mean validation score against its learning rate. Filled marks were chosen.{remark}"),
             against("learning_rate", Axis::Log("Learning rate".into())),
         ),
         figure(
             "dose",
-            "Each config's mean validation score against its dose. Filled marks were chosen.",
+            format!("Each config's mean validation score against its dose. Filled marks were chosen.{remark}"),
             against("dose", Axis::Linear("Dose".into())),
         ),
         figure(
             "budget",
-            "The expected best validation score after a number of configs (Dodge et al., 2019).",
-            groups
-                .iter()
-                .map(|cells| search_chart(&panels, cells, Axis::Counts("Configs tried".into()), Look::Line, budget)),
+            format!("The expected best validation score after a number of configs (Dodge et al., 2019).{remark}"),
+            groups.iter().map(|cells| {
+                search_chart(analysis, &panels, cells, Axis::Counts("Configs tried".into()), Look::Line, budget)
+            }),
         ),
     ];
     let edges = grouped(analysis.cells.iter().flat_map(|result| tuning::edges(analysis, result)), Clone::clone);
@@ -79,7 +88,7 @@ fn edge(name: &str, upper: bool) -> String {
     format!("{} {}", if upper { "high" } else { "low" }, name.replace('_', " "))
 }
 
-fn seeds(panels: &Panels<'_>, cells: &[&CellResult<'_>]) -> Chart {
+fn seeds(analysis: &Analysis<'_>, panels: &Panels<'_>, cells: &[&CellResult<'_>]) -> Chart {
     let (x, place) = size_axis(cells.iter().map(|result| result.cell));
     let series = |(arm, cells): (&String, Vec<&&CellResult<'_>>)| {
         let runs = cells.iter().flat_map(|result| result.runs.iter().map(|run| (place(result.cell), run)));
@@ -91,17 +100,19 @@ fn seeds(panels: &Panels<'_>, cells: &[&CellResult<'_>]) -> Chart {
         });
         Series { name: arm.clone(), style: panels.style(arm), look: Look::Points, points: points.collect() }
     };
-    let y = Axis::Linear(format!("Test {}", metric_name(cells[0].metric_name())));
-    Chart::new(
+    let units = Units::of(analysis, &cells[0].cell.dataset);
+    let y = units.axis(format!("Test {}", units.metric));
+    units.marked(Chart::new(
         panels.title(cells[0].cell),
         x,
         y,
         grouped(cells, |result| &result.cell.augmentation).into_iter().map(series).collect(),
-    )
+    ))
 }
 
 /// At the smallest size, where augmentation should matter most.
 fn search_chart(
+    analysis: &Analysis<'_>,
     panels: &Panels<'_>,
     cells: &[&CellResult<'_>],
     x: Axis,
@@ -115,22 +126,24 @@ fn search_chart(
         look,
         points: points(result),
     };
-    let (title, y) =
-        (panels.title(cells[0].cell), Axis::Linear(format!("Validation {}", metric_name(cells[0].metric_name()))));
+    let units = Units::of_validation(analysis, &cells[0].cell.dataset);
+    let (title, y) = (panels.title(cells[0].cell), units.axis(format!("Validation {}", units.metric)));
     let chart = Chart::new(&title, x, y, cells.iter().filter(|result| result.cell.size == size).map(series).collect());
-    Chart { title: format!("{title}, N = {}", size_name(size)), ..chart }
+    units.marked(Chart { title: format!("{title}, N = {}", size_name(size)), ..chart })
 }
 
 fn chosen(analysis: &Analysis<'_>) -> Table {
-    let firsts = || analysis.cells.iter().filter_map(|result| Some((result, result.runs.first()?)));
+    let validated = || analysis.cells.iter().filter(|result| result.validation().is_some());
+    let firsts = || validated().filter_map(|result| Some((result, result.runs.first()?)));
     let names = distinct(firsts().flat_map(|(_, run)| run.finals[0].config.keys()));
     let rows = firsts().map(|(result, run)| {
         let values =
             names.iter().map(|name| Entry::number(run.finals[0].config.get(*name).copied(), setting)).collect();
         let edges: Vec<String> =
             tuning::edges(analysis, result).iter().map(|(name, upper)| edge(name, *upper)).collect();
+        let units = Units::of_validation(analysis, &result.cell.dataset);
         let last = vec![
-            Entry::number(result.validation(), points),
+            Entry::number(result.validation(), |score| units.plain(score)),
             if edges.is_empty() { Entry::Empty } else { Entry::Text(edges.join(", ")) },
         ];
         [keys(result.cell), vec![Entry::count(run.config as usize)], values, last].concat()
@@ -145,7 +158,10 @@ fn chosen(analysis: &Analysis<'_>) -> Table {
     let repeat = if firsts().any(|(result, _)| result.runs.len() > 1) { " in the first repeat" } else { "" };
     Table::new(
         "configs",
-        format!("The config that each search chose{repeat}, and the kept trials' mean validation score."),
+        format!(
+            "The config that each search chose{repeat}, and the kept trials' mean validation score.{}",
+            validation_remark(analysis)
+        ),
         header,
         rows.collect(),
     )

@@ -4,32 +4,50 @@ use super::{coverage, metric_name};
 use crate::analysis::Analysis;
 use crate::prose::{count, counted, list};
 use crate::report::number::{fixed, setting};
+use crate::report::units::{test_remark, validation_remark};
 use crate::results::{Origin, Results};
 use crate::study::{Arm, DatasetSetup, Method, ModelSetup, Protocol, Schedule, Setup, Strategy, Training};
 
 pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
-    let (manifest, protocol) = (&analysis.results.manifest, analysis.protocol());
+    let manifest = &analysis.results.manifest;
     let mut paragraphs = match (&manifest.study.setup, analysis.origin()) {
         (Some(setup), _) => vec![
             data_and_arms(setup),
-            budget(protocol, setup),
+            budget(analysis, setup),
             setup.models.iter().map(training).collect::<Vec<_>>().join(" "),
         ],
         (None, Origin::Published) => {
             return vec!["The cells are as printed. Everything else here is computed from them.".into()];
         }
-        (None, _) => vec![format!(
-            "The trials were run elsewhere. In each cell we chose the config with the best mean validation score, over as many \
-             seeds as most configs had. Of that config's seeds we kept the best {} by validation score, or all if there were \
-             fewer, and report their mean test score with a 95% Student's t interval.",
-            protocol.keep
-        )],
+        (None, _) => vec![imported(analysis)],
     };
     paragraphs.extend(coverage(analysis).map(|coverage| {
         format!("Each difference between two arms has a 95% interval of its own, from variance components that are added with Satterthwaite's degrees of freedom, and never narrower than Student's t interval over the seeds or any repeats alone. {coverage}")
     }));
     paragraphs.extend(compute(analysis.results));
     paragraphs
+}
+
+fn imported(analysis: &Analysis<'_>) -> String {
+    let datasets = analysis.axis(|cell| &cell.dataset);
+    let unvalidated: Vec<_> = datasets.iter().filter(|name| analysis.objective(name).validation.is_none()).collect();
+    let chosen = format!(
+        "In each cell we chose the config with the best mean validation score, over as many seeds as most configs had. \
+         Of that config's seeds we kept the best {} by validation score, or all if there were fewer, and report their \
+         mean test score with a 95% Student's t interval.",
+        analysis.protocol().keep
+    );
+    let choice = match &unvalidated[..] {
+        [] => chosen,
+        all if all.len() == datasets.len() => {
+            "Each cell has one config and only test scores, so nothing was chosen. We \
+            report the mean of all its seeds with a 95% Student's t interval."
+                .into()
+        }
+        some => format!("{chosen} For {} there were only test scores, and all seeds were kept.", list(some, "and")),
+    };
+    let remarks = crate::order::distinct([test_remark(analysis), validation_remark(analysis)]).concat();
+    format!("The trials were run elsewhere. {choice}{remarks}")
 }
 
 /// What measured trials took.
@@ -91,7 +109,8 @@ fn arm(arm: &Arm) -> String {
     format!("{} ({method}{})", arm.name, settings.chain(searched).collect::<String>())
 }
 
-fn budget(protocol: &Protocol, setup: &Setup) -> String {
+fn budget(analysis: &Analysis<'_>, setup: &Setup) -> String {
+    let protocol = analysis.protocol();
     let Protocol { configs, search_seeds, final_seeds, keep, repeats, .. } = *protocol;
     let (configs, seeds) = (counted(configs as usize, "config"), counted(search_seeds as usize, "seed"));
     let search = match protocol.search {
@@ -100,11 +119,13 @@ fn budget(protocol: &Protocol, setup: &Setup) -> String {
             "Successive halving tried {configs} for a third of their epochs, the best third of those in full, and the best third of those with {seeds}"
         ),
     };
-    let repeated = if repeats > 1 {
-        format!(" All this was repeated {repeats} times, each with a fresh training sample, search and seeds.")
-    } else {
-        String::new()
+    let fresh = match analysis.axis(|cell| analysis.draws_samples(cell))[..] {
+        [true] => "a fresh training sample, search and seeds.",
+        [false] => "a fresh search and seeds, on the same training examples.",
+        _ => "a fresh search and seeds, and with a fresh training sample at the sizes that do not take every example.",
     };
+    let repeated =
+        if repeats > 1 { format!(" All this was repeated {repeats} times, each with {fresh}") } else { String::new() };
     let apart: Vec<&str> = setup.arms.iter().filter(|arm| arm.seed.is_some()).map(|arm| &arm.name[..]).collect();
     let shared = match apart[..] {
         [] => ", seeds and config draws".into(),

@@ -1,8 +1,10 @@
 //! A study's answer, its caveats and its method, in plain words. The page and the terminal say the same.
 
+mod caveats;
 mod methods;
 mod verdicts;
 
+pub use caveats::MIXED_DEVICES;
 pub use methods::{compute, methods, schedule};
 pub use verdicts::{Statement, coverage, headline, statements, survivors, verdict_name};
 
@@ -27,6 +29,11 @@ pub fn metric_name(name: Option<&str>) -> &str {
         "f1" => "F1",
         "exact_match" => "exact match",
         "pearson" => "Pearson correlation",
+        "rmse" => "RMSE",
+        "mse" => "MSE",
+        "mae" => "MAE",
+        "wer" => "WER",
+        "cer" => "CER",
         name => name,
     }
 }
@@ -84,6 +91,7 @@ pub fn warnings(analysis: &Analysis<'_>) -> Vec<String> {
             counted(dropped, "added row")
         ));
     }
+    warnings.extend(caveats::all(analysis));
     if analysis.origin() == Origin::Imported {
         warnings.extend(analysis.results.manifest.notes.iter().cloned());
     }

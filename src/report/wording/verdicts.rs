@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
-use super::metric_name;
+use super::caveats;
 use crate::analysis::paper::ALPHA;
 use crate::analysis::{Analysis, Comparison, Remedy};
-use crate::order::grouped;
+use crate::order::{distinct, grouped};
 use crate::prose::{agreeing, count, counted, list};
-use crate::report::number::{percent, points, signed};
+use crate::report::number::percent;
+use crate::report::units::Units;
 use crate::results::Origin;
 use crate::stats::verdict::{Source, Verdict};
 use crate::study::{BASELINE, CONTROL, Cell, TrainSize};
@@ -74,8 +75,11 @@ pub fn headline(analysis: &Analysis<'_>) -> String {
     };
     let mut arms = grouped(&plain, |comparison| comparison.cell.augmentation.as_str());
     arms.sort_by_key(|(arm, _)| *arm == CONTROL);
-    let sampled = plain.iter().all(|comparison| comparison.covers().contains(&Source::TrainingSample));
-    let scope = if sampled { "Over repeated training samples" } else { "On this training sample" };
+    let scope = match distinct(plain.iter().map(|one| one.covers().contains(&Source::TrainingSample)))[..] {
+        [true] => "Over repeated training samples",
+        [false] => "On this training sample",
+        _ => "Over repeated training samples in some settings and on one sample in others",
+    };
     format!("{scope}, against no augmentation: {}.", arms.into_iter().map(arm).collect::<Vec<_>>().join("; "))
 }
 
@@ -97,9 +101,9 @@ fn against_control<'a>(analysis: &'a Analysis<'_>, comparison: &Comparison) -> O
     analysis.comparisons.iter().find(|other| other.baseline == CONTROL && other.cell == comparison.cell)
 }
 
-fn with_interval(comparison: &Comparison) -> String {
+fn with_interval(comparison: &Comparison, units: Units<'_>) -> String {
     match comparison.effect.interval() {
-        Some([low, high]) => format!("95% interval {} to {}", signed(low), signed(high)),
+        Some([low, high]) => format!("95% interval {} to {}", units.signed(low), units.signed(high)),
         None => "no interval, because there is one trial or the scores do not vary".into(),
     }
 }
@@ -125,10 +129,15 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
             Verdict::NoUsefulEffect => format!("{arm} has no useful effect{against}"),
             Verdict::CannotTell => format!("this study cannot tell whether {arm} helps{against}"),
         };
-        let metric = metric_name(analysis.cell(cell).and_then(|result| result.metric_name()));
-        let mut evidence = format!("{} points of {metric} ({}).", signed(effect.difference), with_interval(comparison));
+        let units = Units::of(analysis, &cell.dataset);
+        let (difference, metric, interval) =
+            (units.signed(effect.difference), units.metric, with_interval(comparison, units));
+        let mut evidence = match units.are_points() {
+            true => format!("{difference} points of {metric} ({interval})."),
+            false => format!("{metric} changes by {difference} ({interval}), and lower is better."),
+        };
         if let Some(control) = against_control(analysis, comparison).filter(|_| plain) {
-            let figures = format!("{}, {}", signed(control.effect.difference), with_interval(control));
+            let figures = format!("{}, {}", units.signed(control.effect.difference), with_interval(control, units));
             evidence += &match (verdict, control.verdict) {
                 (Verdict::Helps, Verdict::Helps) => format!(" It also beats {CONTROL} ({figures})."),
                 (Verdict::Helps, Verdict::CannotTell) => format!(
@@ -140,12 +149,13 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
                 (_, verdict) => format!(" Against {CONTROL}: {} ({figures}).", verdict_name(verdict)),
             };
         }
+        evidence.extend(caveats::beside_verdict(analysis, cell, baseline));
         Statement {
             verdict: *verdict,
             label: verdict_name(*verdict),
             claim: format!("{}, {claim}:", setting(cell)),
             evidence,
-            detail: detail(comparison),
+            detail: detail(comparison, units),
         }
     };
     let told_apart = |comparison: &&Comparison| {
@@ -157,7 +167,7 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
     comparisons.into_iter().map(statement).collect()
 }
 
-fn detail(comparison: &Comparison) -> String {
+fn detail(comparison: &Comparison, units: Units<'_>) -> String {
     let mut sentences = Vec::new();
     if let (Some((difference, _)), Some((arm, baseline))) = (comparison.all_seeds, comparison.failed) {
         let failed = if arm + baseline > 0.0 {
@@ -165,7 +175,7 @@ fn detail(comparison: &Comparison) -> String {
         } else {
             "no run failed".into()
         };
-        sentences.push(format!("Over all seeds the difference is {}; {failed}.", signed(difference)));
+        sentences.push(format!("Over all seeds the difference is {}; {failed}.", units.signed(difference)));
     }
     if !comparison.alone.is_empty() {
         sentences.push(format!(
@@ -190,7 +200,8 @@ fn detail(comparison: &Comparison) -> String {
                 format!("{repeats} repeats together with {} test examples", count(examples))
             }
         };
-        sentences.push(format!("The study could have detected a difference of {} points.", points(detectable)));
+        let unit = if units.are_points() { "points".into() } else { format!("in {}", units.metric) };
+        sentences.push(format!("The study could have detected a difference of {} {unit}.", units.plain(detectable)));
         sentences.push(match &comparison.remedies.iter().map(remedy).collect::<Vec<_>>()[..] {
             [] => "A hundred times the budget would not settle one of this size.".into(),
             remedies => format!("If the difference stayed as it is, about {} would settle it.", list(remedies, "or")),
@@ -224,10 +235,25 @@ pub fn coverage(analysis: &Analysis<'_>) -> Option<String> {
     let left_out = Some(names(false))
         .filter(|names| !names.is_empty())
         .map_or(String::new(), |names| format!(", but not {}", list(&names, "or")));
-    let margin = analysis.protocol().margin;
+    let repeated = |draws: bool| known.iter().any(|one| !one.alone.is_empty() && one.draws_samples == draws);
+    let same_rows = match (repeated(false), repeated(true)) {
+        (false, _) => "",
+        (true, false) => " Every repeat trains on the same examples.",
+        (true, true) => {
+            " A size that takes every example has the same ones in each repeat. The intervals at smaller sizes do \
+             cover the choice of training sample."
+        }
+    };
+    let margin = match analysis.shared_margin() {
+        Some(margin) => format!("±{margin}"),
+        None => {
+            let each = analysis.axis(|cell| &cell.dataset).into_iter();
+            list(&each.map(|name| format!("±{} for {name}", analysis.margin(name))).collect::<Vec<_>>(), "or")
+        }
+    };
     (!known.is_empty()).then(|| {
         format!(
-            "The intervals cover {}{left_out}. An effect is not useful if its interval lies within ±{margin}.",
+            "The intervals cover {}{left_out}.{same_rows} An effect is not useful if its interval lies within {margin}.",
             list(&names(true), "and")
         )
     })

@@ -16,6 +16,7 @@ mod tests;
 
 use serde::Serialize;
 
+use super::objective::Direction;
 use super::{mean, t_above, t_quantile, variance};
 
 /// One trial's scores.
@@ -69,6 +70,15 @@ impl Verdict {
     pub(crate) fn claims_an_effect(self) -> bool {
         matches!(self, Self::Helps | Self::Hurts)
     }
+
+    /// The verdict on the same difference in a score that is better in `direction`.
+    pub(crate) fn towards(self, direction: Direction) -> Self {
+        match (self, direction) {
+            (Self::Helps, Direction::Min) => Self::Hurts,
+            (Self::Hurts, Direction::Min) => Self::Helps,
+            _ => self,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -114,7 +124,7 @@ fn within_repeats(shares: &[Share]) -> f64 {
     shares.iter().filter(|share| share.source != Source::TestExamples).map(|share| share.variance).sum()
 }
 
-/// A difference in points, and what is known of its error.
+/// A difference in score, and what is known of its error.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Effect {
     pub difference: f64,
@@ -182,6 +192,12 @@ impl Effect {
             difference: effects.iter().map(|effect| effect.difference).sum::<f64>() / count,
             shares: effects.iter().flat_map(|effect| &effect.shares).filter(|_| known).map(scaled).collect(),
         }
+    }
+
+    /// The same effect in units of which `factor` make one of the present ones.
+    pub fn scaled(self, factor: f64) -> Self {
+        let shares = self.shares.iter().map(|share| share.times(factor * factor)).collect();
+        Self { difference: self.difference * factor, shares }
     }
 
     /// The largest `measure` of a standard error and its degrees of freedom: from all the shares, from the seeds alone,

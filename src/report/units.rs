@@ -1,0 +1,125 @@
+//! How a dataset's scores are shown. A maximised score is in points, with two decimals. A minimised one is in its own
+//! units, with as many decimals as its size needs, and is always marked "lower is better".
+
+use super::chart::{Axis, Chart};
+use super::number::{fixed, signed_to};
+use super::table::Entry;
+use super::wording::metric_name;
+use crate::analysis::{Analysis, CellResult};
+use crate::prose::list;
+use crate::stats::Estimate;
+use crate::stats::objective::{Direction, Measure};
+
+#[derive(Clone, Copy)]
+pub struct Units<'a> {
+    lower_is_better: bool,
+    /// They are not points.
+    own: bool,
+    decimals: usize,
+    pub metric: &'a str,
+}
+
+impl<'a> Units<'a> {
+    /// Of the test score of `dataset`.
+    pub fn of(analysis: &Analysis<'a>, dataset: &str) -> Self {
+        let test = &analysis.objective(dataset).test;
+        Self::fitted(analysis, dataset, test, test.direction == Direction::Min, |result| Some(result.score.mean))
+    }
+
+    /// Of the validation score of `dataset`, which may be another metric than its test score.
+    pub fn of_validation(analysis: &Analysis<'a>, dataset: &str) -> Self {
+        let (objective, test) = (analysis.objective(dataset), Self::of(analysis, dataset));
+        match objective.validation.as_ref().filter(|validation| !validation.has_units_of(&objective.test)) {
+            Some(validation) => Self {
+                metric: metric_name(validation.name.as_deref()),
+                ..Self::fitted(analysis, dataset, validation, true, |result| result.validation())
+            },
+            None => test,
+        }
+    }
+
+    /// Of test scores that are averaged over all the datasets.
+    pub fn of_all(analysis: &Analysis<'a>) -> Self {
+        let each = analysis.axis(|cell| &cell.dataset).into_iter().map(|dataset| Self::of(analysis, dataset));
+        let points = Self { lower_is_better: false, own: false, decimals: 2, metric: "score" };
+        each.max_by_key(|units| units.decimals).unwrap_or(points)
+    }
+
+    fn fitted(
+        analysis: &Analysis<'a>,
+        dataset: &str,
+        measure: &Measure,
+        own: bool,
+        score: impl Fn(&CellResult<'_>) -> Option<f64>,
+    ) -> Self {
+        let cells = || analysis.cells.iter().filter(|result| result.cell.dataset == dataset);
+        let sizes = cells().take_while(|_| own).filter_map(score).map(f64::abs).filter(|&size| size > 0.0);
+        // Four digits of the smallest mean, as 80.25 has.
+        let decimals = sizes.reduce(f64::min).map_or(2.0, |least| (3.0 - least.log10().floor()).clamp(2.0, 10.0));
+        let metric = metric_name(cells().next().and_then(CellResult::metric_name));
+        Self { lower_is_better: measure.direction == Direction::Min, own, decimals: decimals as usize, metric }
+    }
+
+    pub fn are_points(self) -> bool {
+        !self.own
+    }
+
+    pub fn plain(self, value: f64) -> String {
+        fixed(value, self.decimals)
+    }
+
+    pub fn signed(self, value: f64) -> String {
+        signed_to(value, self.decimals)
+    }
+
+    pub fn difference(self, value: impl Into<Option<f64>>) -> Entry {
+        Entry::number(value, |value| self.signed(value))
+    }
+
+    pub fn score(self, score: Estimate) -> Entry {
+        Entry::score_to(score, self.decimals)
+    }
+
+    pub fn interval(self, interval: Option<[f64; 2]>) -> Entry {
+        Entry::interval_to(interval, self.decimals)
+    }
+
+    /// An axis for these scores, or for their differences.
+    pub fn axis(self, title: String) -> Axis {
+        if self.own { Axis::Unscaled(title) } else { Axis::Linear(title) }
+    }
+
+    /// `chart`, with a title that says which way is better.
+    pub fn marked(self, chart: Chart) -> Chart {
+        let mark = if self.lower_is_better { " (lower is better)" } else { "" };
+        Chart { title: format!("{}{mark}", chart.title), ..chart }
+    }
+}
+
+/// Whether lower is better for any test score.
+pub fn any_minimised(analysis: &Analysis<'_>) -> bool {
+    analysis.results.manifest.study.cells.iter().any(|cell| analysis.direction(&cell.dataset) == Direction::Min)
+}
+
+/// A sentence to end a caption about test scores with. It is empty if higher is better throughout.
+pub fn test_remark(analysis: &Analysis<'_>) -> String {
+    remark(analysis, Units::of)
+}
+
+/// The same for a caption about validation scores.
+pub fn validation_remark(analysis: &Analysis<'_>) -> String {
+    remark(analysis, Units::of_validation)
+}
+
+fn remark<'a>(analysis: &Analysis<'a>, units: fn(&Analysis<'a>, &str) -> Units<'a>) -> String {
+    let all: Vec<_> =
+        analysis.axis(|cell| &cell.dataset).into_iter().map(|name| (name, units(analysis, name))).collect();
+    let lower: Vec<_> = all.iter().filter(|(_, units)| units.lower_is_better).collect();
+    let Some((_, first)) = lower.first() else { return String::new() };
+    if lower.len() == all.len() && lower.iter().all(|(_, units)| units.metric == first.metric) {
+        let metric = if first.metric == "score" { "this score" } else { first.metric };
+        return format!(" For {metric}, lower is better, and values are in its own units.");
+    }
+    let each: Vec<String> = lower.iter().map(|(name, units)| format!("{name} ({})", units.metric)).collect();
+    format!(" For {}, lower is better, and values are in the metric's own units.", list(&each, "and"))
+}

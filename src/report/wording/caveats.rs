@@ -1,0 +1,81 @@
+//! Warnings about trials that finished, but whose scores may not mean what they seem to.
+
+use crate::analysis::{Analysis, CellResult, mix_devices};
+use crate::order::distinct;
+use crate::prose::some_of;
+use crate::results::Origin;
+use crate::stats::objective::Direction;
+use crate::study::Cell;
+
+/// Follows the statement that trials ran on both kinds of device.
+pub const MIXED_DEVICES: &str = "The two round and draw random numbers differently, so a difference may come from the \
+    device. To rule that out, run the study again on one kind, into another folder with --results.";
+
+pub fn all(analysis: &Analysis<'_>) -> impl Iterator<Item = String> + use<> {
+    [constant(analysis), devices(analysis), unknown_direction(analysis)].into_iter().flatten()
+}
+
+/// A cell, with only those parts of its name that tell it from the others.
+fn name(analysis: &Analysis<'_>, cell: &Cell) -> String {
+    let dataset = (analysis.axis(|cell| &cell.dataset).len() > 1).then(|| format!(" on {}", cell.dataset));
+    let model = (analysis.axis(|cell| &cell.model).len() > 1).then(|| format!(" for {}", cell.model));
+    format!("{} at size {}{}{}", cell.augmentation, cell.size, dataset.unwrap_or_default(), model.unwrap_or_default())
+}
+
+/// What a model that has learnt nothing gives every example of a dataset.
+fn answer(analysis: &Analysis<'_>, dataset: &str) -> &'static str {
+    let facts = analysis.results.extras.datasets.get(dataset);
+    if facts.is_some_and(|facts| facts.classes.is_empty()) { "one value" } else { "one class" }
+}
+
+fn constant(analysis: &Analysis<'_>) -> Option<String> {
+    let cells: Vec<&CellResult<'_>> = analysis.cells.iter().filter(|result| result.constant_trials() > 0).collect();
+    let case = |result: &&CellResult<'_>| {
+        format!("{} of {} in {}", result.constant_trials(), result.kept().len(), name(analysis, result.cell))
+    };
+    (!cells.is_empty()).then(|| {
+        format!(
+            "Some kept trials predict {} for every test example: {}. Such a model has learnt nothing, so its score \
+             says nothing about augmentation. Try more epochs, another learning rate or more examples.",
+            distinct(cells.iter().map(|result| answer(analysis, &result.cell.dataset))).join(" or "),
+            some_of(&cells.iter().map(case).collect::<Vec<_>>())
+        )
+    })
+}
+
+/// What to say beside the verdict on `cell` against `baseline`, if some of their kept trials are constant.
+pub fn beside_verdict(analysis: &Analysis<'_>, cell: &Cell, baseline: &str) -> Option<String> {
+    let both = [analysis.cell(cell)?, analysis.cell(&cell.with_arm(baseline))?];
+    let constant: usize = both.iter().map(|result| result.constant_trials()).sum();
+    let kept: usize = both.iter().map(|result| result.kept().len()).sum();
+    (constant > 0).then(|| {
+        format!(
+            " Warning: the model always predicts {} in {constant} of the two arms' {kept} kept trials.",
+            answer(analysis, &cell.dataset)
+        )
+    })
+}
+
+fn devices(analysis: &Analysis<'_>) -> Option<String> {
+    let is_mixed = |cells: &[&CellResult<'_>]| mix_devices(cells.iter().flat_map(|cell| cell.trials.iter().copied()));
+    let within = analysis.cells.iter().filter(|result| is_mixed(&[result])).map(|result| name(analysis, result.cell));
+    let between = analysis.comparisons.iter().filter_map(|comparison| {
+        let both = [analysis.cell(&comparison.cell)?, analysis.cell(&comparison.cell.with_arm(&comparison.baseline))?];
+        (is_mixed(&both) && !both.iter().any(|result| is_mixed(&[result])))
+            .then(|| format!("{} against {}", name(analysis, &comparison.cell), comparison.baseline))
+    });
+    let cases: Vec<String> = within.chain(between).collect();
+    (!cases.is_empty()).then(|| format!("Trials ran on both CPU and GPU in: {}. {MIXED_DEVICES}", some_of(&cases)))
+}
+
+/// A folder that records no direction has every metric maximised.
+fn unknown_direction(analysis: &Analysis<'_>) -> Option<String> {
+    let unrecorded = analysis.origin() == Origin::Imported && analysis.results.manifest.objectives.is_empty();
+    let mut metrics = analysis.cells.iter().filter(|_| unrecorded).filter_map(CellResult::metric_name);
+    metrics.find(|metric| Direction::of_name(metric) == Some(Direction::Min)).map(|metric| {
+        format!(
+            "These trials were imported as if a higher {metric} were better, so the configs and the verdicts are \
+             probably the wrong way round. Import them again with --replace."
+        )
+    })
+}

@@ -146,7 +146,9 @@ pub fn is_split(word: &str) -> bool {
 /// What a score's column calls its metric: `wer` for `user_attrs_test_wer`, and nothing for `test` or `value`.
 pub fn metric_of(column: &str) -> Option<String> {
     let mut words = words(unprefixed(column));
-    words.retain(|word| !is_split(word) && !["value", "objective", "score", "best", "final"].contains(&word.as_str()));
+    words.retain(|word| {
+        !is_split(word) && !["value", "objective", "score", "best", "final", "epoch"].contains(&word.as_str())
+    });
     Some(words.join("_")).filter(|name| name.contains(char::is_alphabetic))
 }
 

@@ -129,7 +129,7 @@ impl Import {
         });
         trials.sort_by(|a, b| a.key.cmp(&b.key));
         if margin.is_none() {
-            notes.extend(objectives::set_margins(&mut objectives, &trials, self.keep as usize));
+            objectives::set_margins(&mut objectives, &trials, self.keep as usize);
         }
         notes.extend(audit::notes(&trials, self.keep as usize, &objectives));
         let facts = match &self.predictions {

@@ -79,7 +79,7 @@ pub fn read(
         let nameless: Vec<String> = nameless.map(|score| format!("`{}`", score.column)).collect();
         notes.extend((!nameless.is_empty()).then(|| {
             format!(
-                "{file} names no known metric for {}, so higher is taken to be better and it is maximised. If lower \
+                "{file} names no known metric for {}. Such a score is maximised: higher is taken to be better. If lower \
                  is better, import again with --direction min.",
                 list(&nameless, "and")
             )
@@ -142,6 +142,10 @@ fn check_agreement(
                 return ask(nameless, format!("it names no known metric, and lower is better for `{}`", other.column));
             }
         }
+        (Some(_), None, Some(Direction::Min)) if opposed => {
+            return Err(Error::input(format!("--direction min applies to `{}`, and then {against}", test.column))
+                .help(format!("leave --direction out: the name of `{}` gives its own", validation.column)));
+        }
         (None, None, None | Some(Direction::Min)) if opposed && validation.is_objective => {
             return Err(Error::input(format!("{against}, and neither names a known metric")).help(
                 "name the test score's metric, as in --set metric=accuracy, and give the objective's direction with \
@@ -155,8 +159,7 @@ fn check_agreement(
 
 /// A margin of one point means nothing for a score in its own units. This gives each such dataset 1% of its mean
 /// score without augmentation, to two digits. `trials` are in the order of their keys.
-pub fn set_margins(objectives: &mut Objectives, trials: &[Trial], keep: usize) -> Vec<String> {
-    let mut notes = Vec::new();
+pub fn set_margins(objectives: &mut Objectives, trials: &[Trial], keep: usize) {
     for (dataset, objective) in objectives.iter_mut().filter(|(_, own)| own.test.direction == Direction::Min) {
         let own: Vec<&Trial> = trials.iter().filter(|trial| trial.key.cell.dataset == *dataset).collect();
         let runs = own.chunk_by(|a, b| (&a.key.cell, a.key.repeat) == (&b.key.cell, b.key.repeat));
@@ -165,14 +168,7 @@ pub fn set_margins(objectives: &mut Objectives, trials: &[Trial], keep: usize) -
             runs.flat_map(|run| run.kept().to_vec()).partition(|trial| trial.key.cell.augmentation == BASELINE);
         let scores = test_of(if plain.is_empty() { &others } else { &plain });
         if !scores.is_empty() {
-            let margin: f64 = format!("{:.1e}", mean(&scores).abs() / 100.0).parse().unwrap_or_default();
-            objective.margin = Some(margin);
-            notes.push(format!(
-                "The margin for {dataset} is {margin}, which is 1% of its mean test score{}. Give another in the \
-                 metric's own units with --margin.",
-                if plain.is_empty() { "" } else { " without augmentation" }
-            ));
+            objective.margin = format!("{:.1e}", mean(&scores).abs() / 100.0).parse().ok();
         }
     }
-    notes
 }

@@ -14,7 +14,7 @@ pub fn table(arms: &[(&str, &[f64])]) -> String {
     rows.fold(format!("{HEADER}\n"), |all, row| all + &row)
 }
 
-fn import(here: &Workspace, table: &str, flags: &str) -> (String, Value) {
+pub fn import(here: &Workspace, table: &str, flags: &str) -> (String, Value) {
     here.write("trials.csv", table);
     (here.run(format!("import trials.csv --name t --replace {flags}").trim()), here.json("summary results/t"))
 }

@@ -12,7 +12,7 @@ pub const MIXED_DEVICES: &str = "The two round and draw random numbers different
     device. To rule that out, run the study again on one kind, into another folder with --results.";
 
 pub fn all(analysis: &Analysis<'_>) -> impl Iterator<Item = String> + use<> {
-    [constant(analysis), devices(analysis), unknown_direction(analysis)].into_iter().flatten()
+    [constant(analysis), devices(analysis), unknown_direction(analysis), margins(analysis)].into_iter().flatten()
 }
 
 /// A cell, with only those parts of its name that tell it from the others.
@@ -66,6 +66,19 @@ fn devices(analysis: &Analysis<'_>) -> Option<String> {
     });
     let cases: Vec<String> = within.chain(between).collect();
     (!cases.is_empty()).then(|| format!("Trials ran on both CPU and GPU in: {}. {MIXED_DEVICES}", some_of(&cases)))
+}
+
+fn margins(analysis: &Analysis<'_>) -> Option<String> {
+    let compared = distinct(analysis.comparisons.iter().map(|comparison| &comparison.cell.dataset));
+    let assumed = |name: &&String| Some(format!("{} for {name}", analysis.objective(name).margin?));
+    let margins: Vec<String> = compared.iter().filter_map(assumed).collect();
+    (!margins.is_empty()).then(|| {
+        format!(
+            "The margin is 1% of the mean test score without augmentation: {}. Import again with --margin to give \
+             another, in the metric's own units.",
+            some_of(&margins)
+        )
+    })
 }
 
 /// A folder that records no direction has every metric maximised.

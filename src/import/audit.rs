@@ -1,12 +1,25 @@
 //! What is uneven or missing in imported trials.
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::objectives::Objectives;
 use crate::analysis::Selected;
 use crate::order::{distinct, grouped};
-use crate::prose::{agreeing, counted, some_of};
+use crate::prose::{agreeing, counted, list, some_of};
 use crate::results::{Status, Trial};
 use crate::stats::objective::Objective;
-use crate::study::BASELINE;
+use crate::study::{BASELINE, Cell};
+
+/// Names of models, datasets or arms that differ only in case, punctuation or Unicode form, such as `eda` and `EDA.`.
+fn spelt_alike(trials: &[Trial]) -> Vec<String> {
+    let parts: [fn(&Cell) -> &String; 3] = [|cell| &cell.model, |cell| &cell.dataset, |cell| &cell.augmentation];
+    let plain = |name: &&String| -> String {
+        name.nfkc().filter(|c| c.is_alphanumeric() || *c == '+').flat_map(char::to_lowercase).collect()
+    };
+    let groups =
+        parts.into_iter().flat_map(|part| grouped(distinct(trials.iter().map(|trial| part(&trial.key.cell))), plain));
+    groups.filter(|(_, names)| names.len() > 1).map(|(_, names)| list(&names, "and")).collect()
+}
 
 /// `trials` are in the order of their keys.
 pub fn notes(trials: &[Trial], keep: usize, objectives: &Objectives) -> Vec<String> {
@@ -69,6 +82,7 @@ pub fn notes(trials: &[Trial], keep: usize, objectives: &Objectives) -> Vec<Stri
         }
     }
     let found = [
+        (spelt_alike(trials), "Some names are spelt nearly alike, and count as different ones"),
         (unequal, "The budgets are unequal, which favours the arm with more"),
         (gaps, "Some configs are missing seeds that the others have"),
         (untested, "Some seeds of the best config have no test score, and are left out"),

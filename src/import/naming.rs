@@ -72,7 +72,7 @@ impl<'a> Table<'a> {
         }
         let fixed =
             if field == "augmentation" { format!(", or give it with --set {field}=VALUE") } else { String::new() };
-        Err(Error::input(format!("there is no column for the {field}"))
+        Err(Error::input(format!("there is no column for the {field}, or it is empty"))
             .found(self.grid.names().join(", "))
             .help(format!("name it with --map {field}=COLUMN{fixed}")))
     }

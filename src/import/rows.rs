@@ -65,6 +65,9 @@ impl Rows {
 
     pub fn add(&mut self, path: &Path, grid: &Grid) -> Result<()> {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
+        if grid.rows() == 0 {
+            return Err(Error::input("the table has a header and no rows").help("export a row for each trial"));
+        }
         let table = self.table(path, grid, &file)?;
         let mut rows = self.read(&table, &file)?;
         if !table.sources.contains_key("config") && self.naming.choices.config_columns(grid).is_none() {

@@ -72,7 +72,8 @@ fn each_tools_layout_is_read_without_flags() {
         )
     };
     let trainer = export(
-        "augmentation,learning_rate,seed,epoch,do_predict,eval_accuracy,eval_loss,predict_accuracy,predict_loss,predict_samples",
+        "augmentation,learning_rate,seed,epoch,do_predict,eval_accuracy,eval_loss,\
+         predict_accuracy,predict_loss,predict_samples",
         "{arm},{lr},{seed},3.0,True,{val},{val_loss},{test},{test_loss},500",
     );
     for table in [

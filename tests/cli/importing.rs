@@ -128,6 +128,13 @@ fn tuners_exports_are_read_and_their_unfinished_rows_are_no_results() {
 }
 
 #[test]
+fn names_that_differ_only_in_their_spelling_are_pointed_out() {
+    let arms = ["none", "eda", "EDA.", "eda+"].map(|arm| (arm, &[80.0][..]));
+    let (_, summary) = import(&Workspace::new(), &table(&arms), "");
+    assert!(summary["warnings"].to_string().contains("count as different ones: EDA. and eda.\""), "{summary}");
+}
+
+#[test]
 fn an_unclear_table_is_refused() {
     let here = Workspace::new();
     for (table, words) in [
@@ -135,6 +142,7 @@ fn an_unclear_table_is_refused() {
             "augmentation,seed,val_f1,val_acc,test\nnone,1,1,2,3\n".to_owned(),
             &["val_f1, val_acc", "--map validation="][..],
         ),
+        (format!("{HEADER}\n"), &["no rows"]),
         ("augmentation,seed,validation\nnone,1,80\n".into(), &["no column for the test"]),
         (format!("{HEADER}\nm,d,500,none,0,0,80,81\nm,d,500,none,0,0,80,82\n"), &["line 3", "line 2", "one trial"]),
         (format!("{HEADER}\nm,d,500,none,0,0,80,81\nm,d,500,eda,0,0,0.8,0.82\n"), &["fractions"]),

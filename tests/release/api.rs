@@ -77,7 +77,9 @@ fn the_types_keep_their_traits_fields_and_variants() {
         length_penalty: Option<f64>, no_answer: Option<bool>
     });
     fields!(ReportOptions { out: PathBuf, templates: Option<PathBuf> });
-    fields!(RunOptions { results: PathBuf, jobs: Option<u16>, device: String, shard: Option<Shard>, until: Option<Phase> });
+    fields!(RunOptions {
+        results: PathBuf, jobs: Option<u16>, device: String, shard: Option<Shard>, until: Option<Phase>
+    });
     fields!(Slurm {
         partition: Text, account: Text, gpus: Option<u32>, cpus: Option<NonZeroU32>, memory: Text, time: Text,
         tasks: Option<NonZeroU16>, sbatch: Vec<String>

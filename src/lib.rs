@@ -68,5 +68,6 @@ pub use results::Results;
 #[cfg(feature = "train")]
 pub use runner::{Checkup, Phase, Plan, Prediction, RunOptions, Shard, Submission};
 pub use scoring::{Scores, Storing};
+pub use stats::objective::Direction;
 pub use study::{Format, Layout, Method, MethodSettings, Operation, Slurm, Study, TaskKind};
 pub use summary::Summary;

@@ -27,6 +27,12 @@ pub fn list<S: AsRef<str>>(items: &[S], conjunction: &str) -> String {
     }
 }
 
+/// The first few of `cases`, and how many more there are.
+pub fn some_of(cases: &[String]) -> String {
+    let more = if cases.len() > 3 { format!("; and {} more", cases.len() - 3) } else { String::new() };
+    format!("{}{more}", cases[..cases.len().min(3)].join("; "))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

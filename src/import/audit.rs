@@ -1,19 +1,28 @@
 //! What is uneven or missing in imported trials.
 
+use unicode_normalization::UnicodeNormalization;
+
+use super::objectives::Objectives;
 use crate::analysis::Selected;
 use crate::order::{distinct, grouped};
-use crate::prose::{agreeing, counted};
+use crate::prose::{agreeing, counted, list, some_of};
 use crate::results::{Status, Trial};
-use crate::study::BASELINE;
+use crate::stats::objective::Objective;
+use crate::study::{BASELINE, Cell};
 
-/// The first few of `cases`, and how many more there are.
-fn some_of(cases: &[String]) -> String {
-    let more = if cases.len() > 3 { format!("; and {} more", cases.len() - 3) } else { String::new() };
-    format!("{}{more}", cases[..cases.len().min(3)].join("; "))
+/// Names of models, datasets or arms that differ only in case, punctuation or Unicode form, such as `eda` and `EDA.`.
+fn spelt_alike(trials: &[Trial]) -> Vec<String> {
+    let parts: [fn(&Cell) -> &String; 3] = [|cell| &cell.model, |cell| &cell.dataset, |cell| &cell.augmentation];
+    let plain = |name: &&String| -> String {
+        name.nfkc().filter(|c| c.is_alphanumeric() || *c == '+').flat_map(char::to_lowercase).collect()
+    };
+    let groups =
+        parts.into_iter().flat_map(|part| grouped(distinct(trials.iter().map(|trial| part(&trial.key.cell))), plain));
+    groups.filter(|(_, names)| names.len() > 1).map(|(_, names)| list(&names, "and")).collect()
 }
 
 /// `trials` are in the order of their keys.
-pub fn notes(trials: &[Trial], keep: usize) -> Vec<String> {
+pub fn notes(trials: &[Trial], keep: usize, objectives: &Objectives) -> Vec<String> {
     let mut notes = Vec::new();
     let ends = [
         (Status::Pruned, "trial was pruned", "trials were pruned"),
@@ -37,10 +46,10 @@ pub fn notes(trials: &[Trial], keep: usize) -> Vec<String> {
     let (mut unequal, mut gaps, mut untested, mut few) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let runs = trials.chunk_by(|a, b| (&a.key.cell, a.key.repeat) == (&b.key.cell, b.key.repeat));
     for (setting, runs) in grouped(runs, |run| run[0].key.cell.with_arm("")) {
-        let mut budgets = Vec::new();
+        let (mut budgets, objective) = (Vec::new(), objectives.get(&setting.dataset).unwrap_or(Objective::POINTS));
         for run in &runs {
             let (cell, all): (_, Vec<&Trial>) = (&run[0].key.cell, run.iter().collect());
-            let selected = Selected::imported(&all, keep);
+            let selected = Selected::imported(&all, keep, objective);
             let (configs, finals) =
                 selected.as_ref().map_or((0, 0), |selected| (selected.configs, selected.finals.len()));
             budgets.push((&cell.augmentation, (configs, finals, run.iter().filter(|trial| trial.is_result()).count())));
@@ -54,7 +63,7 @@ pub fn notes(trials: &[Trial], keep: usize) -> Vec<String> {
             let finished =
                 run.iter().filter(|trial| trial.is_result() && trial.key.slot.config == selected.config).count();
             untested.extend((finals < finished).then(|| cell.to_string()));
-            few.extend((finals < keep).then(|| format!("{finals} in {cell}")));
+            few.extend((finals < keep && objective.validation.is_some()).then(|| format!("{finals} in {cell}")));
         }
         let repeats = distinct(grouped(&budgets, |(arm, _)| *arm).into_iter().map(|(_, runs)| runs.len()));
         if distinct(budgets.iter().map(|(_, budget)| budget)).len() > 1 || repeats.len() > 1 {
@@ -73,6 +82,7 @@ pub fn notes(trials: &[Trial], keep: usize) -> Vec<String> {
         }
     }
     let found = [
+        (spelt_alike(trials), "Some names are spelt nearly alike, and count as different ones"),
         (unequal, "The budgets are unequal, which favours the arm with more"),
         (gaps, "Some configs are missing seeds that the others have"),
         (untested, "Some seeds of the best config have no test score, and are left out"),

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{Status, Trial};
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::stats::objective::Objective;
 use crate::study::{Cell, Design};
 
 /// The version of the folder's layout.
@@ -64,12 +65,24 @@ pub struct Manifest {
     /// What a reader of the report should know about the data or the import.
     #[serde(default)]
     pub notes: Vec<String>,
+    /// For imported trials, by dataset: which way each score is better.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub objectives: BTreeMap<String, Objective>,
 }
 
 impl Manifest {
     pub fn new(origin: Origin, study: Design) -> Self {
         let versions = BTreeMap::from([("augstudy".into(), env!("CARGO_PKG_VERSION").into())]);
-        Self { format: FORMAT, origin, study, bases: BTreeMap::new(), versions, hardware: None, notes: Vec::new() }
+        Self {
+            format: FORMAT,
+            origin,
+            study,
+            bases: BTreeMap::new(),
+            versions,
+            hardware: None,
+            notes: Vec::new(),
+            objectives: BTreeMap::new(),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self> {

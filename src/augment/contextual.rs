@@ -10,6 +10,7 @@ use super::words::{Scanner, editable};
 use super::{Augmenter, Request, Row, touched};
 use crate::error::Result;
 use crate::models::MaskedModel;
+use crate::nn::Device;
 use crate::study::MethodSettings;
 use crate::threads::locked;
 
@@ -32,9 +33,10 @@ pub struct Contextual {
 }
 
 impl Contextual {
-    pub fn new(settings: &MethodSettings) -> Result<Self> {
+    pub fn new(settings: &MethodSettings, device: &str) -> Result<Self> {
         let (scanner, id) = (Scanner::new(settings)?, settings.masked_model.as_deref().unwrap_or(DEFAULT_MODEL));
-        Ok(Self { model: MaskedModel::load(id)?, scanner, rate: settings.rate, known: Mutex::default() })
+        let model = MaskedModel::load(id, Device::select(device)?[0])?;
+        Ok(Self { model, scanner, rate: settings.rate, known: Mutex::default() })
     }
 
     fn choices(&self, text: &str, word: &Range<usize>) -> Result<Vec<String>> {

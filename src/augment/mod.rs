@@ -72,7 +72,7 @@ pub fn foreign_text_warning(augmenter: &dyn Augmenter, examples: &[Example]) -> 
         .then(|| "the text does not look like English, which WordNet and back-translation expect; EDA takes `synonyms` of your own".into())
 }
 
-/// `device` is where a translator runs.
+/// `device` is where a translator or a masked language model runs.
 pub fn build(method: Method, settings: &MethodSettings, device: &str) -> Result<Box<dyn Augmenter>> {
     Ok(match method {
         Method::None => Box::new(copy::Nothing),
@@ -85,7 +85,7 @@ pub fn build(method: Method, settings: &MethodSettings, device: &str) -> Result<
         #[cfg(feature = "train")]
         Method::Bt => Box::new(back_translation::BackTranslation::new(settings, device)?),
         #[cfg(feature = "train")]
-        Method::Contextual => Box::new(contextual::Contextual::new(settings)?),
+        Method::Contextual => Box::new(contextual::Contextual::new(settings, device)?),
         #[cfg(not(feature = "train"))]
         Method::Bt | Method::Contextual => return Err(needs_model(&method.name())),
     })

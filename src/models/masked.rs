@@ -2,9 +2,9 @@
 
 use super::bert::Bert;
 use super::encoder::Asked;
-use super::{Batch, Family, Loader, Pretrained, Reading};
+use super::{Batch, Family, Loader, Pretrained, Reading, Tokens};
 use crate::error::{Error, Result};
-use crate::nn::{Activation, Engine, Fused, Inference, Linear, Norm, Parameters, Pass, Role};
+use crate::nn::{Activation, Device, Engine, Fused, Linear, Norm, Parameters, Pass, Role, likeliest};
 use crate::random::Stream;
 
 /// How many of the likeliest tokens are searched for whole words.
@@ -18,10 +18,11 @@ pub struct MaskedModel {
     norm: Norm,
     output: Linear,
     mask: (&'static str, u32),
+    device: Device,
 }
 
 impl MaskedModel {
-    pub fn load(id: &str) -> Result<Self> {
+    pub fn load(id: &str, device: Device) -> Result<Self> {
         let model = Pretrained::load(id, Reading::default())?;
         let unsuited = || {
             Error::input(format!("{id} is not a masked language model")).help("choose a BERT, RoBERTa or DistilBERT")
@@ -50,11 +51,22 @@ impl MaskedModel {
             .into_iter()
             .find_map(|mask| Some((mask, model.tokenizer.tokenizer.token_to_id(mask)?)))
             .ok_or_else(unsuited)?;
-        Ok(Self { parameters: loader.finish()?, model, body, transform, norm, output, mask })
+        Ok(Self { parameters: loader.finish()?, model, body, transform, norm, output, mask, device })
     }
 
     pub fn digest(&self) -> &str {
         &self.model.checkpoint.digest
+    }
+
+    /// The score of each token of the vocabulary for the place `gap`.
+    fn logits(&self, mut engine: impl Engine, tokens: &Tokens, gap: usize) -> Result<Vec<f32>> {
+        engine.begin(Pass::Evaluate)?;
+        let asked = Asked { rows: Some(&[gap as u32]), frozen: 0 };
+        let x = self.body.forward(&mut engine, &Batch::new([tokens].into_iter()), asked)?;
+        let x = engine.linear(&x, &self.transform, self.model.config.activation)?;
+        let x = engine.norm(&x, None, &self.norm)?;
+        let logits = engine.linear(&x, &self.output, Activation::Identity)?;
+        engine.read(&logits)
     }
 
     /// Whole words of letters for the gap between `before` and `after`, likeliest first. One text at a time, so that
@@ -63,13 +75,15 @@ impl MaskedModel {
         let ((mask, mask_id), tokenizer) = (self.mask, &self.model.tokenizer);
         let tokens = tokenizer.encode(&format!("{}{mask}{after}", before.replace(mask, "")), None)?;
         let Some(gap) = tokens.ids.iter().position(|&id| id == mask_id) else { return Ok(Vec::new()) };
-        let mut engine = Fused::new(&self.parameters, &Stream::new(0));
-        engine.begin(Pass::Evaluate)?;
-        let asked = Asked { rows: Some(&[gap as u32]), frozen: 0 };
-        let x = self.body.forward(&mut engine, &Batch::new([&tokens].into_iter()), asked)?;
-        let x = engine.linear(&x, &self.transform, self.model.config.activation)?;
-        let x = engine.norm(&x, None, &self.norm)?;
-        let logits = engine.linear(&x, &self.output, Activation::Identity)?;
+        let stream = &Stream::new(0);
+        let logits = match self.device {
+            #[cfg(feature = "cuda")]
+            Device::Cuda(index) if self.parameters.suit_cuda() => {
+                use crate::nn::{Card, Cuda, Precision};
+                self.logits(Cuda::new(&self.parameters, stream, &Card::open(index)?, Precision::F32)?, &tokens, gap)?
+            }
+            Device::Cpu | Device::Cuda(_) => self.logits(Fused::new(&self.parameters, stream), &tokens, gap)?,
+        };
 
         let word = |(id, _): (u32, f32)| {
             let token = tokenizer.tokenizer.id_to_token(id)?;
@@ -78,6 +92,6 @@ impl MaskedModel {
             let word = tokenizer.tokenizer.decode(&[id], true).ok()?.trim().to_owned();
             (starts && word.chars().count() > 1 && word.chars().all(char::is_alphabetic)).then_some(word)
         };
-        Ok(engine.likeliest(&logits, CONSIDERED)?.concat().into_iter().filter_map(word).collect())
+        Ok(likeliest(&logits, logits.len(), CONSIDERED).concat().into_iter().filter_map(word).collect())
     }
 }

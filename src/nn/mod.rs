@@ -20,7 +20,7 @@ pub use cuda::host::card_with;
 #[cfg(any(test, feature = "cuda"))]
 pub use cuda::{Card, Cuda};
 pub use device::{Device, Precision, is_out_of_memory};
-pub use fused::{Fused, softmax};
+pub use fused::{Fused, likeliest, softmax};
 pub use inference::Inference;
 pub use optimiser::Update;
 pub use packing::Packing;

@@ -94,10 +94,13 @@ def write_study(work: Workload, folder: Path, precision: str, trials: int) -> Pa
         name = "speed"
         sizes = ["full"]
         augmentations = ["none"]
-        dataset = [{{ path = "{data}/train.jsonl", validation = "{data}/validation.jsonl", test = "{data}/test.jsonl" }}]
         model = [{{ id = "./{work.model}", batch_size = {batch}, schedule = "constant", precision = "{precision}" }}]
         protocol = {{ configs = 1, search_seeds = {trials}, final_seeds = {trials}, keep = {trials} }}
         search = {{ learning_rate = {work.learning_rate}, dropout = 0.1, epochs = {epochs} }}
+        [[dataset]]
+        path = "{data}/train.jsonl"
+        validation = "{data}/validation.jsonl"
+        test = "{data}/test.jsonl"
     """)
     return path
 

@@ -1,0 +1,115 @@
+"""Runs whole commands on a GPU, and sets them against the same commands on the CPU.
+
+Usage: check_gpu.py AUGSTUDY FOLDER, where FOLDER was written by `benches/gpu.py --keep FOLDER`.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet
+import torch
+
+AUGSTUDY, FOLDER = sys.argv[1], Path(sys.argv[2])
+HERE = Path(__file__).parent.resolve()
+SENTENCES = 'dataset = [{ path = "sentences/train.jsonl", test = "sentences/test.jsonl" }]\n'
+
+
+def augstudy(*arguments: object) -> str:
+    """Gives what it said on standard error. Each command has a cache of translations to itself."""
+    with tempfile.TemporaryDirectory() as cache:
+        command, variables = [AUGSTUDY, *map(str, arguments)], os.environ | {"XDG_CACHE_HOME": cache}
+        done = subprocess.run(command, cwd=FOLDER, env=variables, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and "failed their check" not in done.stderr, done.stderr
+    return done.stderr
+
+
+def run(study: str, device: str, *flags: object) -> tuple[dict[str, Any], dict[str, list[float]], str]:
+    """The trials and their training losses, by key, and what the run said."""
+    (FOLDER / "check.toml").write_text('name = "check"\n' + study)
+    with tempfile.TemporaryDirectory() as out:
+        said = augstudy("run", "check.toml", "--device", device, "--results", out, "--out", f"{out}/report", *flags)
+        trials, epochs = (pyarrow.parquet.read_table(f"{out}/check/{name}.parquet") for name in ["trials", "curves"])
+    curves: dict[str, list[float]] = {}
+    for epoch in epochs.to_pylist():
+        curves.setdefault(epoch["key"], []).append(epoch["loss"])
+    assert set(trials["status"].to_pylist()) == {"ok"}, said
+    return {trial["key"]: trial for trial in trials.to_pylist()}, curves, said
+
+
+def compare_with_cpu(name: str, study: str) -> None:
+    """In f32 the devices differ only in rounding, since they share their dropout masks."""
+    (trials, curves, _), (_, again, _) = run(study, "cuda:0"), run(study, "cuda:0", "--jobs", 1)
+    expected = run(study, "cpu")[1]
+    assert curves == again and curves.keys() == expected.keys(), f"{name} did not repeat exactly"
+    worst = max(abs(a / b - 1) for key in curves for a, b in zip(curves[key], expected[key], strict=True))
+    print(f"{name}: {len(trials)} trials repeat exactly, and an epoch's loss is within {worst:.1e} of the CPU's")
+    assert worst < 0.01
+
+
+def check_families() -> None:
+    ids = [HERE / "models" / name for name in ["bert", "roberta", "xlm-roberta", "distilbert", "xlnet"]]
+    models = ", ".join(
+        f'{{ id = "{id}", max_length = 40, precision = "f32" }}' for id in [*ids, "./tiny", "lstm", "cnn"]
+    )
+    compare_with_cpu(
+        "every family",
+        f"""{SENTENCES}model = [{models}]
+        sizes = [130]
+        augmentations = ["none", "eda"]
+        protocol = {{ configs = 1, search_seeds = 2, final_seeds = 2, keep = 2 }}
+        search = {{ epochs = 3 }}
+        save_best = true""",
+    )
+
+
+def check_boba() -> None:
+    lines = (FOLDER / "questions" / "train.jsonl").read_text().splitlines(keepends=True)
+    study = 'model = [{ id = "./tiny", precision = "f32", micro_batch = 4 }]\n'
+    for nth, domain in enumerate("abxy"):
+        (FOLDER / f"{domain}.jsonl").write_text("".join(lines[60 * nth : 60 * nth + 60]))
+        study += f'[[dataset]]\npath = "{domain}.jsonl"\n'
+    study += '[boba]\nin_domain = ["a", "b"]\nout_of_domain = ["x", "y"]\nseeds = 1\n'
+    compare_with_cpu("BoBA", study + "".join(f"stage{n} = {{ batch_size = 8, epochs = 1 }}\n" for n in range(1, 5)))
+
+
+def check_augmenters() -> None:
+    lines = (FOLDER / "sentences" / "train.jsonl").read_text().splitlines(keepends=True)
+    (FOLDER / "few.jsonl").write_text("".join(lines[:40]))
+    translators = ["--forward", HERE / "translators" / "marian", "--backward", HERE / "translators" / "t5"]
+    for method, flags in [("contextual", ["--masked-model", "./tiny"]), ("bt", translators)]:
+        rows = []
+        for device in ["cpu", "cuda:0"]:
+            augstudy("augment", "few.jsonl", "--method", method, *flags, "--device", device, "-o", f"{device}.jsonl")
+            rows.append((FOLDER / f"{device}.jsonl").read_text().splitlines())
+            (FOLDER / f"{device}.jsonl").unlink()
+        same = sum(a == b for a, b in zip(*rows, strict=True))
+        print(f"{method}: {same} of {len(rows[0])} rows are the CPU's")
+        # Rounding may decide a near tie, and translators multiply in tf32.
+        assert same >= 0.8 * len(rows[0]) > 0
+
+
+def check_full_card() -> None:
+    study = f"""{SENTENCES}model = [{{ id = "./base", batch_size = 400 }}]
+        sizes = ["full"]
+        augmentations = ["none"]
+        protocol = {{ configs = 1, search_seeds = 3, final_seeds = 3, keep = 3 }}
+        search = {{ epochs = 1 }}"""
+    # One trial's batch of 400 needs about 6 GB beside its weights.
+    held = torch.empty(torch.cuda.mem_get_info()[0] - (6 << 30), dtype=torch.uint8, device="cuda")
+    trials, _, said = run(study, "cuda:0", "--jobs", 3)
+    del held
+    parts = [json.loads(trial["params"]).get("micro_batch") for trial in trials.values()]
+    print(f"with 6 GB free: batches of 400 went in parts of {parts}")
+    assert "it now runs 1 trial at a time" in said and all(parts), said
+
+
+if __name__ == "__main__":
+    check_families()
+    check_boba()
+    check_augmenters()
+    check_full_card()

@@ -1,5 +1,8 @@
 //! A user's own program, which reads sources and writes rows as JSON Lines. Texts reach it only on its standard input.
 
+#[cfg(unix)]
+mod tether;
+
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -51,6 +54,8 @@ impl Program {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        #[cfg(unix)]
+        let _tether = tether::Tether::tie(&mut command).map_err(|error| failed(&error))?;
         let mut child = command.spawn().map_err(|error| failed(&error))?;
         let stdin = child.stdin.take();
         let output = std::thread::scope(|scope| {

@@ -27,8 +27,7 @@ pub fn describe(devices: &[Device]) -> String {
 fn available_memory() -> u64 {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
-    let limited = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    system.available_memory().min(limited.unwrap_or(u64::MAX))
+    system.available_memory().min(super::cgroup::memory_left().unwrap_or(u64::MAX))
 }
 
 pub fn shared_memory(prepared: &Prepared<'_>) -> u64 {

@@ -1,7 +1,7 @@
 //! Writes that leave either the old file or the whole new one.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use crate::error::{Error, Result};
@@ -28,6 +28,40 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     replace().map_err(|error| Error::writing(path, error))
 }
 
+/// Removes a file, unless it is gone already.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if !is_gone(&error) => Err(Error::writing(path, error)),
+        _ => Ok(()),
+    }
+}
+
+/// Whether an error says that the file is not there. NFS has its own word for a file that another machine removed.
+pub fn is_gone(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle)
+}
+
+/// Whether anything has this name, even a link that leads nowhere.
+pub fn is_taken(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// Waits for the lock on `path`, and holds it until the file is dropped.
+///
+/// The lock only saves work. Lustre and NFS can be mounted with locks that other machines do not see, or with none at
+/// all, so a refusal to lock is no error.
+pub fn take_turn(path: &Path) -> Result<File> {
+    let file = File::options().create(true).append(true).open(path).map_err(|error| Error::writing(path, error))?;
+    let _ = file.lock();
+    Ok(file)
+}
+
+/// It is an error if no file could be made in `folder`, which need not exist yet. This leaves nothing behind.
+pub fn check_writable(folder: &Path) -> Result<()> {
+    let nearest = folder.ancestors().find(|path| is_taken(path)).unwrap_or(Path::new("."));
+    tempfile::tempfile_in(nearest).map(drop).map_err(|error| Error::writing(folder, error))
+}
+
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|error| Error::reading(path, &error))
 }
@@ -40,5 +74,10 @@ pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
-    write(path, serde_json::to_string_pretty(value).map_err(|error| Error::writing(path, error))? + "\n")
+    write(path, json_text(path, value)?)
+}
+
+/// What [`write_json`] would put in `path`.
+pub fn json_text(path: &Path, value: &impl serde::Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value).map_err(|error| Error::writing(path, error))? + "\n")
 }

@@ -90,13 +90,8 @@ fn read<T: DeserializeOwned + Default>(folder: &Path, name: &str) -> Result<T> {
     if path.exists() { disk::read_json(&path) } else { Ok(T::default()) }
 }
 
-fn write<T: Serialize>(folder: &Path, name: &str, map: &BTreeMap<String, T>) -> Result<()> {
-    let path = folder.join("extras").join(name);
-    if map.is_empty() && !path.exists() {
-        return Ok(());
-    }
-    disk::write(&path, serde_json::to_string(map).map_err(|error| Error::writing(&path, error))? + "\n")
-}
+/// The files that a study writes, within the results folder.
+pub const FILES: [&str; 3] = ["extras/datasets.json", "extras/edits.json", "extras/agreement.json"];
 
 impl Extras {
     pub fn read(folder: &Path) -> Result<Self> {
@@ -108,10 +103,15 @@ impl Extras {
         })
     }
 
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        write(folder, "datasets.json", &self.datasets)?;
-        write(folder, "edits.json", &self.edits)?;
-        write(folder, "agreement.json", &self.agreement)
+    /// The text of each of [`FILES`], or `None` where `folder` needs no change. An empty map needs no file.
+    pub(super) fn changes(&self, folder: &Path) -> Result<[Option<String>; 3]> {
+        fn change<T: Serialize>(path: &Path, map: &BTreeMap<String, T>) -> Result<Option<String>> {
+            let text = serde_json::to_string(map).map_err(|error| Error::writing(path, error))? + "\n";
+            let is_stored = if path.exists() { disk::read(path)? == text.as_bytes() } else { map.is_empty() };
+            Ok((!is_stored).then_some(text))
+        }
+        let [datasets, edits, agreement] = FILES.map(|name| folder.join(name));
+        Ok([change(&datasets, &self.datasets)?, change(&edits, &self.edits)?, change(&agreement, &self.agreement)?])
     }
 
     /// Takes `other`'s entries in place of its own.

@@ -60,6 +60,7 @@ pub struct Manifest {
     pub bases: BTreeMap<String, Value>,
     #[serde(default)]
     pub versions: BTreeMap<String, String>,
+    /// The machines that trained the stored trials, as [`super::hardware::join`] lists them.
     pub hardware: Option<String>,
     /// What a reader of the report should know about the data or the import.
     #[serde(default)]
@@ -97,13 +98,7 @@ impl Manifest {
         }
         let cells = trials.iter().filter(|trial| trial.status != Status::Failed).map(|trial| &trial.key.cell);
         let cells: BTreeSet<&Cell> = cells.chain(stored.study.cells.iter().filter(|_| running)).collect();
-        let names: BTreeSet<String> = cells.into_iter().flat_map(Basis::behind).map(|basis| basis.name()).collect();
-        let mut changes = Vec::new();
-        for name in &names {
-            if let (Some(was), Some(is)) = (stored.bases.get(name), self.bases.get(name)) {
-                describe_change(name, was, is, &mut changes);
-            }
-        }
+        let changes = self.changes_since(stored, cells);
         if changes.is_empty() {
             return Ok(());
         }
@@ -111,9 +106,31 @@ impl Manifest {
             .found(changes.join("; "))
             .help(help))
     }
+
+    /// A phrase for each thing behind `cells` that is not as it was in `stored`.
+    pub(super) fn changes_since<'a>(&self, stored: &Self, cells: impl IntoIterator<Item = &'a Cell>) -> Vec<String> {
+        let names: BTreeSet<String> = cells.into_iter().flat_map(Basis::behind).map(|basis| basis.name()).collect();
+        let mut changes = Vec::new();
+        for name in &names {
+            if let (Some(was), Some(is)) = (stored.bases.get(name), self.bases.get(name)) {
+                describe_change(name, was, is, &mut changes);
+            }
+        }
+        changes
+    }
+
+    /// A short digest of each of the bases, by its name.
+    pub(super) fn digests(&self) -> BTreeMap<String, String> {
+        let digest = |(name, basis): (&String, &Value)| {
+            let mut basis = basis.clone();
+            basis.sort_all_objects();
+            (name.clone(), crate::hash::digest([basis.to_string()])[..16].to_owned())
+        };
+        self.bases.iter().map(digest).collect()
+    }
 }
 
-fn describe_change(name: &str, was: &Value, is: &Value, changes: &mut Vec<String>) {
+pub(super) fn describe_change(name: &str, was: &Value, is: &Value, changes: &mut Vec<String>) {
     match (was.as_object(), is.as_object()) {
         _ if was == is => {}
         (Some(old), Some(new)) => {

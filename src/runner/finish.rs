@@ -3,16 +3,39 @@
 use super::extras::Draws;
 use super::labels::tokenize;
 use super::prepare::Prepared;
+use super::saved::Saved;
 use super::task::Work;
-use crate::disk;
 use crate::error::Result;
 use crate::nn::Device;
 use crate::results::Folder;
 use crate::results::extras::{Agreement, Extras};
 use crate::study::{BASELINE, TaskKind, TrialKey};
 
-/// Saves each of the `best` trials' models if the study asks for it, and has the baseline judge each arm's rows.
+/// Saves and checks each of the `best` trials' models if the study asks for it, and has the baseline judge each arm's
+/// rows.
 pub fn finish(
+    prepared: &Prepared<'_>,
+    folder: &Folder,
+    best: &[TrialKey],
+    draws: &Draws,
+    device: Device,
+) -> Result<()> {
+    train_again(prepared, folder, best, draws, device)?;
+    if !prepared.study.save_best {
+        return Ok(());
+    }
+    let (_, trials) = folder.contents()?;
+    let best = best.iter().filter_map(|key| trials.binary_search_by(|trial| trial.key.cmp(key)).ok());
+    for trial in best.map(|place| &trials[place]) {
+        let (cell, saved) = (&trial.key.cell, Saved::of(folder, &trial.key.cell));
+        if saved.holds(&trial.key) {
+            saved.check(&prepared.setting(cell), trial, device)?;
+        }
+    }
+    Ok(())
+}
+
+fn train_again(
     prepared: &Prepared<'_>,
     folder: &Folder,
     best: &[TrialKey],
@@ -22,10 +45,8 @@ pub fn finish(
     let stored = Extras::read(folder.path())?;
     for key in best {
         let (cell, name, setting) = (&key.cell, key.to_string(), prepared.setting(&key.cell));
-        let dataset = &setting.data.dataset;
-        let checkpoint = folder.path().join("checkpoints").join(cell.to_string());
-        let marker = checkpoint.join("trial.txt");
-        let save = prepared.study.save_best && disk::read(&marker).ok().is_none_or(|saved| saved != name.as_bytes());
+        let (dataset, saved) = (&setting.data.dataset, Saved::of(folder, cell));
+        let save = prepared.study.save_best && !saved.holds(key);
 
         let draws: Vec<_> = draws.iter().filter(|((of, _), rows)| *of == cell.dataset && !rows.is_empty()).collect();
         let judged = stored.agreement.get(&cell.dataset).and_then(|models| models.get(&cell.model));
@@ -41,7 +62,6 @@ pub fn finish(
         }
 
         let rows = setting.rows(key)?;
-        let saved = || disk::write(&marker, &name).map(|()| eprintln!("saved {}", checkpoint.display()));
         let diverged = || eprintln!("warning: the best trial of {cell} diverged, so it has no model to use");
         let task = match &setting.task.work {
             Work::Labels(task) => task,
@@ -49,12 +69,8 @@ pub fn finish(
                 match task.fit(&setting, key, &rows, device)? {
                     (_, fit) if fit.diverged => diverged(),
                     (answerer, _) => {
-                        answerer.export(
-                            super::answers::pretrained(&setting.loaded.model)?,
-                            &task.answering,
-                            &checkpoint,
-                        )?;
-                        saved()?;
+                        let model = super::answers::pretrained(&setting.loaded.model)?;
+                        saved.write(key, |path| answerer.export(model, &task.answering, path))?;
                     }
                 }
                 continue;
@@ -67,8 +83,7 @@ pub fn finish(
         }
         if save {
             let labels = if dataset.classes.is_empty() { &["value".to_owned()][..] } else { &dataset.classes };
-            learner.export(&setting.loaded.model, labels, &checkpoint)?;
-            saved()?;
+            saved.write(key, |path| learner.export(&setting.loaded.model, labels, path))?;
         }
         if judge {
             let mut agreement = Agreement { trial: name, size: cell.size, shares: Default::default() };

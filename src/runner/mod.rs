@@ -2,6 +2,8 @@
 
 mod answers;
 mod boba;
+mod cgroup;
+mod checks;
 mod doctor;
 mod extras;
 mod finish;
@@ -12,6 +14,7 @@ mod predict;
 mod prepare;
 mod progress;
 mod queue;
+mod saved;
 mod slurm;
 mod task;
 mod texts;
@@ -27,9 +30,10 @@ pub use slurm::Submission;
 
 use crate::error::{Error, Result};
 use crate::nn::Device;
-use crate::results::{Folder, Manifest, Results, Trial};
+use crate::results::{Folder, Journal, Manifest, Results, Trial};
 use crate::study::Study;
 use prepare::Prepared;
+use progress::Failures;
 use queue::Queue;
 
 /// Where and on what a study runs. None of this changes a score on the CPU.
@@ -51,6 +55,9 @@ pub struct RunOptions {
     /// Stop after this phase, and write no report
     #[arg(long, value_name = "PHASE")]
     pub until: Option<Phase>,
+    /// With --until, succeed even if a trial failed, and leave it for a later run to try again
+    #[arg(long, requires = "until")]
+    pub keep_going: bool,
 }
 
 /// A point at which a run can stop, for a scheduler to go on from.
@@ -89,7 +96,14 @@ impl Phase {
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { results: "results".into(), jobs: None, device: "auto".into(), shard: None, until: None }
+        Self {
+            results: "results".into(),
+            jobs: None,
+            device: "auto".into(),
+            shard: None,
+            until: None,
+            keep_going: false,
+        }
     }
 }
 
@@ -120,29 +134,32 @@ impl RunOptions {
 }
 
 impl Study {
-    /// Runs or resumes the study, with progress on standard error. A trial that fails is recorded, and the rest go on.
+    /// Runs or resumes the study, with progress on standard error.
+    ///
+    /// A trial that fails is recorded, the rest go on, and [`crate::Summary::is_held_up`] then says so. A failure is an
+    /// error where no summary would show it, as in a run that stops after a phase.
     pub fn run(&self, options: &RunOptions) -> Result<Results> {
-        if let Some(phase) = options.until.filter(|phase| !Phase::of(self).contains(phase)) {
-            let phases: Vec<String> = Phase::of(self).iter().map(|phase| phase.name()).collect();
-            return Err(Error::unknown("phase of this study", &phase.name(), &phases));
-        }
+        checks::phase(self, options)?;
         let devices = Device::select(&options.device)?;
         let prepared = Prepared::new(self, &options.device)?;
         prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let folder = Folder::at(&options.results.join(&self.name));
         let stages = boba::Stages::new(&prepared, folder.path())?;
-        let manifest = manifest(&prepared, stages.as_ref(), &devices);
-        // This journal stays empty. While it is open, another run knows that this one is under way.
-        let (stored, presence) = folder.begin(manifest)?;
+        checks::before_writing(&prepared, stages.as_ref(), &folder, options)?;
+        let (stored, journal) = folder.begin(manifest(&prepared, stages.as_ref(), &devices))?;
         let workers = machine::workers(&prepared, &devices, options.jobs);
         let outcome = match &stages {
-            Some(stages) => stages.run(&folder, &stored, &workers, options),
-            None => search(&prepared, &folder, stored, &workers, options),
+            Some(stages) => stages.run((&folder, &journal), &stored, &workers, options),
+            None => search(&prepared, (&folder, &journal), stored, &workers, options),
         };
-        drop(presence);
+        drop(journal);
         let folded = folder.fold();
-        outcome.and(folded)?;
-        Results::open(folder.path())
+        let failures = outcome.and_then(|failures| folded.map(|()| failures))?;
+        let results = Results::open(folder.path())?;
+        match failures.into_error().filter(|_| !options.keep_going) {
+            Some(error) if options.until.is_some() || !results.summary()?.is_held_up() => Err(error),
+            _ => Ok(results),
+        }
     }
 }
 
@@ -154,20 +171,26 @@ fn manifest(prepared: &Prepared<'_>, stages: Option<&boba::Stages<'_>>, devices:
 /// Algorithm 1, for this run's share of the cells.
 fn search(
     prepared: &Prepared<'_>,
-    folder: &Folder,
+    (folder, journal): (&Folder, &Journal),
     stored: Vec<Trial>,
     workers: &[Device],
     options: &RunOptions,
-) -> Result<()> {
+) -> Result<Failures> {
     let cells = options.share(&prepared.design.cells);
     let (found, draws) = extras::of(prepared, &cells)?;
     extras::store(prepared, folder, found)?;
     if options.until == Some(Phase::Prepare) {
-        return Ok(());
+        return Ok(Failures::default());
     }
     let queue = Queue::new(prepared, &cells, &stored, workers.len(), options.until == Some(Phase::Search));
     drop(stored);
-    crate::threads::each(workers, |&device| folder.journal().map(|journal| queue.work(device, journal)))?;
-    let best = queue.close()?;
-    if options.until.is_some() { Ok(()) } else { finish::finish(prepared, folder, &best, &draws, workers[0]) }
+    crate::threads::each(workers, |&device| {
+        queue.work(device, journal);
+        Ok(())
+    })?;
+    let (best, failures) = queue.close()?;
+    if options.until.is_none() {
+        finish::finish(prepared, folder, &best, &draws, workers[0])?;
+    }
+    Ok(failures)
 }

@@ -8,14 +8,17 @@ use serde::Serialize;
 
 use super::prepare::{Prepared, Setting};
 use super::task::Work;
-use super::{RunOptions, boba, machine};
+use super::{RunOptions, boba, checks, machine};
 use crate::error::Result;
 use crate::nn::Device;
 use crate::prose::counted;
 use crate::results::{Folder, Trial};
 use crate::study::protocol::Validation;
-use crate::study::{Cell, Protocol, Slot, Study, TrialKey};
+use crate::study::{Cell, Protocol, Slot, Strategy, Study, TrialKey};
 use crate::train::{Answerer, Course, Learner, Recipe};
+
+/// How many configs are drawn, among all the runs, to estimate costs. Drawing a million takes many seconds.
+const COSTED_CONFIGS: usize = 30_000;
 
 /// One run of Algorithm 1.
 pub struct Run<'a> {
@@ -23,8 +26,16 @@ pub struct Run<'a> {
     pub repeat: u32,
     pub setting: Setting<'a>,
     pub scores: Validation,
-    /// The cost of a full trial of each config.
-    costs: Vec<f64>,
+    /// The costs of a full trial and of a short one.
+    full: Costs,
+    short: Costs,
+}
+
+#[derive(Default)]
+struct Costs {
+    /// Of the first configs. Any later one is taken to cost their mean.
+    first: Vec<f64>,
+    mean: f64,
 }
 
 impl<'a> Run<'a> {
@@ -37,10 +48,20 @@ impl<'a> Run<'a> {
                 .extend(trial.usable_validation().map(|score| (trial.key.slot, score)));
         }
         let protocol = &prepared.design.protocol;
+        let costed = (COSTED_CONFIGS / (cells.len() * protocol.repeats as usize).max(1)).max(1) as u32;
+        let costs = |run: &Self, short: bool| {
+            let slots = (0..protocol.configs.min(costed)).map(|config| Slot { config, seed: 0, short });
+            let first: Vec<f64> = slots.map(|slot| run.cost(slot)).collect();
+            Costs { mean: crate::stats::mean(&first), first }
+        };
         let run = |(cell, repeat): (&'a Cell, u32)| {
             let scores = scores.remove(&(cell, repeat)).unwrap_or_default();
-            let mut run = Self { cell, repeat, setting: prepared.setting(cell), scores, costs: Vec::new() };
-            run.costs = (0..protocol.configs).map(|config| run.cost(Slot::new(config, 0))).collect();
+            let (full, short) = Default::default();
+            let mut run = Self { cell, repeat, setting: prepared.setting(cell), scores, full, short };
+            run.full = costs(&run, false);
+            if protocol.search == Strategy::Halving {
+                run.short = costs(&run, true);
+            }
             run
         };
         cells.iter().flat_map(|&cell| (0..protocol.repeats).map(move |repeat| (cell, repeat))).map(run).collect()
@@ -54,6 +75,12 @@ impl<'a> Run<'a> {
         self.setting.cost(self.cell.size, &self.setting.config(&self.key(slot)))
     }
 
+    /// What [`Self::cost_left`] counts for a trial.
+    pub fn estimate(&self, slot: Slot) -> f64 {
+        let costs = if slot.short { &self.short } else { &self.full };
+        costs.first.get(slot.config as usize).copied().unwrap_or(costs.mean)
+    }
+
     pub fn done(&self, protocol: &Protocol) -> usize {
         protocol.used(&self.scores).len()
     }
@@ -61,9 +88,8 @@ impl<'a> Run<'a> {
     /// The work left. A trial whose config is not yet chosen is taken to cost the mean.
     pub fn cost_left(&self, protocol: &Protocol) -> f64 {
         let Err(waiting) = protocol.select(&self.scores) else { return 0.0 };
-        let cost = |slot: &Slot| if slot.short { self.cost(*slot) } else { self.costs[slot.config as usize] };
         let later = protocol.trials() - self.done(protocol) - waiting.0.len();
-        waiting.0.iter().map(cost).sum::<f64>() + later as f64 * crate::stats::mean(&self.costs)
+        waiting.0.iter().map(|&slot| self.estimate(slot)).sum::<f64>() + later as f64 * self.full.mean
     }
 }
 
@@ -82,8 +108,10 @@ pub struct Plan {
 }
 
 impl Study {
-    /// Loads the data and the models, times a few steps, and writes nothing.
+    /// Checks the study as a run would, tries each augmenter that does not translate, and times a few steps. It writes
+    /// nothing.
     pub fn plan(&self, options: &RunOptions) -> Result<Plan> {
+        checks::phase(self, options)?;
         let (devices, prepared) = (Device::select(&options.device)?, Prepared::new(self, &options.device)?);
         prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let (folder, jobs) =
@@ -98,20 +126,24 @@ impl Study {
             seconds: seconds / jobs.min(machine::lanes(&devices)) as f64,
             memory_bytes: machine::shared_memory(&prepared) + jobs as u64 * machine::worker_memory(&prepared),
         };
-        if let Some(stages) = boba::Stages::new(&prepared, folder.path())? {
-            let (jobs, trials) = stages.jobs(&folder.resumable(&stages.manifest(&devices))?, options);
-            let cost: f64 = jobs.iter().map(|job| stages.cost(job.stage)).sum();
+        let stages = boba::Stages::new(&prepared, folder.path())?;
+        crate::disk::check_writable(folder.path())?;
+        checks::before_writing(&prepared, stages.as_ref(), &folder, options)?;
+        let stored = folder.resumable(&super::manifest(&prepared, stages.as_ref(), &devices))?;
+        if let Some(stages) = &stages {
+            let (jobs, trials) = stages.jobs(&stored, options);
+            let cost = stages.cost_of(&jobs);
             let setting = prepared.setting(&prepared.design.cells[0]);
             let seconds = if cost > 0.0 { cost * probe(&setting, devices[0])? } else { 0.0 };
             return Ok(plan(
                 stages.design.stages.len(),
                 trials,
-                trials - jobs.iter().filter(|job| job.is_new).count(),
+                trials - jobs.iter().filter(|job| job.stored.is_none()).count(),
                 seconds,
             ));
         }
-        let stored = folder.resumable(&prepared.manifest(&devices))?;
         let (cells, protocol) = (options.share(&prepared.design.cells), &self.protocol);
+        checks::augmenters(&prepared, &cells)?;
         let runs = Run::all(&prepared, &cells, &stored);
 
         let mut seconds = 0.0;

@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::error::Error;
+use crate::prose::counted;
 use crate::results::Trial;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -15,6 +17,23 @@ pub struct Progress {
     cost: f64,
     seconds: f64,
     logged: Option<Instant>,
+    failures: Failures,
+}
+
+/// The trials that failed in this run.
+#[derive(Default)]
+pub struct Failures {
+    count: usize,
+    /// The key of the first, and what it said.
+    first: Option<String>,
+}
+
+impl Failures {
+    /// `None` if there were none.
+    pub fn into_error(self) -> Option<Error> {
+        let error = Error::failure(format!("the run is unfinished, because {} failed", counted(self.count, "trial")));
+        Some(error.found(self.first?).help("mend the cause and run the study again; finished trials are kept"))
+    }
 }
 
 /// A length of time to about two digits.
@@ -31,18 +50,20 @@ pub fn roughly(seconds: f64) -> String {
 
 impl Progress {
     pub fn new(name: &str, done: usize, trials: usize, workers: usize) -> Self {
-        eprintln!("{name}: {}, {done} done already, {workers} at a time", crate::prose::counted(trials, "trial"));
+        eprintln!("{name}: {}, {done} done already, {workers} at a time", counted(trials, "trial"));
         let bar = ProgressBar::new(trials as u64).with_position(done as u64);
         bar.set_style(
             ProgressStyle::with_template("{bar:30} {pos}/{len} trials{wide_msg}")
                 .unwrap_or_else(|_| ProgressStyle::default_bar()),
         );
         bar.tick();
-        Self { bar, workers, cost: 0.0, seconds: 0.0, logged: None }
+        Self { bar, workers, cost: 0.0, seconds: 0.0, logged: None, failures: Failures::default() }
     }
 
     pub fn advance(&mut self, trial: &Trial, cost: f64, cost_left: f64) {
         if let Some(error) = &trial.error {
+            self.failures.count += 1;
+            self.failures.first.get_or_insert_with(|| format!("{}: {}", trial.key, error.lines().next().unwrap_or("")));
             return self.bar.suspend(|| eprintln!("warning: the trial {} failed: {error}", trial.key));
         }
         self.cost += cost;
@@ -56,8 +77,9 @@ impl Progress {
         self.bar.set_message(message);
     }
 
-    pub fn finish(&self) {
+    pub fn finish(self) -> Failures {
         self.bar.finish_and_clear();
+        self.failures
     }
 }
 

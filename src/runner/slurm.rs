@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::prepare::Prepared;
-use super::{Phase, RunOptions, boba};
+use super::{Phase, RunOptions, boba, checks};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::nn::Device;
@@ -59,14 +59,17 @@ impl Submission {
         }
         let study = self.data_dir.iter().fold(Study::read(file)?, |study, folder| study.with_data_dir(folder));
         report.check()?;
+        let slurm = self.slurm.clone().or(study.slurm.clone());
+        let run = &RunOptions { device: self.device(&slurm, &run.device)?, ..run.clone() };
         // A login node seldom has a GPU.
         let (prepared, folder) = (Prepared::new(&study, "cpu")?, Folder::at(&run.results.join(&study.name)));
         let stages = boba::Stages::new(&prepared, folder.path())?;
+        checks::before_writing(&prepared, stages.as_ref(), &folder, run)?;
         folder.resumable(&super::manifest(&prepared, stages.as_ref(), &[Device::Cpu]))?;
         let units = stages.map_or(prepared.design.cells.len(), |stages| stages.design.seeds as usize);
 
         let logs = folder.path().join("slurm");
-        let jobs = self.jobs(&study, self.command(file, run, report)?, units, &logs)?;
+        let jobs = Self::jobs(&study, slurm, self.command(file, run, report)?, units, &logs)?;
         if jobs.iter().flat_map(|job| &job.options).any(|option| option.contains(char::is_control))
             || jobs.iter().any(|job| job.script.lines().count() != 2)
         {
@@ -91,6 +94,25 @@ impl Submission {
         Ok(format!("{lines}Logs: {}\nTo stop it: scancel {}", logs.display(), ids.join(" ")))
     }
 
+    /// The jobs' `--device`. With `auto` a job would train on the CPU if it could not open the GPUs that it was given.
+    ///
+    /// No GPU is opened here, since a login node seldom has one.
+    fn device(&self, slurm: &Slurm, given: &str) -> Result<String> {
+        let device = if given == "auto" && slurm.asks_for_gpus() { "cuda" } else { given };
+        let is_gpu =
+            device == "cuda" || device.strip_prefix("cuda:").is_some_and(|index| index.parse::<usize>().is_ok());
+        if !is_gpu && device != "auto" {
+            Device::select(device)?;
+        }
+        if is_gpu && self.program.is_none() && !cfg!(feature = "cuda") {
+            return Err(Error::input("the jobs ask for a GPU, but this build has no CUDA support").help(
+                "build with --features cuda, or name such a build with --program. If the GPUs are only for a \
+                 `command` arm, add --device cpu",
+            ));
+        }
+        Ok(device.into())
+    }
+
     /// What every job runs, before its own flags.
     fn command(&self, file: &Path, run: &RunOptions, report: &ReportOptions) -> Result<String> {
         let own = || {
@@ -113,9 +135,8 @@ impl Submission {
         Ok(words.iter().map(|word| in_shell(word)).collect::<Vec<_>>().join(" "))
     }
 
-    fn jobs(&self, study: &Study, command: String, units: usize, logs: &Path) -> Result<Vec<Job>> {
-        let Slurm { partition, account, gpus, cpus, memory, time, tasks, sbatch } =
-            self.slurm.clone().or(study.slurm.clone());
+    fn jobs(study: &Study, slurm: Slurm, command: String, units: usize, logs: &Path) -> Result<Vec<Job>> {
+        let Slurm { partition, account, gpus, cpus, memory, time, tasks, sbatch } = slurm;
         if let Some(option) = sbatch.iter().find(|option| !option.starts_with('-')) {
             return Err(
                 Error::input(format!("`{option}` is not an option of sbatch")).help("write each as --name=value")
@@ -145,7 +166,8 @@ impl Submission {
                 "--requeue".into(),
             ];
             options.extend(is_array.then(|| format!("--array=1-{tasks}")).into_iter().chain(asked.clone()));
-            let until = phase.map_or(String::new(), |_| format!(" --until={name}"));
+            // Each job tries again what failed in those before it, and the last one fails if anything is left.
+            let until = phase.map_or(String::new(), |_| format!(" --until={name} --keep-going"));
             let shard = if is_array { format!(" --shard=\"$SLURM_ARRAY_TASK_ID/{tasks}\"") } else { String::new() };
             Job { name, options, script: format!("#!/bin/sh\nexec {command}{until}{shard}\n") }
         };

@@ -163,6 +163,7 @@ fn a_stage_that_is_killed_goes_on_from_its_checkpoint() {
 fn a_stage_that_fails_is_tried_again_and_one_that_diverges_is_scored_as_silent() {
     let here = boba(1);
     here.edit("seeds = 1", "seeds = 1\nvariants = ['baseline', 'expert']");
+    here.write("results/s/checkpoints/m/seed0.lock", "");
     here.write("results/s/checkpoints/m/seed0/config.json/in-the-way", "");
     assert!(Workspace::finish(here.command("run s.toml"), 1).0.contains("1 trial failed, and will be tried again"));
     assert_eq!(here.column("results/s", "status"), ["ok", "failed"]);
@@ -213,4 +214,87 @@ fn withheld_text_is_read_again_only_into_a_folder_that_git_ignores() {
     assert_eq!(here.read("reports/with-text/s/tables/answers.csv"), here.read("reports/s/tables/answers.csv"));
     here.write("x.jsonl", lines(&questions("x", "coast", 41)));
     here.refuses("report results/s --with-text --study s.toml", &["has since changed"]);
+}
+
+/// A study of M and its two experts, with M trained.
+fn after_stage_1() -> Workspace {
+    let here = boba(1);
+    here.edit("seeds = 1", "seeds = 1\nvariants = ['expert']");
+    here.run("run s.toml --until stage1");
+    here
+}
+
+/// Inverts a stretch in the middle of a file, which leaves a file of tensors readable.
+fn spoil(here: &Workspace, name: &str) {
+    let mut bytes = std::fs::read(here.path(name)).unwrap();
+    bytes.iter_mut().rev().skip(2000).take(4000).for_each(|byte| *byte ^= 0x15);
+    here.write(name, bytes);
+}
+
+#[test]
+fn a_run_that_leaves_a_stage_untrained_fails() {
+    let here = after_stage_1();
+    // M's trial is stored, and its weights cannot be made again.
+    std::fs::remove_dir_all(here.path("results/s/checkpoints/m/seed0")).unwrap();
+    here.write("results/s/checkpoints/m/seed0/config.json/in-the-way", "");
+    for line in ["run s.toml", "run s.toml --until stage2"] {
+        let (_, said) = Workspace::finish(here.command(line), 1);
+        assert!(said.contains("error: the run is unfinished") && said.contains("found: distilbert/domains/full/m/"));
+    }
+    here.run("run s.toml --until stage2 --keep-going");
+    assert_eq!(here.column("results/s", "status"), ["ok"]);
+}
+
+#[test]
+fn a_damaged_checkpoint_is_trained_again() {
+    let alone = after_stage_1();
+    alone.run("run s.toml --until stage2");
+    let file = |name: &str| format!("results/s/checkpoints/m/seed0/{name}");
+    let damages: [&dyn Fn(&Workspace); 4] = [
+        &|here| spoil(here, &file("model.safetensors")),
+        &|here| std::fs::remove_file(here.path(&file("tokenizer.json"))).unwrap(),
+        &|here| here.write(&file("config.json"), "{"),
+        // Version 0.1.0 recorded no digest.
+        &|here| {
+            let mut stage = here.json_file(&file("stage.json"));
+            stage.as_object_mut().unwrap().retain(|key, _| !["model", "hardware"].contains(&key.as_str()));
+            here.write(&file("stage.json"), stage.to_string());
+            here.write(&file("model.safetensors"), "cut short");
+        },
+    ];
+    for damage in damages {
+        let here = after_stage_1();
+        damage(&here);
+        let (_, said) = Workspace::finish(here.command("run s.toml --until stage2"), 0);
+        assert!(said.contains("m/seed0 is damaged") && !said.contains("but its trial scored"), "{said}");
+        assert_eq!(here.scores("results/s"), alone.scores("results/s"));
+    }
+}
+
+#[test]
+fn damaged_progress_is_not_gone_on_from() {
+    let here = boba(1);
+    here.edit("seeds = 1", "seeds = 1\nvariants = ['m']\ncheckpoint_seconds = 0");
+    here.edit("name = 's'", "name = 's'\nsave_best = true");
+    // Every epoch scores the same, so the first stays the best.
+    here.edit("learning_rate = 1e-2, epochs = 3", "learning_rate = 1e-9, epochs = 6");
+    here.run("run s.toml --until stage1 --results alone");
+    for name in ["progress.safetensors", "model.safetensors"] {
+        let file = |file: &str| format!("{name}/s/checkpoints/m/seed0/{file}");
+        let run = || here.command(&format!("run s.toml --until stage1 --results {name}"));
+        let mut child = run().stderr(Stdio::null()).spawn().unwrap();
+        // An epoch has fewer steps than this, so the first is saved by then.
+        let saves =
+            || std::fs::read_to_string(here.path(&file("progress.sha256"))).map_or(0, |all| all.lines().count());
+        while saves() < 30 {
+            assert!(child.try_wait().unwrap().is_none());
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        child.kill().and_then(|()| child.wait()).unwrap();
+
+        spoil(&here, &file(name));
+        assert!(Workspace::finish(run(), 0).1.contains("m/seed0 is damaged"));
+        let weights = |results: &str| std::fs::read(here.path(results).join("s/checkpoints/m/seed0/model.safetensors"));
+        assert!(weights(name).unwrap() == weights("alone").unwrap());
+    }
 }

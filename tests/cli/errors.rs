@@ -1,5 +1,6 @@
 //! Bad input gets its cause and a remedy, before anything is written.
 
+use crate::clusters::{small, with_command};
 use crate::workspace::{Workspace, csv, examples, study};
 
 #[test]
@@ -78,4 +79,44 @@ fn init_writes_a_study_that_can_be_planned_and_overwrites_nothing() {
     let written = here.read("studies/mine.toml").replace("\"google/bert_uncased_L-2_H-128_A-2\"", "\"cnn\"");
     here.write("studies/mine.toml", written);
     assert_eq!(here.json("plan studies/mine.toml")["trials"], 3 * 28);
+}
+
+#[test]
+fn tens_of_millions_of_trials_are_refused_with_their_count() {
+    let here = small();
+    here.edit("configs = 1, search_seeds = 1", "configs = 100000, repeats = 100, search_seeds = 2");
+    for command in ["plan s.toml", "run s.toml", "submit s.toml --dry-run"] {
+        here.refuses(command, &["has 40,000,000 trials", "2 cells of 20,000,000 trials", "lower `configs`"]);
+    }
+    assert!(!here.path("results").exists());
+    here.edit("repeats = 100", "repeats = 2");
+    assert_eq!(here.json("plan s.toml")["left"], 800_000);
+}
+
+#[test]
+fn plan_refuses_what_run_refuses() {
+    let both = |here: &Workspace, flags: &str, status: i32, cause: &str| {
+        for command in ["plan", "run"] {
+            let (_, said) = Workspace::finish(here.command(&format!("{command} s.toml{flags}")), status);
+            assert!(said.contains(cause), "{command}: {said}");
+        }
+    };
+    both(&with_command("echo no such module >&2; exit 3"), "", 1, "no such module");
+    both(&with_command("head -n 5"), "", 2, "there are 5 usable rows for 20 examples");
+
+    let here = small();
+    both(&here, " --until stage2", 2, "unknown phase");
+    both(&here, " --results data.csv", 1, "cannot write data.csv/s");
+    here.edit("\"duplicate\"", "\"boba\"");
+    here.edit("[search]", "[augmentation.boba]\nsearch.back_translation = [0.1, 0.5]\n[search]");
+    both(&here, "", 2, "no translator was loaded");
+
+    // Only a third of the examples have a row.
+    let here = small();
+    let rows = examples(120).into_iter().step_by(3).map(|(text, _)| format!("{text},another text\n"));
+    here.write("rows.csv", format!("source_text,text\n{}", rows.collect::<String>()));
+    here.edit("\"duplicate\"", "\"mine\"");
+    here.edit("[search]", "[augmentation.mine]\nrows = 'rows.csv'\n[search]");
+    both(&here, "", 2, "usable rows for 20 examples");
+    assert!(!here.path("results").exists());
 }

@@ -3,6 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
+use crate::clusters::{small, with_command};
 use crate::workspace::{Workspace, csv, examples};
 
 const TRIALS: usize = 2 * 3 * (3 * 2 + 2);
@@ -96,13 +97,14 @@ fn a_full_disk_costs_only_the_trials_in_progress() {
     let here = Workspace::new();
     here.run("run s.toml --results alone");
     here.run("run s.toml --until prepare");
-    // No file may grow past 16 blocks, so a journal's write fails in the middle of a record.
-    let mut limited = std::process::Command::new("sh");
-    limited
-        .args(["-c", "trap '' XFSZ; ulimit -f 16; exec \"$0\" run s.toml --jobs 1", env!("CARGO_BIN_EXE_augstudy")])
-        .current_dir(here.path(""));
-    assert!(Workspace::finish(limited, 1).1.contains("free space"));
-    assert!((1..TRIALS).contains(&here.scores("results/s").len()));
+    // No file may grow past so many blocks. With one, no trial can be stored. With 16, only the Parquet files cannot.
+    for (blocks, stored) in [(1, 0), (16, TRIALS)] {
+        let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" run s.toml --jobs 1");
+        let mut limited = std::process::Command::new("sh");
+        limited.args(["-c", &script, env!("CARGO_BIN_EXE_augstudy")]).current_dir(here.path(""));
+        assert!(Workspace::finish(limited, 1).1.contains("free space"));
+        assert_eq!(here.scores("results/s").len(), stored);
+    }
     here.run("run s.toml");
     assert_eq!(here.scores("results/s"), here.scores("alone/s"));
 }
@@ -254,4 +256,88 @@ fn an_arm_with_a_seed_has_its_own_draws_and_each_repeat_is_judged_alone() {
 
     here.edit("seed = 2", "seed = 3");
     here.refuses("run s.toml", &["seed of the arm twin was 2"]);
+}
+
+#[test]
+fn merge_refuses_different_studies_of_one_name_and_writes_nothing() {
+    let here = small();
+    let study = here.read("s.toml");
+    here.write("other.csv", csv(&examples(100)));
+    here.run("run s.toml --shard 1/2 --results first");
+    let first = here.files("first");
+    for (nth, (from, to, named)) in [
+        ("data.csv", "other.csv", "only the second has the cell bert/other/20/none"),
+        ("\"duplicate\"", "\"aeda\"", "only the first has the cell bert/data/20/duplicate"),
+        ("keep = 2", "keep = 1", "keep of [protocol] of the study was 2 and is now 1"),
+        // The first folder has no trial of this arm.
+        ("[search]", "[augmentation.duplicate]\nsearch.dose = 3\n[search]", "dose of the search of duplicate"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        here.write("s.toml", study.replace(from, to));
+        here.run(&format!("run s.toml --shard 2/2 --results other{nth} --until search"));
+        here.refuses(&format!("merge first/s other{nth}/s"), &["hold different studies", named]);
+        here.refuses(&format!("merge other{nth}/s --results first"), &["hold different studies"]);
+    }
+    assert!(!here.path("results").exists() && here.files("first") == first);
+
+    // The advice for a study that has grown makes its shards merge.
+    here.write("s.toml", study.replace("final_seeds = 2", "final_seeds = 3"));
+    here.run("run s.toml --shard 2/2 --results second");
+    here.refuses("merge first/s second/s", &["--until prepare"]);
+    here.run("run s.toml --until prepare --results first");
+    here.run("merge first/s second/s --results first");
+    assert_eq!(here.scores("first/s").len(), 2 + 3);
+}
+
+#[test]
+fn the_methods_name_every_machine_that_trained_a_trial_and_no_other() {
+    let here = small();
+    let hardware = |folder: &str| here.json_file(&format!("{folder}/s/manifest.json"))["hardware"].clone();
+    // Makes a folder look as if its trials were trained elsewhere.
+    let move_to = |folder: &str, machine: &str| {
+        let mut manifest = here.json_file(&format!("{folder}/s/manifest.json"));
+        manifest["hardware"] = machine.into();
+        here.write(&format!("{folder}/s/manifest.json"), manifest.to_string());
+    };
+    here.run("run s.toml --until prepare --results idle");
+    assert!(hardware("idle").is_null());
+    for (shard, folder) in [(1, "first"), (2, "second")] {
+        here.run(&format!("run s.toml --shard {shard}/2 --results {folder} --until final"));
+    }
+    let this = hardware("first").as_str().unwrap().to_owned();
+    for folder in ["first", "second", "idle"] {
+        move_to(folder, &format!("the {folder} node"));
+    }
+
+    here.run("merge first/s second/s idle/s");
+    here.run("run s.toml");
+    assert!(here.read("reports/s/methods.tex").contains("GPU, on the first node and on the second node. "));
+    here.run("run s.toml --results first --until final");
+    assert_eq!(hardware("first"), format!("{this} and on the first node"));
+}
+
+#[test]
+fn a_saved_model_is_checked_against_its_trial() {
+    // The command's rows change after its trial, so the model that is saved is not the trial's.
+    let here = with_command(
+        r#"echo >>calls; if [ "$(wc -l <calls)" -gt 2 ]; then sed 's/good/@/;s/bad/good/;s/@/bad/;s/fine/@/;s/dull/fine/;s/@/dull/;s/better/@/;s/thin/better/;s/@/thin/'; else cat; fi"#,
+    );
+    here.edit("sizes = [20]", "save_best = true\nsizes = ['full']");
+    here.edit("final_seeds = 2, keep = 2", "final_seeds = 1, keep = 1");
+    here.edit("epochs = 1", "epochs = 8");
+    let (_, said) = Workspace::finish(here.command("run s.toml"), 0);
+    let check = |arm: &str| here.json_file(&format!("results/s/checkpoints/bert/data/full/{arm}/augstudy-check.json"));
+    let tests: Vec<f64> = here.column("results/s", "test").iter().map(|test| test.parse().unwrap()).collect();
+    assert_eq!((&check("none")["model"]["test"], &check("none")["agrees"]), (&tests[1].into(), &true.into()));
+    assert_eq!((&check("mine")["trial"]["test"], &check("mine")["agrees"]), (&tests[0].into(), &false.into()));
+    let own = check("mine")["model"]["test"].as_f64().unwrap();
+    assert!(said.contains(&format!("and {own:.2} on test, but its trial scored")), "{said}");
+    assert_eq!(said.matches("but its trial scored").count(), 1, "{said}");
+
+    // A model that has lost a file is saved again, and the other is still warned of.
+    std::fs::remove_file(here.path("results/s/checkpoints/bert/data/full/none/model.safetensors")).unwrap();
+    let (_, said) = Workspace::finish(here.command("run s.toml"), 0);
+    assert_eq!((said.matches("saved results").count(), said.matches("but its trial scored").count()), (1, 1));
 }

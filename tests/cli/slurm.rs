@@ -1,9 +1,9 @@
 //! Studies on a scheduler.
 
 use std::process::Command;
-use std::time::Duration;
 
 use crate::boba::boba;
+use crate::clusters::{small, wait};
 use crate::workspace::Workspace;
 
 const ODD: &str = "it's$(touch${IFS}ran)`x`;%j\"";
@@ -19,7 +19,10 @@ fn the_printed_script_runs_each_phase_after_the_last_and_keeps_paths_as_text() {
                 + "[slurm]\npartition = 'slow'\ngpus = 2\n",
         );
         here.run("run s.toml --results alone --out alone");
-        here.write("jobs.sh", here.run(&format!("submit s.toml --dry-run --partition fast --tasks 2 --results {ODD}")));
+        here.write(
+            "jobs.sh",
+            here.run(&format!("submit s.toml --dry-run --partition fast --tasks 2 --device cpu --results {ODD}")),
+        );
         assert!(!here.path(ODD).exists());
         // It runs a job at once, and gives the count of jobs so far as its id.
         let sbatch = "#!/bin/sh\necho \"$*\" >>asked\ncat >job.sh\ncase \"$*\" in *--array=1-2*) tasks='1 2';; *) tasks=0;; esac\n\
@@ -57,18 +60,33 @@ fn a_run_stops_after_its_phase() {
     here.refuses("run s.toml --until stage2", &["prepare, search, final"]);
 }
 
+#[test]
+fn a_job_that_is_given_gpus_never_trains_on_the_cpu_unasked() {
+    let here = small();
+    let program = env!("CARGO_BIN_EXE_augstudy");
+    for flag in ["--gpus 1", "--sbatch=--gres=gpu:a100:2", "--device cuda"] {
+        if !cfg!(feature = "cuda") {
+            here.refuses(&format!("submit s.toml --dry-run {flag}"), &["no CUDA support", "--program"]);
+        }
+        let script = here.run(&format!("submit s.toml --dry-run {flag} --program {program}"));
+        assert_eq!(script.matches("--device=cuda").count(), 4, "{script}");
+
+        // The search job, on a node where no GPU can be opened.
+        let job = script.lines().find(|line| line.contains("--until=search")).unwrap();
+        let mut shell = Command::new("sh");
+        shell.args(["-c", job]).env("SLURM_ARRAY_TASK_ID", "1").env("CUDA_VISIBLE_DEVICES", "");
+        assert!(Workspace::finish(shell, 2).1.contains("cuda:0 is not available"));
+    }
+    assert!(!here.path("results").exists());
+    assert!(here.run("submit s.toml --dry-run --gpus 0").contains("--device=auto"));
+    here.refuses("submit s.toml --dry-run --device gpu", &["unknown device"]);
+}
+
 fn slurm(line: &str) -> String {
     let (program, arguments) = line.split_once(' ').unwrap();
     let mut command = Command::new(program);
     command.args(arguments.split(' '));
     Workspace::finish(command, 0).0
-}
-
-fn wait(until: impl Fn() -> bool) {
-    assert!((0..30_000).any(|_| until() || {
-        std::thread::sleep(Duration::from_millis(20));
-        false
-    }));
 }
 
 #[test]

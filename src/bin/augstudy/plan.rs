@@ -3,7 +3,7 @@ use augstudy::RunOptions;
 use crate::run::Choice;
 use crate::{Outcome, answer_as};
 
-/// Count a study's trials, and estimate the time and memory of those left
+/// Check a study, count its trials, and estimate the time and memory of those left
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  augstudy plan reviews.toml")]
 pub struct Plan {

@@ -10,6 +10,7 @@ use crate::{Outcome, answer};
   augstudy submit reviews.toml --partition gpu --gpus 1 --time 12:00:00
   augstudy submit reviews.toml --dry-run")]
 #[command(mut_arg("shard", |arg| arg.hide(true)), mut_arg("until", |arg| arg.hide(true)))]
+#[command(mut_arg("keep_going", |arg| arg.hide(true)))]
 pub struct Submit {
     /// A study file
     study: PathBuf,

@@ -1,15 +1,18 @@
 //! Carries out a study of BoBA: a trial for each stage and seed, each once its parents are trained.
 
+mod checkpoint;
 mod queue;
 mod stage;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::answers::{AnswerTask, pretrained};
 use super::prepare::{Data, Prepared, answering, arm_basis};
+use super::progress::Failures;
+use super::saved::HeldOutScores;
 use super::task::{Size, Work};
 use super::{Phase, RunOptions, extras};
 use crate::augment::Augmenter;
@@ -18,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::models::{Pretrained, Reading};
 use crate::nn::Device;
 use crate::results::extras::Extras;
-use crate::results::{Basis, Folder, Manifest, Status, Trial};
+use crate::results::{Basis, Folder, Journal, Manifest, Status, Trial};
 use crate::study::boba::{BobaDesign, Form, Stage};
 use crate::study::{Answering, Arm, Design, TrainSize, portable_id};
 
@@ -47,8 +50,9 @@ struct Domain<'a> {
 pub struct Job<'a> {
     pub stage: &'a Stage,
     seed: u32,
-    /// Otherwise its trial is stored, and it is trained again only for the weights that a new one starts from.
-    pub is_new: bool,
+    /// The scores of its trial, if that is stored. It is then trained again only for the weights that a new one starts
+    /// from.
+    pub stored: Option<HeldOutScores>,
 }
 
 impl<'a> Stages<'a> {
@@ -158,7 +162,7 @@ impl<'a> Stages<'a> {
     }
 
     /// The work of a stage, in the units of a trial's cost.
-    pub fn cost(&self, stage: &'a Stage) -> f64 {
+    fn cost(&self, stage: &'a Stage) -> f64 {
         let encoders = |stage: &&Stage| match stage.form {
             Form::EncoderGate => stage.parents.len() + 1,
             Form::MlpGate | Form::Average => stage.parents.len(),
@@ -175,19 +179,26 @@ impl<'a> Stages<'a> {
         (passes * trained + encoders * scored.sum::<usize>() as f64) * self.domains[0].size.dense as f64
     }
 
+    /// The work of all these jobs.
+    pub fn cost_of(&self, jobs: &[Job<'a>]) -> f64 {
+        let stages = jobs.chunk_by(|a, b| a.stage.name == b.stage.name);
+        stages.map(|seeds| seeds.len() as f64 * self.cost(seeds[0].stage)).sum()
+    }
+
     /// What this run has to do, parents first, and how many trials its share of the study has in all.
     pub fn jobs(&'a self, stored: &[Trial], options: &RunOptions) -> (Vec<Job<'a>>, usize) {
-        let done: HashSet<_> =
-            stored.iter().filter(|trial| trial.status != Status::Failed).map(|trial| &trial.key).collect();
+        let done = stored.iter().filter(|trial| trial.status != Status::Failed);
+        let done: HashMap<_, _> = done.map(|trial| (&trial.key, HeldOutScores::of(trial))).collect();
+        let mut parents: HashSet<(&String, u32)> = HashSet::new();
         let phases = Phase::of(self.prepared.study);
         let last = phases.iter().position(|&phase| Some(phase) == options.until).unwrap_or(phases.len());
         let (seeds, mut jobs) = (options.share(0..self.design.seeds), Vec::<Job<'a>>::new());
         for stage in self.design.stages.iter().rev().filter(|stage| usize::from(stage.step) <= last) {
             for &seed in seeds.iter().rev() {
-                let is_new = !done.contains(&self.design.key(&stage.name, seed));
-                let is_parent = jobs.iter().any(|job| job.seed == seed && job.stage.parents.contains(&stage.name));
-                if is_new || is_parent && self.trained(stage, seed).is_none() {
-                    jobs.push(Job { stage, seed, is_new });
+                let stored = done.get(&self.design.key(&stage.name, seed)).copied();
+                if stored.is_none() || parents.contains(&(&stage.name, seed)) && self.trained(stage, seed).is_none() {
+                    jobs.push(Job { stage, seed, stored });
+                    parents.extend(stage.parents.iter().map(|parent| (parent, seed)));
                 }
             }
         }
@@ -223,12 +234,18 @@ impl<'a> Stages<'a> {
         Ok(found)
     }
 
-    pub fn run(&'a self, folder: &Folder, stored: &[Trial], workers: &[Device], options: &RunOptions) -> Result<()> {
+    pub fn run(
+        &'a self,
+        (folder, journal): (&Folder, &Journal),
+        stored: &[Trial],
+        workers: &[Device],
+        options: &RunOptions,
+    ) -> Result<Failures> {
         extras::store(self.prepared, folder, self.extras()?)?;
         let (jobs, trials) = self.jobs(stored, options);
         let queue = queue::Queue::new(self, jobs, trials, workers.len());
-        let outcome = crate::threads::each(workers, |&device| queue.work(device, &mut folder.journal()?));
-        queue.close();
-        outcome.map(drop)
+        let outcome = crate::threads::each(workers, |&device| queue.work(device, journal));
+        let failures = queue.close();
+        outcome.map(|_| failures)
     }
 }

@@ -1,69 +1,67 @@
 //! One stage for one seed: trained into a checkpoint, from wherever it was left, and then scored from that checkpoint.
 
-use std::fs::File;
-use std::path::PathBuf;
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
-
+use super::checkpoint::{Checkpoint, Training};
 use super::{Domain, Job, Stages};
-use crate::disk;
 use crate::error::{Error, Result};
 use crate::models::{GateKind, Pretrained, Reader};
 use crate::nn::Device;
 use crate::random::Stream;
 use crate::results::answers::Answered;
-use crate::results::{Journal, Score, Status, Trial};
+use crate::results::{Journal, Score, Status, Trial, hardware};
 use crate::runner::answers::{judged, points};
+use crate::runner::saved::HeldOutScores;
 use crate::runner::trial::HeldOut;
 use crate::stats::mean;
 use crate::study::boba::{Form, MAIN_STAGE, Stage};
 use crate::study::{Answering, Config, Metric, TrainSize};
 use crate::threads::guarded;
-use crate::train::{Answer, Answerer, Course, Fit, Recipe};
+use crate::train::{Answer, Answerer, Course, Recipe};
 
-/// Written last, so a folder that has it holds a finished stage.
-const FINISHED: &str = "stage.json";
-const IN_PROGRESS: &str = "progress.safetensors";
-
-/// How far a stage's training has got.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Training {
-    /// Of everything that the weights depend on.
-    digest: String,
-    fit: Fit,
-    /// The epoch whose weights are saved, and its validation F1, where there was a choice.
-    best: Option<(usize, f64)>,
-    /// Questions, and those together with the augmented ones.
-    rows: [usize; 2],
-    parameters: usize,
-    seconds: f64,
+/// Where a stage is trained.
+#[derive(Clone, Copy)]
+struct Machine<'a> {
+    device: Device,
+    hardware: Option<&'a str>,
 }
 
 impl<'a> Stages<'a> {
-    fn folder(&self, stage: &Stage, seed: u32) -> PathBuf {
+    fn checkpoint(&self, stage: &Stage, seed: u32) -> Checkpoint {
         let cell = self.design.cell(&stage.name).to_string();
-        self.checkpoints.join(cell.rsplit('/').next().unwrap_or_default()).join(format!("seed{seed}"))
+        Checkpoint::at(self.checkpoints.join(cell.rsplit('/').next().unwrap_or_default()).join(format!("seed{seed}")))
     }
 
-    /// `None` unless its checkpoint is there, and was made as the stage would now be.
+    /// It is an error if a stage of these `seeds` would be saved over a model that no study wrote.
+    pub fn check_free(&self, seeds: &[u32]) -> Result<()> {
+        let mut stages = self.design.stages.iter().filter(|_| self.checkpoints.exists());
+        stages.try_for_each(|stage| seeds.iter().try_for_each(|&seed| self.checkpoint(stage, seed).check_free()))
+    }
+
+    /// `None` unless the stage was finished as it would now be trained. Its model may have been damaged since.
+    fn finished(&self, stage: &Stage, seed: u32) -> Option<Training> {
+        self.checkpoint(stage, seed).finished().filter(|training| training.digest == self.digest(stage))
+    }
+
+    /// `None` unless the stage is finished, and its model is as it was saved.
     pub fn trained(&self, stage: &Stage, seed: u32) -> Option<Training> {
-        let training: Training = disk::read_json(&self.folder(stage, seed).join(FINISHED)).ok()?;
-        (training.digest == self.digest(stage)).then_some(training)
+        self.finished(stage, seed)
+            .filter(|training| training.fit.diverged || self.model_of(stage, seed, training).is_ok())
+    }
+
+    /// The model that `training` saved. The files are checked after loading, in case another run is replacing them.
+    fn model_of(&self, stage: &Stage, seed: u32, training: &Training) -> Result<Pretrained> {
+        let checkpoint = self.checkpoint(stage, seed);
+        let model = self.load(&checkpoint.path().to_string_lossy())?;
+        checkpoint.check_model(training).map(|()| model)
     }
 
     /// A failure in training is recorded in the trial. An error is a failure to record it.
-    pub fn carry_out(
-        &self,
-        Job { stage, seed, is_new }: Job<'a>,
-        device: Device,
-        journal: &mut Journal,
-    ) -> Result<Trial> {
-        let (folder, started) = (self.folder(stage, seed), Instant::now());
-        disk::create_folder(&folder)?;
+    pub fn carry_out(&self, Job { stage, seed, stored }: Job<'a>, device: Device, journal: &Journal) -> Result<Trial> {
+        let (checkpoint, started) = (self.checkpoint(stage, seed), Instant::now());
         // Another run may be at the same stage, and then this one takes its weights.
-        let lock = File::create(folder.with_extension("lock")).and_then(|file| file.lock().map(|()| file));
-        let _lock = lock.map_err(|error| Error::writing(&folder, error))?;
+        let _lock = checkpoint.take_turn()?;
+        let (machine, mut trained_on) = (Machine { device, hardware: journal.hardware() }, None);
 
         let parents: Vec<String> =
             stage.parents.iter().map(|parent| self.design.key(parent, seed).to_string()).collect();
@@ -74,9 +72,10 @@ impl<'a> Stages<'a> {
             ..Trial::new(self.design.key(&stage.name, seed), stage.config.clone(), Metric::F1.to_string())
         };
         let outcome = guarded(|| {
-            let training = self.trained(stage, seed).map_or_else(|| self.train(stage, seed, device), Ok)?;
+            let training = self.trained(stage, seed).map_or_else(|| self.train(stage, seed, machine), Ok)?;
+            trained_on.clone_from(&training.hardware);
             let scoring = Instant::now();
-            let diverged = is_new && self.score(stage, &training, device, &mut trial)?;
+            let diverged = self.score(stage, &training, device, &mut trial)?;
             trial.status = if diverged || training.fit.diverged { Status::Diverged } else { Status::Ok };
             (trial.examples, trial.train_rows) = (Some(training.rows[0] as u32), Some(training.rows[1] as u32));
             trial.config.insert("parameters".into(), training.parameters as f64);
@@ -86,28 +85,31 @@ impl<'a> Stages<'a> {
         });
         trial.seconds = Some(*outcome.as_ref().unwrap_or(&started.elapsed().as_secs_f64()));
         trial.error = outcome.err().map(|error| error.to_string());
-        if is_new {
-            journal.append(&trial)?;
+        match stored {
+            None => journal.append(&trial, trained_on.as_deref().or(machine.hardware))?,
+            Some(stored) if trial.error.is_none() => HeldOutScores::of(&trial).warn_unless(stored, checkpoint.path()),
+            Some(_) => {}
         }
         let is_parent = self.design.stages.iter().any(|other| other.parents.contains(&stage.name));
         if trial.error.is_none() && !is_parent && !self.prepared.study.save_best && stage.name != MAIN_STAGE {
-            std::fs::remove_dir_all(&folder).map_err(|error| Error::writing(&folder, error))?;
+            checkpoint.remove()?;
         }
         Ok(trial)
     }
 
-    fn checkpoint(&self, stage: &Stage, seed: u32) -> Result<Pretrained> {
-        self.load(&self.folder(stage, seed).to_string_lossy())
-    }
-
     /// The stage's model as it starts; `None` if a parent has diverged.
     fn reader(&self, stage: &Stage, seed: u32) -> Result<Option<Reader>> {
-        let parents: Vec<&Stage> = stage.parents.iter().filter_map(|name| self.design.stage(name)).collect();
-        if parents.iter().any(|parent| self.trained(parent, seed).is_some_and(|training| training.fit.diverged)) {
-            return Ok(None);
+        let mut parents = Vec::new();
+        for parent in stage.parents.iter().filter_map(|name| self.design.stage(name)) {
+            let training = self.finished(parent, seed).ok_or_else(|| {
+                Error::failure(format!("the checkpoint of {} was removed during the run", parent.name))
+                    .help("run the study again, which trains it again")
+            })?;
+            if training.fit.diverged {
+                return Ok(None);
+            }
+            parents.push(self.model_of(parent, seed, &training)?);
         }
-        let parents: Vec<Pretrained> =
-            parents.iter().map(|parent| self.checkpoint(parent, seed)).collect::<Result<_>>()?;
         let start = parents.first().or(stage.start.as_ref().map(|id| &self.starts[id])).unwrap_or(self.model);
         let mixture = |gate| self.model.mixture(&parents.iter().collect::<Vec<_>>(), gate);
         match stage.form {
@@ -125,11 +127,13 @@ impl<'a> Stages<'a> {
         Answering { length_penalty, ..self.answering }
     }
 
-    fn train(&self, stage: &'a Stage, seed: u32, device: Device) -> Result<Training> {
-        let (folder, mut training) =
-            (self.folder(stage, seed), Training { digest: self.digest(stage), ..Training::default() });
-        // Whatever finished here before is about to be overwritten.
-        let _ = std::fs::remove_file(folder.join(FINISHED));
+    fn train(&self, stage: &'a Stage, seed: u32, machine: Machine<'_>) -> Result<Training> {
+        let checkpoint = self.checkpoint(stage, seed);
+        let mut training = Training { digest: self.digest(stage), ..Training::default() };
+        if self.finished(stage, seed).is_some() {
+            checkpoint.warn_damaged();
+        }
+        checkpoint.reopen()?;
         match self.reader(stage, seed)? {
             None => training.fit.diverged = true,
             Some(reader) => {
@@ -149,17 +153,30 @@ impl<'a> Stages<'a> {
                 let mut config = Config::from(["learning_rate", "dropout"].map(|name| (name.into(), 0.0)));
                 config.extend(stage.config.clone());
                 training = Recipe::new(&self.prepared.models[0].setup.training, &config).within_memory(|recipe| {
-                    let course = Course::new(windows.clone(), recipe.clone(), &config, &self.answering);
-                    let fresh =
-                        Training { digest: training.digest.clone(), rows: training.rows, ..Training::default() };
-                    self.fit((stage, seed), &reader, course, fresh, device)
+                    let fit = || {
+                        let course = Course::new(windows.clone(), recipe.clone(), &config, &self.answering);
+                        let fresh =
+                            Training { digest: training.digest.clone(), rows: training.rows, ..Training::default() };
+                        self.fit((stage, seed), &reader, course, fresh, machine)
+                    };
+                    // The best epoch may have been saved before an interruption, and damaged since.
+                    let was_interrupted = checkpoint.has_progress();
+                    match fit()? {
+                        fitted
+                            if was_interrupted
+                                && !fitted.fit.diverged
+                                && self.model_of(stage, seed, &fitted).is_err() =>
+                        {
+                            checkpoint.warn_damaged();
+                            checkpoint.remove_progress().and_then(|()| fit())
+                        }
+                        fitted => Ok(fitted),
+                    }
                 })?;
                 training.parameters = reader.answering_parameters();
             }
         }
-        disk::write_json(&folder.join(FINISHED), &training)?;
-        let _ = std::fs::remove_file(folder.join(IN_PROGRESS));
-        Ok(training)
+        checkpoint.finish(&training).map(|()| training)
     }
 
     /// Leaves in the stage's folder the epoch with the best F1 on the validation sets of its own domains.
@@ -169,17 +186,18 @@ impl<'a> Stages<'a> {
         reader: &Reader,
         mut course: Course<'_>,
         fresh: Training,
-        device: Device,
+        machine: Machine<'_>,
     ) -> Result<Training> {
         // Variants of a stage share their order and their dropout.
         let stream = Stream::new(self.prepared.study.seed).child("boba").child(seed).child(stage.step);
-        let (folder, answering) = (self.folder(stage, seed), self.answering(stage));
-        let mut answerer = Answerer::new(reader, device, course.recipe.training.precision, stream)?;
-        let resumed = answerer.resume(&folder.join(IN_PROGRESS), |saved: &Training| saved.digest == fresh.digest)?;
+        let (checkpoint, answering) = (self.checkpoint(stage, seed), self.answering(stage));
+        let mut answerer = Answerer::new(reader, machine.device, course.recipe.training.precision, stream)?;
+        let resumed = checkpoint.resume(&mut answerer, &fresh.digest)?;
         resumed
             .iter()
             .for_each(|saved| eprintln!("{}, seed {seed}: going on from step {}", stage.name, saved.fit.steps));
         let (mut training, mut saved) = (resumed.unwrap_or(fresh), Instant::now());
+        training.hardware = hardware::join(training.hardware.as_deref().into_iter().chain(machine.hardware));
         while !course.is_over(&training.fit) {
             answerer.step(&mut course, &mut training.fit)?;
             if course.recipe.epochs > 1 && course.ends_epoch(&training.fit) {
@@ -191,17 +209,17 @@ impl<'a> Stages<'a> {
                     }
                 }
                 if training.best.is_none_or(|(_, best)| mean(&scores) > best) {
-                    answerer.export(self.model, &answering, &folder)?;
+                    training.model = Some(checkpoint.save_model(&answerer, self.model, &answering)?);
                     training.best = Some((training.fit.curve.len(), mean(&scores)));
                 }
             }
             if saved.elapsed().as_secs_f64() >= self.checkpoint_seconds {
                 training.seconds += std::mem::replace(&mut saved, Instant::now()).elapsed().as_secs_f64();
-                answerer.save(&training, &folder.join(IN_PROGRESS))?;
+                checkpoint.save_progress(&answerer, &training)?;
             }
         }
         if training.best.is_none() && !training.fit.diverged {
-            answerer.export(self.model, &answering, &folder)?;
+            training.model = Some(checkpoint.save_model(&answerer, self.model, &answering)?);
         }
         training.seconds += saved.elapsed().as_secs_f64();
         Ok(training)
@@ -220,7 +238,7 @@ impl<'a> Stages<'a> {
         let mut answers: Option<Vec<Vec<Answer>>> = None;
         if !training.fit.diverged {
             let (reader, precision) = (
-                self.checkpoint(stage, trial.key.slot.seed)?.reader(true)?,
+                self.model_of(stage, trial.key.slot.seed, training)?.reader(true)?,
                 self.prepared.models[0].setup.training.precision,
             );
             let mut answerer = Answerer::new(&reader, device, precision, Stream::new(0))?;

@@ -1,0 +1,84 @@
+//! Joins the shards of one study, and refuses folders of different studies.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::journal::{Entry, Provenance};
+use super::manifest::describe_change;
+use super::{Folder, Manifest, Origin, Results};
+use crate::error::{Error, Result};
+use crate::study::Cell;
+
+/// The most differences that a refusal lists.
+const SHOWN: usize = 4;
+
+impl Results {
+    /// Joins the results of one study that was run in parts into its folder under `root`, which may be a part.
+    ///
+    /// It is an error, and nothing is written, if the parts or that folder hold different studies.
+    pub fn merge(parts: &[PathBuf], root: &Path) -> Result<Self> {
+        let opened: Vec<Self> = parts.iter().map(Self::open).collect::<Result<_>>()?;
+        let name = opened.first().ok_or_else(|| Error::input("there is nothing to merge"))?.name().to_owned();
+        let folder = Folder::at(&root.join(&name));
+        let present = folder.manifest()?.map(|_| Self::open(folder.path())).transpose()?;
+
+        let paths = parts.iter().map(PathBuf::as_path).chain([folder.path()]);
+        let all: Vec<(&Self, &Path)> = opened.iter().chain(&present).zip(paths).collect();
+        for (nth, &(part, path)) in all.iter().enumerate() {
+            if part.manifest.origin != Origin::Measured || part.name() != name {
+                return Err(Error::input(format!("{} is no shard of the study {name}", path.display()))
+                    .help("merge only what `augstudy run` made of one study"));
+            }
+            all[..nth].iter().try_for_each(|&earlier| check_same(earlier, (part, path)))?;
+        }
+
+        let mut entries = Vec::new();
+        for Self { manifest, trials, extras, .. } in opened {
+            let provenance = Provenance { hardware: manifest.hardware.clone(), ..Provenance::default() };
+            entries.extend(trials.into_iter().map(|trial| Entry { trial, provenance: provenance.clone() }));
+            folder.begin(manifest)?;
+            folder.update_extras(|stored| stored.absorb(extras))?;
+        }
+        folder.fold_with(&entries)?;
+        Self::open(folder.path())
+    }
+}
+
+fn check_same((first, first_path): (&Results, &Path), (second, second_path): (&Results, &Path)) -> Result<()> {
+    // A cell that the study has since dropped still has its trials, which must not be mixed either.
+    let trained = first.trials.iter().chain(&second.trials).map(|trial| &trial.key.cell);
+    let cells: BTreeSet<&Cell> = first.manifest.study.cells.iter().chain(trained).collect();
+    let mut differences = design_differences(&first.manifest, &second.manifest);
+    differences.extend(second.manifest.changes_since(&first.manifest, cells));
+    if differences.is_empty() {
+        return Ok(());
+    }
+    if differences.len() > SHOWN {
+        let more = differences.split_off(SHOWN).len();
+        differences.push(format!("and {more} more"));
+    }
+    let [first, second] = [first_path, second_path].map(Path::display);
+    Err(Error::input(format!("{first} and {second} hold different studies")).found(differences.join("; ")).help(
+        "merge only shards of one study file, into a folder that holds no other. If that file has grown since a \
+         folder was made, update the folder with `augstudy run FILE --until prepare --results DIR`",
+    ))
+}
+
+/// How the two studies differ in what they train and in what they conclude from it.
+fn design_differences(first: &Manifest, second: &Manifest) -> Vec<String> {
+    let mut differences = Vec::new();
+    for (own, other, which) in [(first, second, "first"), (second, first, "second")] {
+        let known: BTreeSet<&Cell> = other.study.cells.iter().collect();
+        let lone = own.study.cells.iter().find(|cell| !known.contains(cell));
+        differences.extend(lone.map(|cell| format!("only the {which} has the cell {cell}")));
+    }
+    let [first, second] = [first, second].map(|Manifest { study, .. }| {
+        let rows = study.boba.iter().flat_map(|boba| &boba.stages).filter(|stage| stage.row.is_some());
+        let variants: Vec<&String> = rows.map(|stage| &stage.name).collect();
+        json!({"[protocol]": study.protocol, "compare": study.compare, "variants": variants})
+    });
+    describe_change("the study", &first, &second, &mut differences);
+    differences
+}

@@ -1,0 +1,175 @@
+//! The model that `save_best` keeps for a cell, and the check that it scores what its trial did.
+//!
+//! The model comes from training that trial a second time. The two can differ on a GPU, on another kind of processor,
+//! or with a `command` that ignores its seed.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::answers::{judged, points, pretrained};
+use super::labels::tokenize;
+use super::prepare::Setting;
+use super::task::Work;
+use super::trial::HeldOut;
+use crate::error::{Error, Result};
+use crate::models::{Model, Reading};
+use crate::nn::Device;
+use crate::random::Stream;
+use crate::results::{Folder, Trial};
+use crate::stats::mean;
+use crate::study::{Cell, TrialKey};
+use crate::train::{Answerer, Learner};
+use crate::{disk, hash};
+
+/// The files of a saved model.
+pub const MODEL_FILES: [&str; 4] = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"];
+/// Holds the trial's key. It is written empty before the model, and so marks the folder as a study's.
+const MARKER: &str = "trial.txt";
+const CHECK: &str = "augstudy-check.json";
+/// In points. A saved regression has its scale folded into its weights, which rounds its outputs differently.
+const TOLERANCE: f64 = 0.005;
+
+pub fn model_digest(folder: &Path) -> Result<String> {
+    let digest = |path: PathBuf| hash::file_digest(&path).map_err(|error| Error::reading(&path, &error));
+    Ok(hash::digest(MODEL_FILES.iter().map(|name| digest(folder.join(name))).collect::<Result<Vec<_>>>()?))
+}
+
+/// It is an error if `folder` has a file of a model, and is not a study's. `is_ours` is asked second, because a run on
+/// another machine marks a folder before it saves a model there.
+pub fn check_no_foreign_model(folder: &Path, is_ours: impl FnOnce() -> bool) -> Result<()> {
+    let taken = MODEL_FILES.iter().map(|name| folder.join(name)).find(|path| disk::is_taken(path));
+    taken.filter(|_| !is_ours()).map_or(Ok(()), |path| {
+        Err(Error::input(format!("{} would be overwritten, and no study is known to have written it", path.display()))
+            .help("move it away, or choose another folder with --results"))
+    })
+}
+
+/// A model's two scores.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct HeldOutScores {
+    validation: Option<f64>,
+    test: Option<f64>,
+}
+
+impl HeldOutScores {
+    pub fn of(trial: &Trial) -> Self {
+        Self { validation: trial.validation, test: trial.test }
+    }
+
+    fn agrees_with(self, other: Self) -> bool {
+        let agree = |a: Option<f64>, b: Option<f64>| a.zip(b).map_or(a == b, |(a, b)| (a - b).abs() <= TOLERANCE);
+        agree(self.validation, other.validation) && agree(self.test, other.test)
+    }
+
+    /// Warns unless these scores, of the model in `folder`, are those that its trial `recorded`.
+    pub fn warn_unless(self, recorded: Self, folder: &Path) {
+        if !self.agrees_with(recorded) {
+            eprintln!(
+                "warning: the model in {} scores {self}, but its trial scored {recorded}. It was trained a second \
+                 time, which can end differently on a GPU, on another machine, or with a `command` that ignores its \
+                 seed. Quote the model's own scores for it.",
+                folder.display()
+            );
+        }
+    }
+}
+
+impl fmt::Display for HeldOutScores {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [validation, test] =
+            [self.validation, self.test].map(|score| score.map_or("nothing".into(), |score| format!("{score:.2}")));
+        write!(out, "{validation} on validation and {test} on test")
+    }
+}
+
+/// What is kept beside a model once it has been checked.
+#[derive(Serialize, Deserialize)]
+struct Check {
+    metric: String,
+    model: HeldOutScores,
+    trial: HeldOutScores,
+    agrees: bool,
+}
+
+/// The folder of a cell's best model.
+pub struct Saved(PathBuf);
+
+impl Saved {
+    pub fn of(results: &Folder, cell: &Cell) -> Self {
+        Self(results.path().join("checkpoints").join(cell.to_string()))
+    }
+
+    /// It is an error if saving a model here would replace a file that no study wrote.
+    pub fn check_free(&self, cell: &Cell) -> Result<()> {
+        let marker = self.0.join(MARKER);
+        let is_key = |text: Vec<u8>| text.is_empty() || text.starts_with(format!("{cell}/").as_bytes());
+        if disk::is_taken(&marker) && !disk::read(&marker).is_ok_and(is_key) {
+            return Err(Error::input(format!("{} would be overwritten, and it names no trial", marker.display()))
+                .help("move it away, or choose another folder with --results"));
+        }
+        check_no_foreign_model(&self.0, || marker.exists())
+    }
+
+    /// Whether the model of this trial is here.
+    pub fn holds(&self, key: &TrialKey) -> bool {
+        disk::read(&self.0.join(MARKER)).is_ok_and(|name| name == key.to_string().as_bytes())
+            && MODEL_FILES.iter().all(|name| self.0.join(name).exists())
+    }
+
+    /// Has `export` write the model of this trial into the folder.
+    pub fn write(&self, key: &TrialKey, export: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        self.check_free(&key.cell)?;
+        disk::write(&self.0.join(MARKER), "")?;
+        disk::remove(&self.0.join(CHECK))?;
+        export(&self.0)?;
+        disk::write(&self.0.join(MARKER), key.to_string())?;
+        eprintln!("saved {}", self.0.display());
+        Ok(())
+    }
+
+    /// Warns if the model does not score what `trial` did. It is scored once, and the outcome is kept beside it.
+    pub fn check(&self, setting: &Setting<'_>, trial: &Trial, device: Device) -> Result<()> {
+        let (path, recorded) = (self.0.join(CHECK), HeldOutScores::of(trial));
+        let model = match disk::read_json::<Check>(&path) {
+            Ok(check) => check.model,
+            Err(_) => {
+                let model = self.score(setting, device).map_err(|error| {
+                    error.help(format!("delete the folder {}, and the next run saves it again", self.0.display()))
+                })?;
+                let (metric, agrees) = (trial.metric.clone(), model.agrees_with(recorded));
+                disk::write_json(&path, &Check { metric, model, trial: recorded, agrees })?;
+                model
+            }
+        };
+        model.warn_unless(recorded, &self.0);
+        Ok(())
+    }
+
+    /// Loads the model as `predict` does, so that a fault in saving shows too.
+    fn score(&self, Setting { data, loaded, task, .. }: &Setting<'_>, device: Device) -> Result<HeldOutScores> {
+        let reading = Reading { questions: matches!(task.work, Work::Answers(_)), ..Reading::default() };
+        let model = Model::load(&self.0.to_string_lossy(), None, reading)?;
+        let (metric, precision) = (data.setup.metric, loaded.setup.training.precision);
+        let score = |part: HeldOut<'_>| -> Result<Option<f64>> {
+            Ok(match &task.work {
+                Work::Labels(_) => {
+                    let (classifier, _) = model.fine_tuned()?;
+                    let mut learner = Learner::new(&classifier, device, precision, Stream::new(0))?;
+                    let gold: Vec<f64> = part.examples.iter().map(|example| example.label.number()).collect();
+                    let predictions = learner.predict(&tokenize(&model, part.examples)?)?;
+                    predictions.map(|all| metric.score(&gold, &all.into_iter().map(f64::from).collect::<Vec<_>>()))
+                }
+                Work::Answers(task) => {
+                    let reader = pretrained(&model)?.reader(true)?;
+                    let mut answerer = Answerer::new(&reader, device, precision, Stream::new(0))?;
+                    let answers = answerer.answer(part.examples, &task.held_out[part.place], &task.answering)?;
+                    answers.map(|answers| mean(&points(&judged(part.examples, Some(&answers)), metric)))
+                }
+            })
+        };
+        let on = |split: &str| data.parts().find(|part| part.split == split).map_or(Ok(None), score);
+        Ok(HeldOutScores { validation: on("validation")?, test: on("test")? })
+    }
+}

@@ -69,7 +69,7 @@ impl HeldOutScores {
             eprintln!(
                 "warning: the model in {} scores {self}, but its trial scored {recorded}. It was trained a second \
                  time, which can end differently on a GPU, on another machine, or with a `command` that ignores its \
-                 seed. Quote the model's own scores for it.",
+                 seed. Rounding can also move a regression's ranks. Quote the model's own scores for it.",
                 folder.display()
             );
         }

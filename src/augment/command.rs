@@ -29,6 +29,7 @@ struct Reply {
     source: usize,
     text: String,
     text_b: Option<String>,
+    label: Option<serde_json::Value>,
 }
 
 impl Program {
@@ -100,11 +101,18 @@ impl Augmenter for Program {
             let reply = serde_json::from_str::<Reply>(line)
                 .ok()
                 .filter(|reply| request.counts.get(reply.source).is_some_and(|&count| count > 0));
-            let Reply { source, text, text_b } = reply.ok_or_else(|| {
+            let Reply { source, text, text_b, label } = reply.ok_or_else(|| {
                 Error::failure(format!("line {number} of the output of `{}` is not a row", self.line))
                     .found(line.chars().take(200).collect::<String>())
                     .help("write {\"source\": N, \"text\": \"...\"} with a source that was given, and anything else to standard error")
             })?;
+            let own = request.spell(request.sources[source].label);
+            let stated = label.map(|label| label.as_str().map_or_else(|| label.to_string(), str::to_owned));
+            if let Some(stated) = stated.filter(|stated| !own.is_empty() && !super::request::same_label(stated, &own)) {
+                let cause = format!("line {number} of the output of `{}` has the label {stated:?}", self.line);
+                return Err(Error::input(format!("{cause}, but its source has {own:?}"))
+                    .help("a row always takes its source's label: write no rows that change it"));
+            }
             offered[source].push(Example::new(text, text_b, Label::Unknown));
         }
         request

@@ -65,14 +65,17 @@ pub fn trials_frame(trials: &[Trial]) -> Result<DataFrame> {
     })?)
 }
 
-fn write(path: &Path, mut frame: DataFrame) -> Result<()> {
+fn encode(mut frame: DataFrame) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     ParquetWriter::new(&mut bytes).finish(&mut frame)?;
-    disk::write(path, bytes)
+    Ok(bytes)
 }
 
-/// `trials.parquet` comes last: a trial that it has is whole in the other files.
-pub fn write_trials(folder: &Path, trials: &[Trial]) -> Result<()> {
+/// In the order of writing. `trials.parquet` comes last, so a trial that it has is whole in the other files.
+pub const FILES: [&str; 4] = ["scores.parquet", "curves.parquet", "predictions.parquet", "trials.parquet"];
+
+/// The bytes of each of [`FILES`].
+pub fn encode_trials(trials: &[Trial]) -> Result<[Vec<u8>; 4]> {
     let keyed: Vec<(String, &Trial)> = trials
         .iter()
         .filter(|trial| trial.scores.len() + trial.curve.len() + trial.predictions.len() > 0)
@@ -86,17 +89,13 @@ pub fn write_trials(folder: &Path, trials: &[Trial]) -> Result<()> {
         "domain" => score.domain.as_deref(),
         "metric" => score.metric.as_str(),
         "value" => score.value,
-    });
-    write(&folder.join("scores.parquet"), scores?)?;
+    })?;
 
     let epochs: Vec<(&str, i64, f32)> = keyed
         .iter()
         .flat_map(|(key, trial)| trial.curve.iter().zip(1..).map(|(&loss, epoch)| (&key[..], epoch, loss)))
         .collect();
-    write(
-        &folder.join("curves.parquet"),
-        frame!(&epochs, |(key, epoch, loss)| { "key" => *key, "epoch" => *epoch, "loss" => *loss, })?,
-    )?;
+    let curves = frame!(&epochs, |(key, epoch, loss)| { "key" => *key, "epoch" => *epoch, "loss" => *loss, })?;
 
     let splits: Vec<_> = keyed
         .iter()
@@ -109,8 +108,7 @@ pub fn write_trials(folder: &Path, trials: &[Trial]) -> Result<()> {
     })?;
     let lists = predictions.column("predictions")?.cast(&DataType::List(Box::new(DataType::Float32)))?;
     predictions.with_column(lists)?;
-    write(&folder.join("predictions.parquet"), predictions)?;
-    write(&folder.join("trials.parquet"), trials_frame(trials)?)
+    Ok([encode(scores)?, encode(curves)?, encode(predictions)?, encode(trials_frame(trials)?)?])
 }
 
 /// One Parquet file, read by `read`; nothing if it is not there.

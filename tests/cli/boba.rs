@@ -277,7 +277,7 @@ fn damaged_progress_is_not_gone_on_from() {
     here.edit("seeds = 1", "seeds = 1\nvariants = ['m']\ncheckpoint_seconds = 0");
     here.edit("name = 's'", "name = 's'\nsave_best = true");
     // Every epoch scores the same, so the first stays the best.
-    here.edit("learning_rate = 1e-2, epochs = 3", "learning_rate = 1e-9, epochs = 6");
+    here.edit("learning_rate = 1e-2, epochs = 3", "learning_rate = 1e-9, epochs = 12");
     here.run("run s.toml --until stage1 --results alone");
     for name in ["progress.safetensors", "model.safetensors"] {
         let file = |file: &str| format!("{name}/s/checkpoints/m/seed0/{file}");

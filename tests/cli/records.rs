@@ -40,11 +40,10 @@ fn a_study_killed_fifty_times_ends_as_one_left_alone() {
     let here = Workspace::new();
     here.edit("configs = 3", "configs = 12");
     here.run("run s.toml --results alone");
+    // A draft is not yet a stored trial.
     let journalled = || {
-        here.files("results/s/journal")
-            .iter()
-            .map(|(_, bytes)| bytes.iter().filter(|&&byte| byte == b'\n').count())
-            .sum::<usize>()
+        let files = std::fs::read_dir(here.path("results/s/journal")).unwrap().flatten();
+        files.filter(|file| file.file_name().to_string_lossy().starts_with("trial-")).count()
     };
     std::fs::create_dir_all(here.path("results/s/journal")).unwrap();
     for kill in 0..50u64 {
@@ -52,10 +51,7 @@ fn a_study_killed_fifty_times_ends_as_one_left_alone() {
         let mut child =
             here.command("run s.toml --jobs 2").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         // Every other kill waits for a trial, so that some fall in the middle of the study on a machine of any speed.
-        while kill % 2 == 0
-            && child.try_wait().unwrap().is_none()
-            && std::panic::catch_unwind(journalled).is_ok_and(|now| now == before)
-        {
+        while kill % 2 == 0 && child.try_wait().unwrap().is_none() && journalled() == before {
             std::thread::sleep(Duration::from_millis(1));
         }
         std::thread::sleep(Duration::from_millis(if kill % 2 == 0 { kill % 5 } else { kill * 37 % 120 }));

@@ -1,4 +1,4 @@
-//! This machine's processors and memory, and how many workers they hold.
+//! This machine's processors and memory, and the memory that a worker needs.
 
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
@@ -24,7 +24,7 @@ pub fn describe(devices: &[Device]) -> String {
 }
 
 /// Within a container's or a job's limit, if there is one.
-fn available_memory() -> u64 {
+pub fn available_memory() -> u64 {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
     system.available_memory().min(super::cgroup::memory_left().unwrap_or(u64::MAX))
@@ -59,17 +59,4 @@ pub fn worker_memory(prepared: &Prepared<'_>) -> u64 {
             .flat_map(|loaded| loaded.tasks.iter().map(move |task| needs(loaded, task)))
             .max()
             .unwrap_or(0)
-}
-
-/// A device for each worker.
-pub fn workers(prepared: &Prepared<'_>, devices: &[Device], jobs: Option<u16>) -> Vec<Device> {
-    let fitting = || {
-        if devices == [Device::Cpu] {
-            (available_memory() / 10 * 9 / worker_memory(prepared).max(1)) as usize
-        } else {
-            usize::MAX
-        }
-    };
-    let count = jobs.map_or_else(|| lanes(devices).min(fitting()), usize::from);
-    devices.iter().copied().cycle().take(count.max(1)).collect()
 }

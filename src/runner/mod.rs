@@ -4,6 +4,7 @@ mod answers;
 mod boba;
 mod cgroup;
 mod checks;
+mod devices;
 mod doctor;
 mod extras;
 mod finish;
@@ -43,7 +44,7 @@ pub struct RunOptions {
     /// The folder that holds a folder for each study
     #[arg(long, value_name = "DIR", default_value = "results")]
     pub results: PathBuf,
-    /// Trials at a time [default: one for each core that memory allows, or for each GPU]
+    /// Trials at a time [default: one for each core that memory allows, or several for each GPU]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     pub jobs: Option<u16>,
     /// auto, cpu, cuda (every GPU) or cuda:N
@@ -140,14 +141,13 @@ impl Study {
     /// error where no summary would show it, as in a run that stops after a phase.
     pub fn run(&self, options: &RunOptions) -> Result<Results> {
         checks::phase(self, options)?;
-        let devices = Device::select(&options.device)?;
-        let prepared = Prepared::new(self, &options.device)?;
+        let (prepared, devices) = devices::prepare(self, &options.device)?;
         prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let folder = Folder::at(&options.results.join(&self.name));
         let stages = boba::Stages::new(&prepared, folder.path())?;
         checks::before_writing(&prepared, stages.as_ref(), &folder, options)?;
         let (stored, journal) = folder.begin(manifest(&prepared, stages.as_ref(), &devices))?;
-        let workers = machine::workers(&prepared, &devices, options.jobs);
+        let workers = devices::workers(&prepared, &devices, options.jobs);
         let outcome = match &stages {
             Some(stages) => stages.run((&folder, &journal), &stored, &workers, options),
             None => search(&prepared, (&folder, &journal), stored, &workers, options),

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::prepare::{Prepared, Setting};
 use super::task::Work;
-use super::{RunOptions, boba, checks, machine};
+use super::{RunOptions, boba, checks, devices, machine};
 use crate::error::Result;
 use crate::nn::Device;
 use crate::prose::counted;
@@ -112,10 +112,10 @@ impl Study {
     /// nothing.
     pub fn plan(&self, options: &RunOptions) -> Result<Plan> {
         checks::phase(self, options)?;
-        let (devices, prepared) = (Device::select(&options.device)?, Prepared::new(self, &options.device)?);
+        let (prepared, devices) = devices::prepare(self, &options.device)?;
         prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let (folder, jobs) =
-            (Folder::at(&options.results.join(&self.name)), machine::workers(&prepared, &devices, options.jobs).len());
+            (Folder::at(&options.results.join(&self.name)), devices::workers(&prepared, &devices, options.jobs).len());
         let plan = |cells: usize, trials: usize, done: usize, seconds: f64| Plan {
             cells,
             trials_per_cell: trials / cells.max(1),
@@ -182,11 +182,12 @@ fn probe(Setting { task, data, loaded, .. }: &Setting<'_>, device: Device) -> Re
             })
         }
     };
-    let mut count = batch_size.min(8);
+    // A GPU first has to load its kernels and record its graphs.
+    let (mut count, enough) = (batch_size.min(8), if device == Device::Cpu { batch_size } else { 64 * batch_size });
     loop {
         let started = Instant::now();
         let tokens = bout(count)?;
-        if count >= batch_size && started.elapsed() > Duration::from_millis(200) {
+        if count >= enough && started.elapsed() > Duration::from_millis(200) {
             return Ok(started.elapsed().as_secs_f64() / (3 * tokens * task.size.dense) as f64);
         }
         count = (2 * count).max(batch_size);

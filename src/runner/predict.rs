@@ -53,8 +53,9 @@ impl Prediction {
     /// Writes each text of `paths` to `output` with its `label`, for a class its `probability`, its row in the input
     /// as `source`, and the input's other columns; or each question's answer by its id. Returns how many.
     pub fn of_files(&self, paths: &[PathBuf], layout: &Layout, output: &Path) -> Result<usize> {
-        let (destination, device) =
-            (Destination::new(output, &[paths, &model_files(&self.model)].concat())?, Device::select(&self.device)?[0]);
+        let destination = Destination::new(output, &[paths, &model_files(&self.model)].concat())?;
+        // A device that is not there is reported before any download.
+        self.device_for(0, 0)?;
         let dataset = Dataset::read(paths, layout, Labels::Ignored)?;
         destination.spare(&dataset.opened)?;
         dataset.warnings().iter().for_each(|note| eprintln!("note: {note}"));
@@ -62,8 +63,8 @@ impl Prediction {
         let reading = Reading { max_length: self.max_length.map(usize::from), lowercase: None, questions };
         let model = Model::load(&self.model, None, reading)?;
         match (model.pretrained().filter(|model| model.answers_questions()), questions) {
-            (Some(model), true) => self.answer(model, &dataset, device, &destination),
-            (None, false) => self.label(&model, &dataset, device, &destination),
+            (Some(model), true) => self.answer(model, &dataset, &destination),
+            (None, false) => self.label(&model, &dataset, &destination),
             (Some(_), false) if layout.task.is_none() => {
                 self.of_files(paths, &Layout { task: Some(TaskKind::Qa), ..layout.clone() }, output)
             }
@@ -72,18 +73,17 @@ impl Prediction {
         }
     }
 
+    /// The device for so many tokens through a model that multiplies each by `dense` weights.
+    fn device_for(&self, tokens: usize, dense: usize) -> Result<Device> {
+        Ok(super::devices::select(&self.device, tokens as f64 * dense as f64, threads::cores())?[0])
+    }
+
     fn diverged(&self) -> Error {
         Error::input(format!("the model {} gives outputs that are not numbers", self.model))
             .help("use a model whose training did not diverge")
     }
 
-    fn answer(
-        &self,
-        model: &Pretrained,
-        dataset: &Dataset,
-        device: Device,
-        destination: &Destination<'_>,
-    ) -> Result<usize> {
+    fn answer(&self, model: &Pretrained, dataset: &Dataset, destination: &Destination<'_>) -> Result<usize> {
         let saved: Answering = serde_json::from_value(model.answering().clone()).unwrap_or_default();
         let answering = Answering {
             overlap: self.overlap.unwrap_or(saved.overlap),
@@ -93,6 +93,9 @@ impl Prediction {
         };
         answering.check()?;
         let (reader, pairs, examples) = (model.reader(true)?, model.pairs()?, &dataset.examples);
+        // A token is about four bytes.
+        let tokens = examples.iter().map(|example| example.context().len() / 4).sum();
+        let device = self.device_for(tokens, reader.parameters.dense_count())?;
         let answers = threads::each(examples.chunks(examples.len().div_ceil(lanes(&[device]))), |part| {
             let windows = windows(&pairs, part, answering.overlap)?;
             let mut answerer = Answerer::new(&reader, device, Precision::Tf32, Stream::new(0))?;
@@ -111,7 +114,7 @@ impl Prediction {
         Ok(examples.len())
     }
 
-    fn label(&self, model: &Model, dataset: &Dataset, device: Device, destination: &Destination<'_>) -> Result<usize> {
+    fn label(&self, model: &Model, dataset: &Dataset, destination: &Destination<'_>) -> Result<usize> {
         let (classifier, labels) = model.fine_tuned()?;
         let tokens = tokenize(model, &dataset.examples.iter().map(Example::tidied).collect::<Vec<_>>())?;
         let cut = tokens.iter().filter(|tokens| tokens.truncated).count();
@@ -119,6 +122,8 @@ impl Prediction {
             eprintln!("note: {} cut to {} tokens", agreeing(cut, "text is", "texts are"), model.reading().0);
         }
 
+        let device =
+            self.device_for(tokens.iter().map(|tokens| tokens.ids.len()).sum(), classifier.parameters.dense_count())?;
         let outputs_of = |part| Learner::new(&classifier, device, Precision::Tf32, Stream::new(0))?.outputs(part);
         let outputs = threads::each(tokens.chunks(tokens.len().div_ceil(lanes(&[device]))), outputs_of)?;
         if !outputs.iter().flatten().flatten().all(|output| output.is_finite()) {

@@ -1,6 +1,6 @@
 //! The model that `save_best` keeps for a cell, and the check that it scores what its trial did.
 //!
-//! The model comes from training that trial a second time. The two can differ on a GPU, on another kind of processor,
+//! The model comes from training that trial a second time. The two can differ on another kind of GPU or processor,
 //! or with a `command` that ignores its seed.
 
 use std::fmt;
@@ -68,7 +68,7 @@ impl HeldOutScores {
         if !self.agrees_with(recorded) {
             eprintln!(
                 "warning: the model in {} scores {self}, but its trial scored {recorded}. It was trained a second \
-                 time, which can end differently on a GPU, on another machine, or with a `command` that ignores its \
+                 time, which can end differently on another kind of GPU or processor, or with a `command` that ignores its \
                  seed. Rounding can also move a regression's ranks. Quote the model's own scores for it.",
                 folder.display()
             );

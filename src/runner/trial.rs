@@ -149,9 +149,7 @@ impl<'a> Setting<'a> {
             Ok(fit) => {
                 let ended = if fit.diverged { Status::Diverged } else { Status::Ok };
                 trial.status = if key.slot.short { Status::Pruned } else { ended };
-                // It differs from the recipe's only if the GPU ran out of memory.
-                let lowered = fit.micro_batch.filter(|_| fit.micro_batch != self.loaded.setup.training.micro_batch);
-                trial.config.extend(lowered.map(|size| ("micro_batch".into(), size as f64)));
+                trial.config.extend(fit.lowered_micro_batch(&self.loaded.setup.training));
                 (trial.steps, trial.curve) = (Some(fit.steps as u32), fit.curve);
             }
             Err(error) => trial.error = Some(error.to_string()),

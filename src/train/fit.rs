@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::models::{Batch, Classifier, Tokens};
 use crate::nn::{Engine, Pass, Targets};
 use crate::random::Stream;
+use crate::study::Training;
 
 /// How training went.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
@@ -18,6 +19,15 @@ pub struct Fit {
     /// The examples that went through the model at once, if the recipe said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub micro_batch: Option<usize>,
+}
+
+impl Fit {
+    /// The setting to record with the trial, if a GPU that ran out of memory made it differ from what was `asked`.
+    pub fn lowered_micro_batch(&self, asked: &Training) -> Option<(String, f64)> {
+        self.micro_batch
+            .filter(|_| self.micro_batch != asked.micro_batch)
+            .map(|size| ("micro_batch".into(), size as f64))
+    }
 }
 
 fn targets(examples: &[&(&Tokens, Label)]) -> Targets {

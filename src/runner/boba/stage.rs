@@ -17,7 +17,7 @@ use crate::stats::mean;
 use crate::study::boba::{Form, MAIN_STAGE, Stage};
 use crate::study::{Answering, Config, Metric, TrainSize};
 use crate::threads::guarded;
-use crate::train::{Answer, Answerer, Course, Recipe};
+use crate::train::{Answer, Answerer, Course, Recipe, in_turn};
 
 /// Where a stage is trained.
 #[derive(Clone, Copy)]
@@ -71,7 +71,7 @@ impl<'a> Stages<'a> {
             device: Some(device.to_string()),
             ..Trial::new(self.design.key(&stage.name, seed), stage.config.clone(), Metric::F1.to_string())
         };
-        let outcome = guarded(|| {
+        let mut train_and_score = || {
             let training = self.trained(stage, seed).map_or_else(|| self.train(stage, seed, machine), Ok)?;
             trained_on.clone_from(&training.hardware);
             let scoring = Instant::now();
@@ -80,9 +80,11 @@ impl<'a> Stages<'a> {
             (trial.examples, trial.train_rows) = (Some(training.rows[0] as u32), Some(training.rows[1] as u32));
             trial.config.insert("parameters".into(), training.parameters as f64);
             trial.config.extend(training.best.map(|(epoch, _)| ("best_epoch".into(), epoch as f64)));
+            trial.config.extend(training.fit.lowered_micro_batch(&self.prepared.models[0].setup.training));
             (trial.steps, trial.curve) = (Some(training.fit.steps as u32), training.fit.curve);
             Ok(training.seconds + scoring.elapsed().as_secs_f64())
-        });
+        };
+        let outcome = guarded(|| in_turn(device, &mut train_and_score));
         trial.seconds = Some(*outcome.as_ref().unwrap_or(&started.elapsed().as_secs_f64()));
         trial.error = outcome.err().map(|error| error.to_string());
         match stored {

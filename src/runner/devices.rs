@@ -1,0 +1,73 @@
+//! Which devices a piece of work runs on, and how many trials each takes at a time.
+
+use super::machine::{available_memory, worker_memory};
+use super::plan::Run;
+use super::prepare::Prepared;
+use crate::error::Result;
+use crate::nn::Device;
+use crate::study::Study;
+use crate::threads::cores;
+
+/// The multiply-adds that a core does in about the time that it takes to open and check a GPU.
+const WHILE_A_GPU_STARTS: f64 = 1e11;
+/// The trials at a time that keep a GPU busy. One of a small model leaves most of the card idle; a second one of a
+/// large model fills the gaps in which the first prepares its data.
+const SMALL_MODEL: usize = 10_000_000;
+const TRIALS_ON_A_GPU: (usize, usize) = (12, 3);
+
+/// Like [`Device::select`], except that `auto` leaves on the CPU what so many of its cores would finish before a GPU
+/// had started. `work` is in multiply-adds.
+pub fn select(name: &str, work: f64, cores: usize) -> Result<Vec<Device>> {
+    if name == "auto" && work < WHILE_A_GPU_STARTS * cores as f64 {
+        Ok(vec![Device::Cpu])
+    } else {
+        Device::select(name)
+    }
+}
+
+/// Loads a study, and chooses its devices by the size of the whole of it, so that shards and resumed runs agree.
+pub fn prepare<'a>(study: &'a Study, name: &str) -> Result<(Prepared<'a>, Vec<Device>)> {
+    // A device that is not there is reported before any download.
+    select(name, 0.0, 1)?;
+    let prepared = Prepared::new(study, name)?;
+    let (cells, protocol) = (&prepared.design.cells, &prepared.design.protocol);
+    let trials = cells.len().saturating_mul(protocol.trials()).saturating_mul(protocol.repeats as usize);
+    let work = match study.boba {
+        None if trials < 10_000 => {
+            let runs = Run::all(&prepared, &cells.iter().collect::<Vec<_>>(), &[]);
+            runs.iter().map(|run| run.cost_left(protocol)).sum()
+        }
+        _ => f64::INFINITY,
+    };
+    let devices = select(name, work, cores().min(trials))?;
+    Ok((prepared, devices))
+}
+
+/// A device for each worker.
+pub fn workers(prepared: &Prepared<'_>, devices: &[Device], jobs: Option<u16>) -> Vec<Device> {
+    let fitting = || (available_memory() / 10 * 9 / worker_memory(prepared).max(1)) as usize;
+    let usual = || {
+        if devices == [Device::Cpu] {
+            return cores().min(fitting());
+        }
+        let is_small = prepared.models.iter().all(|loaded| loaded.tasks[0].size.dense < SMALL_MODEL);
+        let paying = if is_small { TRIALS_ON_A_GPU.0 } else { TRIALS_ON_A_GPU.1 };
+        // A worker mostly sleeps while the card works, so two can share a core.
+        let count = (paying * devices.len()).min(2 * cores());
+        // Only a stage of BoBA keeps models of its own in the host's memory.
+        count.min(if prepared.study.boba.is_some() { fitting() } else { count }).max(devices.len())
+    };
+    devices.iter().copied().cycle().take(jobs.map_or_else(usual, usize::from).max(1)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_auto_moves_brief_work_to_the_cpu() {
+        assert_eq!(select("auto", 1e9, 1).unwrap(), [Device::Cpu]);
+        assert_eq!(select("auto", 1e15, 16).unwrap(), Device::select("auto").unwrap());
+        assert_eq!(select("cuda:0", 1e9, 1).ok(), Device::select("cuda:0").ok());
+    }
+}

@@ -163,7 +163,11 @@ fn the_engines_agree_under_dropout_and_accumulation() {
             case.backward(&mut plain, batch, 0.2);
             let (found, expected) = (fused.take_loss().unwrap() as f32, plain.take_loss().unwrap() as f32);
             assert!(mismatch(&[found], &[expected]) <= 1.0, "{}", case.name);
-            let has_dropout = mismatch(&[found], &case.description.losses[..1]) > 10.0;
+            // The first batch's gradients without dropout are PyTorch's.
+            let (last, spec) =
+                case.classifier.parameters.iter().filter(|(_, spec)| spec.shape.len() == 2).last().unwrap();
+            let without = &case.expected[&format!("gradient.{}", spec.name)];
+            let has_dropout = mismatch(&fused.gradient(last).unwrap(), without) > 100.0;
             assert!(batch > 0 || has_dropout, "{} has no dropout", case.name);
         }
         for (param, spec) in case.classifier.parameters.iter() {

@@ -15,6 +15,7 @@ pub enum EngineKind {
     Reference,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a trial has one engine")]
 pub(super) enum AnyEngine {
     Fused(Fused),
     #[cfg(any(test, feature = "cuda"))]

@@ -62,9 +62,20 @@ def check_families() -> None:
         sizes = [130]
         augmentations = ["none", "eda"]
         protocol = {{ configs = 1, search_seeds = 2, final_seeds = 2, keep = 2 }}
-        search = {{ epochs = 3 }}
-        save_best = true""",
+        search = {{ epochs = 3 }}""",
     )
+
+
+def check_saved_model() -> None:
+    study = f"""{SENTENCES}model = [{{ id = "./tiny", precision = "bf16" }}]
+        sizes = [200]
+        augmentations = ["none"]
+        protocol = {{ configs = 1, search_seeds = 1, final_seeds = 1, keep = 1 }}
+        search = {{ epochs = 8, learning_rate = 3e-4 }}
+        save_best = true"""
+    said = run(study, "cuda:0")[2]
+    assert "saved " in said and "but its trial scored" not in said, said
+    print("a saved model has its trial's scores")
 
 
 def check_boba() -> None:
@@ -110,6 +121,7 @@ def check_full_card() -> None:
 
 if __name__ == "__main__":
     check_families()
+    check_saved_model()
     check_boba()
     check_augmenters()
     check_full_card()

@@ -9,10 +9,12 @@ use crate::threads::locked;
 
 pub struct Card {
     pub(super) backend: Box<dyn Backend>,
-    /// Each copy of a model's starting weights, for as long as the host has the original.
-    resident: Mutex<Vec<(Weak<Vec<f32>>, Arc<Memory>)>>,
+    resident: Mutex<Vec<Resident>>,
     idle: Mutex<Vec<Workspace>>,
 }
+
+/// A parameter's starting values, and their copy on the card, which is kept for as long as the host has them.
+type Resident = (Weak<Vec<f32>>, Arc<Memory>);
 
 /// A stream and the memory that a trial uses on it. The next trial finds everything at the same addresses, so the
 /// stream's graphs serve it too.
@@ -62,7 +64,7 @@ impl Card {
 
     /// The card's copy of `values`, which are uploaded the first time.
     pub(super) fn resident(&self, stream: &mut dyn Stream, values: &Arc<Vec<f32>>) -> Result<Arc<Memory>> {
-        let find = |resident: &[(Weak<Vec<f32>>, Arc<Memory>)]| {
+        let find = |resident: &[Resident]| {
             let found = resident.iter().find(|(original, _)| original.as_ptr() == Arc::as_ptr(values));
             found.map(|(_, memory)| Arc::clone(memory))
         };

@@ -1,10 +1,18 @@
 //! Bias and activation in one pass, which also leaves the slopes that the backward pass needs.
 
+use super::cores::{share, whole_rows};
 use super::simd::{exp, polynomial, sigmoid, tanh, vectorised};
 use crate::nn::Activation;
 
 /// Replaces each row of `data` with `activation(row + bias)`. `slopes` is empty, or receives the derivatives.
 pub fn activate(activation: Activation, data: &mut [f32], bias: &[f32], slopes: &mut [f32]) {
+    let part = whole_rows(bias.len());
+    let mut slopes = slopes.chunks_mut(part);
+    let parts = data.chunks_mut(part).map(|data| (data, slopes.next().unwrap_or_default()));
+    share(parts, |(data, slopes)| activate_rows(activation, data, bias, slopes));
+}
+
+fn activate_rows(activation: Activation, data: &mut [f32], bias: &[f32], slopes: &mut [f32]) {
     macro_rules! apply {
         ($function:expr) => {
             vectorised!(if slopes.is_empty() {

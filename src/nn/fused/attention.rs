@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::matmul::{View, matmul};
+use super::cores::{PART, share};
+use super::matmul::matmul;
 use super::norm::apply_mask;
 use super::simd::{add_scaled, dot, exp, sum, vectorised};
+use super::view::{View, ViewMut};
 use super::{Buffer, Fused, Value};
 use crate::nn::Attention;
 use crate::nn::mask::Mask;
@@ -47,16 +49,13 @@ impl Block {
         row * width + self.cols.start..row * width + self.cols.end
     }
 
-    /// For each score, in order: the cells of its query and of its row in a relative term's table.
+    /// For each score, in order: the row of its query, and its row in a relative term's table.
     #[inline(always)]
-    fn relative_cells<'a>(
-        &'a self,
-        width: usize,
-        index: &'a [u32],
-    ) -> impl Iterator<Item = (Range<usize>, Range<usize>)> + 'a {
-        index[self.first_pair..][..self.scores.len()].iter().enumerate().map(move |(pair, &row)| {
-            (self.cells(width, self.queries.start + pair / self.keys.len()), self.cells(width, row as usize))
-        })
+    fn relative_rows<'a>(&'a self, index: &'a [u32]) -> impl Iterator<Item = (usize, usize)> + 'a {
+        index[self.first_pair..][..self.scores.len()]
+            .iter()
+            .enumerate()
+            .map(move |(pair, &row)| (self.queries.start + pair / self.keys.len(), row as usize))
     }
 }
 
@@ -77,49 +76,85 @@ fn softmax(scores: &mut [f32], keys: usize, scale: f32) {
     }
 }
 
+/// Cuts `data`, which is `width` wide, into each block's part. `rows` says whether it has the queries' or the keys' rows.
+fn cut<'a>(data: &'a mut [f32], width: usize, blocks: &[Block], rows: fn(&Block) -> usize) -> Vec<ViewMut<'a>> {
+    let (mut rest, mut parts) = (ViewMut::new(data, width), Vec::with_capacity(blocks.len()));
+    for heads in blocks.chunks(blocks.first().map_or(1, |block| width / block.cols.len())) {
+        let mut sequence = rest.take_rows(rows(&heads[0]));
+        parts.extend(heads.iter().map(|block| sequence.take_cols(block.cols.len())));
+    }
+    parts
+}
+
+/// Does `work` on each block, with its part of `scores`, its item of `outputs`, and scratch memory as long as its scores.
+fn for_each_block<T: Send>(
+    blocks: &[Block],
+    mut scores: &mut [f32],
+    outputs: impl IntoIterator<Item = T>,
+    work: impl Fn(&Block, &mut [f32], T, &mut [f32]) + Sync,
+) {
+    // A score costs far more than an element of a pass over memory, so a part has fewer of them.
+    let mut parts: Vec<Vec<(&Block, &mut [f32], T)>> = Vec::new();
+    for (block, output) in blocks.iter().zip(outputs) {
+        let own;
+        (own, scores) = std::mem::take(&mut scores).split_at_mut(block.scores.len());
+        match parts.last_mut() {
+            Some(part) if block.scores.end - part[0].0.scores.start <= PART / 4 => part.push((block, own, output)),
+            _ => parts.push(vec![(block, own, output)]),
+        }
+    }
+    let largest = blocks.iter().map(|block| block.scores.len()).max().unwrap_or(0);
+    share(parts.into_iter(), |part| {
+        let mut scratch = Buffer::stale(largest);
+        for (block, scores, output) in part {
+            work(block, scores, output, &mut scratch[..block.scores.len()]);
+        }
+    });
+}
+
 pub fn attend(engine: &mut Fused, attention: &Attention<'_, Value>) -> Value {
-    let (query, key, value) = (attention.query.clone(), attention.key.clone(), attention.value.clone());
+    let inputs = [attention.query, attention.key, attention.value].map(Value::clone);
     let relative: Vec<(Value, Value, Vec<u32>)> =
         attention.relative.iter().map(|term| (term.query.clone(), term.table.clone(), term.index.to_vec())).collect();
-    let (width, blocks) = (query.cols, Block::all(attention));
-    let scale = ((width / attention.heads) as f32).sqrt().recip();
-    let largest = blocks.iter().map(|block| block.scores.len()).max().unwrap_or(0);
+    let (width, heads, blocks) = (attention.query.cols, attention.heads, Block::all(attention));
+    let scale = ((width / heads) as f32).sqrt().recip();
     let mask = engine.masks.draw().unwrap_or(Mask::NONE);
 
-    let mut out = Buffer::stale(query.data.len());
+    let [query, key, value] = inputs.each_ref().map(|input| &input.data[..]);
+    let terms: Vec<_> =
+        relative.iter().map(|(query, table, index)| (&query.data[..], &table.data[..], index)).collect();
+    let mut out = Buffer::stale(query.len());
     let mut probabilities = Buffer::stale(blocks.last().map_or(0, |block| block.scores.end));
-    let mut scratch = Buffer::stale(largest);
-    for block in &blocks {
-        let (keys, scores) = (block.keys.len(), &mut probabilities[block.scores.clone()]);
-        let (q, k) = (block.view(&query.data, width, &block.queries), block.view(&key.data, width, &block.keys));
-        matmul(scores, keys, false, q, k.transposed());
-        let kept = &mut scratch[..scores.len()];
+    let outputs = cut(&mut out, width, &blocks, |block| block.queries.len());
+    for_each_block(&blocks, &mut probabilities, outputs, |block, scores, out, kept| {
+        let keys = block.keys.len();
+        let (q, k) = (block.view(query, width, &block.queries), block.view(key, width, &block.keys));
+        matmul(ViewMut::new(scores, keys), false, q, k.transposed());
         vectorised!({
-            for (query, table, index) in &relative {
-                for (score, (q, t)) in scores.iter_mut().zip(block.relative_cells(width, index)) {
-                    *score += dot(&query.data[q], &table.data[t]);
+            for (query, table, index) in &terms {
+                for (score, (q, t)) in scores.iter_mut().zip(block.relative_rows(index)) {
+                    *score += dot(&query[block.cells(width, q)], &table[block.cells(width, t)]);
                 }
             }
             softmax(scores, keys, scale);
             apply_mask(kept, scores, mask, block.scores.start);
         });
-        let first = block.cells(width, block.queries.start).start;
-        matmul(&mut out[first..], width, false, View::new(kept, keys), block.view(&value.data, width, &block.keys));
-    }
+        matmul(out, false, View::new(kept, keys), block.view(value, width, &block.keys));
+    });
 
     engine.record(out, width, move |d_out, _| {
-        let [mut dq, mut dk, mut dv] = [&query, &key, &value].map(|input| Buffer::stale(input.data.len()));
+        let [query, key, value] = inputs.each_ref().map(|input| &input.data[..]);
+        let [mut dq, mut dk, mut dv] = [query, key, value].map(|input| Buffer::stale(input.len()));
         let mut d_scores = Buffer::stale(probabilities.len());
-        for block in &blocks {
+        let [dk_parts, dv_parts] = [&mut dk, &mut dv].map(|data| cut(data, width, &blocks, |block| block.keys.len()));
+        let outputs = cut(&mut dq, width, &blocks, |block| block.queries.len()).into_iter().zip(dk_parts).zip(dv_parts);
+        for_each_block(&blocks, &mut d_scores, outputs, |block, ds, ((dq, dk), dv), scratch| {
             let (keys, p) = (block.keys.len(), &probabilities[block.scores.clone()]);
-            let first_query = block.cells(width, block.queries.start).start;
-            let first_key = block.cells(width, block.keys.start).start;
             let d_out = block.view(&d_out, width, &block.queries);
-            let (scratch, ds) = (&mut scratch[..p.len()], &mut d_scores[block.scores.clone()]);
 
             vectorised!(apply_mask(scratch, p, mask, block.scores.start));
-            matmul(&mut dv[first_key..], width, false, View::new(scratch, keys).transposed(), d_out);
-            matmul(scratch, keys, false, d_out, block.view(&value.data, width, &block.keys).transposed());
+            matmul(dv, false, View::new(scratch, keys).transposed(), d_out);
+            matmul(ViewMut::new(scratch, keys), false, d_out, block.view(value, width, &block.keys).transposed());
             vectorised!({
                 apply_mask(ds, scratch, mask, block.scores.start);
                 for (ds, p) in ds.chunks_exact_mut(keys).zip(p.chunks_exact(keys)) {
@@ -128,22 +163,37 @@ pub fn attend(engine: &mut Fused, attention: &Attention<'_, Value>) -> Value {
                 }
             });
             let ds = View::new(ds, keys);
-            matmul(&mut dq[first_query..], width, false, ds, block.view(&key.data, width, &block.keys));
-            matmul(&mut dk[first_key..], width, false, ds.transposed(), block.view(&query.data, width, &block.queries));
-        }
+            matmul(dq, false, ds, block.view(key, width, &block.keys));
+            matmul(dk, false, ds.transposed(), block.view(query, width, &block.queries));
+        });
         for (query, table, index) in &relative {
-            let (mut d_query, mut d_table) = (Buffer::zeros(query.data.len()), Buffer::zeros(table.data.len()));
-            vectorised!(for block in &blocks {
-                for (&ds, (q, t)) in d_scores[block.scores.clone()].iter().zip(block.relative_cells(width, index)) {
-                    add_scaled(&mut d_query[q.clone()], &table.data[t.clone()], ds);
-                    add_scaled(&mut d_table[t], &query.data[q], ds);
-                }
-            });
-            query.gradient.add(d_query);
-            table.gradient.add(d_table);
+            add_relative_gradients(query, table, index, &blocks, heads, &d_scores);
         }
-        query.gradient.add(dq);
-        key.gradient.add(dk);
-        value.gradient.add(dv);
+        inputs.iter().zip([dq, dk, dv]).for_each(|(input, gradient)| input.gradient.add(gradient));
     })
+}
+
+/// Every sequence adds to the same rows of `table`, so a part of this work is a whole head.
+fn add_relative_gradients(
+    query: &Value,
+    table: &Value,
+    index: &[u32],
+    blocks: &[Block],
+    heads: usize,
+    d_scores: &[f32],
+) {
+    let (width, queries, rows) = (query.cols, &query.data[..], &table.data[..]);
+    let (mut d_query, mut d_table) = (Buffer::zeros(queries.len()), Buffer::zeros(rows.len()));
+    let [mut of_query, mut of_table] = [&mut d_query, &mut d_table].map(|data| ViewMut::new(data, width));
+    let parts = (0..heads).map(|head| (head, of_query.take_cols(width / heads), of_table.take_cols(width / heads)));
+    share(parts, |(head, mut d_query, mut d_table)| {
+        vectorised!(for block in blocks.iter().skip(head).step_by(heads) {
+            for (&ds, (q, t)) in d_scores[block.scores.clone()].iter().zip(block.relative_rows(index)) {
+                add_scaled(d_query.row(q), &rows[block.cells(width, t)], ds);
+                add_scaled(d_table.row(t), &queries[block.cells(width, q)], ds);
+            }
+        });
+    });
+    query.gradient.add(d_query);
+    table.gradient.add(d_table);
 }

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use super::activation::activate;
-use super::matmul::{View, matmul, steady_matmul};
+use super::cores::{PART, share, strip_width};
 use super::simd::{add_to, vectorised};
+use super::view::{View, ViewMut};
 use super::{Buffer, Fused, Store, Value};
 use crate::nn::{Activation, Linear, Param};
 
@@ -18,8 +19,8 @@ pub fn linear(engine: &mut Fused, x: &Value, layer: Linear, activation: Activati
     let weight = weight_of(&engine.store, layer);
     let outputs = weight.cols;
     let mut y = Buffer::stale(x.rows() * outputs);
-    let product = if engine.steady { steady_matmul } else { matmul };
-    product(&mut y, outputs, false, View::new(&x.data, x.cols), weight);
+    let product = engine.product;
+    product(ViewMut::new(&mut y, outputs), false, View::new(&x.data, x.cols), weight);
 
     let curved = activation != Activation::Identity;
     let mut slopes = Buffer::stale(if curved && engine.training() { y.len() } else { 0 });
@@ -31,16 +32,19 @@ pub fn linear(engine: &mut Fused, x: &Value, layer: Linear, activation: Activati
 
     let (input, inputs, input_gradient) = (Rc::clone(&x.data), x.cols, x.gradient.clone());
     engine.record(y, outputs, move |mut dy, store| {
-        vectorised!(for (dy, slope) in dy.iter_mut().zip(slopes.iter()) {
-            *dy *= slope;
+        share(dy.chunks_mut(PART).zip(slopes.chunks(PART)), |(dy, slopes)| {
+            vectorised!(for (dy, slope) in dy.iter_mut().zip(slopes) {
+                *dy *= slope;
+            });
         });
         if let Some(bias) = layer.bias {
             add_rows(store[bias].gradient(), &dy);
         }
         let (x, dy) = (View::new(&input, inputs), View::new(&dy, outputs));
         let (left, right) = if layer.inputs_first { (x, dy) } else { (dy, x) };
-        matmul(store[layer.weight].gradient(), right.cols, true, left.transposed(), right);
-        input_gradient.write_with(|dx, add| matmul(dx, inputs, add, dy, weight_of(store, layer).transposed()));
+        product(ViewMut::new(store[layer.weight].gradient(), right.cols), true, left.transposed(), right);
+        let weight = weight_of(store, layer).transposed();
+        input_gradient.write_with(|dx, add| product(ViewMut::new(dx, inputs), add, dy, weight));
     })
 }
 
@@ -55,7 +59,10 @@ pub fn shift(engine: &mut Fused, x: &Value, bias: Param) -> Value {
 }
 
 fn add_rows(total: &mut [f32], rows: &[f32]) {
-    vectorised!(for row in rows.chunks_exact(total.len()) {
-        add_to(total, row);
+    let (cols, width) = (total.len(), strip_width(rows.len(), total.len()));
+    share(total.chunks_mut(width).enumerate(), |(strip, total)| {
+        vectorised!(for row in rows.chunks_exact(cols) {
+            add_to(total, &row[strip * width..]);
+        });
     });
 }

@@ -1,7 +1,8 @@
 //! The recurrence of an LSTM, with every sequence of the batch taking each step together.
 
-use super::matmul::{View, matmul};
+use super::matmul::matmul;
 use super::simd::{add_to, sigmoid, tanh, vectorised};
+use super::view::{View, ViewMut};
 use super::{Buffer, Fused, Value};
 use crate::nn::{Packing, Param};
 
@@ -23,7 +24,8 @@ pub fn lstm(engine: &mut Fused, inputs: &Value, recurrent: Param, packing: &Pack
     let [mut hidden, mut cell] = [(); 2].map(|()| Buffer::zeros(sequences * size));
     let mut product = Buffer::stale(sequences * width);
     for step in &steps {
-        matmul(&mut product, width, false, View::new(&hidden, size), engine.store[recurrent].matrix().transposed());
+        let weight = engine.store[recurrent].matrix().transposed();
+        matmul(ViewMut::new(&mut product, width), false, View::new(&hidden, size), weight);
         vectorised!(for &(sequence, row) in step {
             let (h, c, g) =
                 (&mut hidden[at(sequence, size)], &mut cell[at(sequence, size)], &mut gates[at(row, width)]);
@@ -64,10 +66,10 @@ pub fn lstm(engine: &mut Fused, inputs: &Value, recurrent: Param, packing: &Pack
                 }
                 d_gates[at(row, width)].copy_from_slice(dg);
             });
-            matmul(&mut d_hidden, size, false, View::new(&d_product, width), store[recurrent].matrix());
+            matmul(ViewMut::new(&mut d_hidden, size), false, View::new(&d_product, width), store[recurrent].matrix());
         }
         let (left, right) = (View::new(&d_gates, width).transposed(), View::new(&hidden_before, size));
-        matmul(store[recurrent].gradient(), size, true, left, right);
+        matmul(ViewMut::new(store[recurrent].gradient(), size), true, left, right);
         input_gradient.add(d_gates);
     })
 }

@@ -1,68 +1,95 @@
-//! Matrix products over views into slices.
+//! Matrix products: which kernel computes each, and how its result is cut into parts for idle cores.
 
-/// A matrix inside a slice. One of its strides is 1.
-#[derive(Clone, Copy)]
-pub struct View<'a> {
-    pub data: &'a [f32],
-    pub rows: usize,
-    pub cols: usize,
-    pub row_stride: usize,
-    pub col_stride: usize,
-}
+use std::ops::Range;
 
-impl<'a> View<'a> {
-    /// All of `data`, row by row.
-    pub fn new(data: &'a [f32], cols: usize) -> Self {
-        Self::block(data, data.len() / cols, cols, cols)
-    }
+use super::cores::{share, threads};
+use super::view::{View, ViewMut};
+#[cfg(target_arch = "x86_64")]
+use super::{packed, wide};
 
-    /// The first `cols` of every `row_stride` elements.
-    pub fn block(data: &'a [f32], rows: usize, cols: usize, row_stride: usize) -> Self {
-        Self { data, rows, cols, row_stride, col_stride: 1 }
-    }
+/// Writes `a b` to the first argument, or with the second adds it. `a` and `b` are the last two.
+pub type Product = fn(ViewMut<'_>, bool, View<'_>, View<'_>);
 
-    pub fn transposed(self) -> Self {
-        Self { rows: self.cols, cols: self.rows, row_stride: self.col_stride, col_stride: self.row_stride, ..self }
-    }
-}
+/// A product of fewer multiply-adds than this stays on one thread.
+pub const WORTH_SHARING: usize = 1 << 22;
 
-/// Writes `a b` to `out`, whose rows are `out_stride` apart, or with `add` adds it.
-pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
-    check_sizes(out_stride, a, b);
+/// Whether this processor can multiply in bf16, which takes AVX-512 BF16.
+pub fn has_bf16() -> bool {
     #[cfg(target_arch = "x86_64")]
-    if a.rows.min(a.cols).min(b.cols) >= 256 && super::packed::suits() {
-        // SAFETY: `suits` has found the instructions that the kernel uses.
-        return unsafe { super::packed::matmul(out, out_stride, add, a, b) };
+    return wide::has_bf16();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// The [`Product`] in f32.
+pub fn matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
+    #[cfg(target_arch = "x86_64")]
+    if wide::suits(a, b) {
+        return wide::matmul::<false>(out, add, a, b);
+    } else if a.rows.min(a.cols).min(b.cols) >= 256 && packed::suits() {
+        return in_parts(packed::matmul, out, add, a, b);
     }
-    portable(out, out_stride, add, a, b);
+    in_parts(portable, out, add, a, b);
 }
 
 /// As [`matmul`]. With AVX2, a row of the result has the same bits whatever other rows `a` has.
-pub fn steady_matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
-    check_sizes(out_stride, a, b);
+pub fn steady_matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
     #[cfg(target_arch = "x86_64")]
-    if super::packed::runs() {
-        // SAFETY: `runs` has found the instructions that the kernel uses.
-        return unsafe { super::packed::matmul(out, out_stride, add, a, b) };
+    if packed::runs() {
+        return in_parts(packed::matmul, out, add, a, b);
     }
-    portable(out, out_stride, add, a, b);
+    in_parts(portable, out, add, a, b);
 }
 
-fn check_sizes(out_stride: usize, a: View<'_>, b: View<'_>) {
-    assert!(a.cols == b.rows && b.cols <= out_stride && a.rows * a.cols * b.cols > 0);
+/// The [`Product`] of `a` and `b` rounded to bf16, summed in f32. Without [`has_bf16`] it is [`matmul`].
+pub fn bf16_matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
+    #[cfg(target_arch = "x86_64")]
+    if wide::has_bf16() {
+        return wide::matmul::<true>(out, add, a, b);
+    }
+    matmul(out, add, a, b);
 }
 
-fn portable(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
-    let fits = |view: View<'_>| (view.rows - 1) * view.row_stride + (view.cols - 1) * view.col_stride < view.data.len();
-    assert!(fits(a) && fits(b) && (a.rows - 1) * out_stride + b.cols <= out.len());
-    // SAFETY: the assertion keeps every element inside its slice, and `out` is borrowed mutably, so it overlaps
-    // neither input.
+pub fn check_sizes(out: &ViewMut<'_>, a: View<'_>, b: View<'_>) {
+    assert!(a.fits() && b.fits() && a.cols == b.rows && (out.rows(), out.cols()) == (a.rows, b.cols));
+}
+
+/// Gives each thread a block of the result for `kernel`, which knows nothing of threads.
+///
+/// The `gemm` crate orders a sum by its length alone, unless the result is at most 64 by 64, has at most 256 cells, or
+/// is one row or column. So no side is cut shorter than 128, and a result with a side under 3 is not cut.
+fn in_parts(kernel: Product, mut out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
+    const SHORTEST: usize = 128;
+    check_sizes(&out, a, b);
+    if a.rows * a.cols * b.cols < WORTH_SHARING || a.rows.min(b.cols) < 3 {
+        return kernel(out, add, a, b);
+    }
+    let cut = |len: usize, wanted: usize| -> Vec<Range<usize>> {
+        let count = wanted.min(len / SHORTEST).max(1);
+        let bound = |nth: usize| if nth == count { len } else { len * nth / count / 16 * 16 };
+        (0..count).map(|nth| bound(nth)..bound(nth + 1)).collect()
+    };
+    let threads = threads();
+    let (strips, mut parts) = (cut(b.cols, threads), Vec::new());
+    for rows in cut(a.rows, threads / strips.len()) {
+        let mut band = out.take_rows(rows.len());
+        for cols in &strips {
+            parts.push((band.take_cols(cols.len()), a.part(rows.clone(), 0..a.cols), b.part(0..b.rows, cols.clone())));
+        }
+    }
+    share(parts.into_iter(), |(out, a, b)| kernel(out, add, a, b));
+}
+
+fn portable(mut out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
+    check_sizes(&out, a, b);
+    let (cells, out_stride) = out.raw();
+    // SAFETY: the check keeps every element inside its view, and `out` owns its cells, so it overlaps neither input.
     unsafe {
         gemm::gemm(
             a.rows,
             b.cols,
             a.cols,
-            out.as_mut_ptr(),
+            cells,
             1,
             out_stride as isize,
             add,
@@ -85,15 +112,75 @@ fn portable(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::nn::fused::cores::on_cores;
+    use crate::random::Stream;
 
-    type Kernel = fn(&mut [f32], usize, bool, View<'_>, View<'_>);
+    /// Rows by length of sum by columns. They lie on both sides of each size at which some kernel changes its ways.
+    #[rustfmt::skip]
+    const SHAPES: [[usize; 3]; 14] = [
+        [301, 769, 530], [1030, 513, 129], [257, 1301, 257], [65, 1025, 64], [64, 1025, 64], [33, 600, 700],
+        [700, 600, 33], [3, 3000, 700], [2, 3000, 800], [1, 4200, 1100], [1100, 4200, 1], [1500, 2, 1500],
+        [600, 17, 600], [384, 64, 384],
+    ];
+
+    /// Calls `check` with normal numbers in each shape and each layout, and with a function that gives a product's bits.
+    fn for_each_product(check: impl Fn(&dyn Fn(Product) -> Vec<u32>, &str)) {
+        let mut rng = Stream::new(1).rng();
+        for [m, k, n] in SHAPES {
+            let [a, b, before] = [m * k, k * n, m * n].map(|len| Vec::from_iter((0..len).map(|_| rng.normal() as f32)));
+            for case in 0..4 {
+                let a = if case & 1 > 0 { View::new(&a, m).transposed() } else { View::new(&a, k) };
+                let b = if case & 2 > 0 { View::new(&b, k).transposed() } else { View::new(&b, n) };
+                let bits = |product: Product| {
+                    let mut out = before.clone();
+                    product(ViewMut::new(&mut out, n), case != 2, a, b);
+                    out.into_iter().map(f32::to_bits).collect()
+                };
+                check(&bits, &format!("{m} x {k} x {n}, case {case}"));
+            }
+        }
+    }
+
+    #[test]
+    fn a_product_has_the_same_bits_on_any_number_of_cores() {
+        let with_gemm: Product = |out, add, a, b| in_parts(portable, out, add, a, b);
+        for_each_product(|bits, case| {
+            for product in [matmul, steady_matmul, bf16_matmul, with_gemm] {
+                let alone = on_cores(1, || bits(product));
+                assert!([2, 12].iter().all(|&cores| on_cores(cores, || bits(product)) == alone), "{case}");
+            }
+        });
+    }
+
+    /// Stored trials were computed by that crate, and must repeat exactly.
+    #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn with_avx_512_a_product_has_the_bits_of_the_gemm_crate() {
+        if wide::runs() {
+            for_each_product(|bits, case| assert!(bits(matmul) == bits(portable), "{case}"));
+        }
+    }
+
+    #[test]
+    fn bf16_rounds_each_factor_to_the_nearest_and_a_tie_to_even() {
+        let step = 2f32.powi(-7);
+        let given = [0.25, 0.5, 0.75, 1.5].map(|steps| 1.0 + steps * step);
+        let expected = if has_bf16() { [0.0, 0.0, 1.0, 2.0].map(|steps| 1.0 + steps * step) } else { given };
+        let one = View::new(&[1.0], 1);
+        for (a, b) in [(View::new(&given, 1), one), (one, View::new(&given, 4))] {
+            let mut found = [0.0; 4];
+            bf16_matmul(ViewMut::new(&mut found, b.cols), false, a, b);
+            assert_eq!(found, expected);
+        }
+    }
 
     /// Small whole numbers make every sum exact, in any order.
     #[test]
     fn every_kernel_gives_the_plain_product_at_any_shape() {
-        let mut rng = crate::random::Stream::new(1).rng();
+        let mut rng = Stream::new(1).rng();
         for case in 0..300 {
-            let [m, k, n] = [[20, 20, 40], [9, 900, 400], [14, 3, 2]][case % 3].map(|most| 1 + rng.below(most));
+            let [m, k, n] = [[20, 20, 40], [9, 900, 400], [14, 3, 2], [150, 70, 150], [40, 1100, 90]][case % 5]
+                .map(|most| 1 + rng.below(most));
             let mut fill = |len: usize| (0..len).map(|_| rng.below(7) as f32 - 3.0).collect::<Vec<f32>>();
             let (a, b, before) = (fill((m + 1) * (k + 1)), fill((k + 1) * (n + 1)), fill(m * (n + 2)));
             let view = |data, rows: usize, cols: usize, turned: bool| match turned {
@@ -107,9 +194,9 @@ mod tests {
                 let cell = &mut expected[i * (n + 2) + j];
                 *cell = f32::from(add) * *cell + (0..k).map(|l| at(a, i, l) * at(b, l, j)).sum::<f32>();
             }
-            for kernel in [matmul as Kernel, steady_matmul] {
+            for kernel in [matmul, steady_matmul, bf16_matmul] {
                 let mut found = before.clone();
-                kernel(&mut found, n + 2, add, a, b);
+                kernel(ViewMut::new(&mut found, n + 2).take_cols(n), add, a, b);
                 assert!(found == expected, "{m} x {k} x {n}, case {case}");
             }
         }
@@ -118,13 +205,18 @@ mod tests {
     #[test]
     #[cfg(target_arch = "x86_64")]
     fn a_steady_row_has_the_same_bits_in_any_batch() {
-        let mut rng = crate::random::Stream::new(1).rng();
+        let mut rng = Stream::new(1).rng();
         let [a, b] = [300, 260].map(|rows| (0..rows * 1000).map(|_| rng.normal() as f32).collect::<Vec<f32>>());
         let first_row = |rows: usize| {
             let mut out = vec![0.0; rows * 260];
-            steady_matmul(&mut out, 260, false, View::new(&a[..rows * 1000], 1000), View::new(&b, 1000).transposed());
+            steady_matmul(
+                ViewMut::new(&mut out, 260),
+                false,
+                View::new(&a[..rows * 1000], 1000),
+                View::new(&b, 1000).transposed(),
+            );
             out[..260].to_vec()
         };
-        assert!(!super::super::packed::runs() || [1, 2, 7, 64].iter().all(|&rows| first_row(rows) == first_row(300)));
+        assert!(!packed::runs() || [1, 2, 7, 64].iter().all(|&rows| first_row(rows) == first_row(300)));
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! candle's automatic differentiation allocates and adds for every edge, and makes an embedding's gradient dense.
 //! Here an operation keeps only what its gradient needs, buffers are reused, and the optimiser works in place.
-//! An engine uses one thread: trials run side by side instead, so no score depends on the number of cores.
+//! Trials run side by side, an engine to a core, and borrow the cores that are left. No score depends on how many.
 
 mod activation;
 mod attention;
 mod buffer;
+mod cores;
 mod inference;
 mod linear;
 mod loss;
@@ -16,18 +17,31 @@ mod mix;
 mod norm;
 #[cfg(target_arch = "x86_64")]
 mod packed;
+#[cfg(target_arch = "x86_64")]
+mod panels;
 mod rows;
 mod simd;
 mod store;
+#[cfg(test)]
+mod tests;
 mod value;
+mod view;
+#[cfg(target_arch = "x86_64")]
+mod wide;
+
+use std::rc::Rc;
 
 use super::mask::Masks;
-use super::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Parameters, Pass, Snapshot, Targets, Update};
+use super::{
+    Activation, Attention, Engine, Linear, Norm, Packing, Param, Parameters, Pass, Precision, Snapshot, Targets, Update,
+};
 use crate::error::Result;
 use crate::random::Stream;
 use buffer::Buffer;
+use cores::Seat;
 pub use inference::likeliest;
 pub use loss::softmax;
+use matmul::{Product, bf16_matmul, matmul, steady_matmul};
 use store::Store;
 use value::{Gradient, Value};
 
@@ -38,21 +52,48 @@ pub struct Fused {
     /// The backward passes of the operations so far; `None` when evaluating.
     tape: Option<Vec<Backward>>,
     frozen: bool,
-    steady: bool,
+    /// What linear layers multiply with.
+    product: Product,
     masks: Masks,
     loss: f64,
+    /// While it is held, this thread's core is not lent to other engines.
+    _seat: Rc<Seat>,
 }
 
 impl Fused {
     /// `stream` decides the parameters that start at random.
     pub fn new(parameters: &Parameters, stream: &Stream) -> Self {
         let store = Store::new(parameters, stream);
-        Self { store, tape: None, frozen: false, steady: false, masks: Masks::default(), loss: 0.0 }
+        Self {
+            store,
+            tape: None,
+            frozen: false,
+            product: matmul,
+            masks: Masks::default(),
+            loss: 0.0,
+            _seat: Seat::take(),
+        }
     }
 
     /// This engine, with each sequence rounded alike in any batch, at some cost in speed. That needs AVX2.
     pub fn steady(self) -> Self {
-        Self { steady: true, ..self }
+        Self { product: steady_matmul, ..self }
+    }
+
+    /// This engine, with its linear layers' products in bf16 if `precision` says so and [`Self::has_bf16`]. Their sums,
+    /// every other operation, and the weights, gradients and moments stay in f32.
+    pub fn with_precision(self, precision: Precision) -> Self {
+        if precision == Precision::Bf16 && Self::has_bf16() { Self { product: bf16_matmul, ..self } } else { self }
+    }
+
+    /// Whether this processor can multiply in bf16, which takes AVX-512 BF16.
+    pub fn has_bf16() -> bool {
+        matmul::has_bf16()
+    }
+
+    /// Runs `work` with `count` cores for this thread's engines, in place of their share of the idle ones.
+    pub fn on_cores<T>(count: usize, work: impl FnOnce() -> T) -> T {
+        cores::on_cores(count, work)
     }
 
     fn training(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Dropout, alone and fused with the residual and LayerNorm.
 
+use super::cores::{self, PART, strip_width, whole_rows};
 use super::simd::{add_to, dot, sum, sum_pairs, vectorised};
 use super::{Buffer, Fused, Value};
 use crate::nn::Norm;
@@ -15,7 +16,9 @@ pub fn apply_mask(out: &mut [f32], x: &[f32], mask: Mask, first: usize) {
 
 fn masked(x: &[f32], mask: Mask) -> Buffer {
     let mut out = Buffer::stale(x.len());
-    vectorised!(apply_mask(&mut out, x, mask, 0));
+    cores::share(out.chunks_mut(PART).zip(x.chunks(PART)).enumerate(), |(nth, (out, x))| {
+        vectorised!(apply_mask(out, x, mask, nth * PART));
+    });
     out
 }
 
@@ -27,43 +30,49 @@ pub fn dropout(engine: &mut Fused, x: &Value) -> Value {
 
 pub fn norm(engine: &mut Fused, x: &Value, residual: Option<&Value>, norm: Norm) -> Value {
     let mask = norm.after_dropout.then(|| engine.masks.draw()).flatten().unwrap_or(Mask::NONE);
-    let (cols, share) = (x.cols, (x.cols as f32).recip());
+    let (cols, share, part) = (x.cols, (x.cols as f32).recip(), whole_rows(x.cols));
     let (gain, bias) = (engine.store[norm.gain].values(), engine.store[norm.bias].values());
     let (mut y, mut standard) = (Buffer::stale(x.data.len()), Buffer::stale(x.data.len()));
     let mut scales = Buffer::stale(x.rows());
-    vectorised!(for (row, (y, z)) in y.chunks_exact_mut(cols).zip(standard.chunks_exact_mut(cols)).enumerate() {
-        match residual {
-            Some(residual) => {
-                for (col, ((z, x), residual)) in z.iter_mut().zip(x.row(row)).zip(residual.row(row)).enumerate() {
-                    *z = x.mul_add(mask.factor(row * cols + col), *residual);
+    let (input, added) = (&x.data[..], residual.map(|residual| &residual.data[..]));
+    let parts = y.chunks_mut(part).zip(standard.chunks_mut(part)).zip(scales.chunks_mut(part / cols));
+    cores::share(parts.enumerate(), |(nth, ((y, z), scales))| {
+        let rows = y.chunks_exact_mut(cols).zip(z.chunks_exact_mut(cols)).zip(scales);
+        vectorised!(for (((y, z), kept_scale), first) in rows.zip((nth * part..).step_by(cols)) {
+            let (x, mask) = (&input[first..][..cols], mask);
+            match added {
+                Some(residual) => {
+                    for (col, ((z, x), residual)) in z.iter_mut().zip(x).zip(&residual[first..]).enumerate() {
+                        *z = x.mul_add(mask.factor(first + col), *residual);
+                    }
                 }
+                None => apply_mask(z, x, mask, first),
             }
-            None => apply_mask(z, x.row(row), mask, row * cols),
-        }
-        let mean = sum(z) * share;
-        let scale = (sum_pairs(z, z, |z, _| (z - mean) * (z - mean)) * share + norm.epsilon).sqrt().recip();
-        for (((y, z), gain), bias) in y.iter_mut().zip(z).zip(gain).zip(bias) {
-            *z = (*z - mean) * scale;
-            *y = z.mul_add(*gain, *bias);
-        }
-        scales[row] = scale;
+            let mean = sum(z) * share;
+            let scale = (sum_pairs(z, z, |z, _| (z - mean) * (z - mean)) * share + norm.epsilon).sqrt().recip();
+            for (((y, z), gain), bias) in y.iter_mut().zip(z).zip(gain).zip(bias) {
+                *z = (*z - mean) * scale;
+                *y = z.mul_add(*gain, *bias);
+            }
+            *kept_scale = scale;
+        });
     });
 
     let (input_gradient, residual_gradient) = (x.gradient.clone(), residual.map(|value| value.gradient.clone()));
     engine.record(y, cols, move |mut dy, store| {
-        let (mut gain_sum, mut bias_sum) = (Buffer::zeros(cols), Buffer::zeros(cols));
+        let [gain_sum, bias_sum] = parameter_gradients(&dy, &standard, cols);
         let gain = store[norm.gain].values();
-        vectorised!(for ((dy, z), scale) in dy.chunks_exact_mut(cols).zip(standard.chunks_exact(cols)).zip(&*scales) {
-            let sums = gain_sum.iter_mut().zip(bias_sum.iter_mut());
-            for (((dy, z), gain), (gain_sum, bias_sum)) in dy.iter_mut().zip(z).zip(gain).zip(sums) {
-                *gain_sum = dy.mul_add(*z, *gain_sum);
-                *bias_sum += *dy;
-                *dy *= gain;
-            }
-            let (mean, along) = (sum(dy) * share, dot(dy, z) * share);
-            for (dy, z) in dy.iter_mut().zip(z) {
-                *dy = z.mul_add(-along, *dy - mean) * scale;
-            }
+        let parts = dy.chunks_mut(part).zip(standard.chunks(part)).zip(scales.chunks(part / cols));
+        cores::share(parts, |((dy, z), scales)| {
+            vectorised!(for ((dy, z), scale) in dy.chunks_exact_mut(cols).zip(z.chunks_exact(cols)).zip(scales) {
+                for (dy, gain) in dy.iter_mut().zip(gain) {
+                    *dy *= gain;
+                }
+                let (mean, along) = (sum(dy) * share, dot(dy, z) * share);
+                for (dy, z) in dy.iter_mut().zip(z) {
+                    *dy = z.mul_add(-along, *dy - mean) * scale;
+                }
+            });
         });
         add_to(store[norm.gain].gradient(), &gain_sum);
         add_to(store[norm.bias].gradient(), &bias_sum);
@@ -72,4 +81,19 @@ pub fn norm(engine: &mut Fused, x: &Value, residual: Option<&Value>, norm: Norm)
             residual_gradient.add(dy);
         }
     })
+}
+
+/// The gradients of the gain and of the bias. `standard` holds the standardised rows.
+fn parameter_gradients(dy: &[f32], standard: &[f32], cols: usize) -> [Buffer; 2] {
+    let (mut gain, mut bias, width) = (Buffer::zeros(cols), Buffer::zeros(cols), strip_width(dy.len(), cols));
+    cores::share(gain.chunks_mut(width).zip(bias.chunks_mut(width)).enumerate(), |(strip, (gain, bias))| {
+        vectorised!(for (dy, z) in dy.chunks_exact(cols).zip(standard.chunks_exact(cols)) {
+            let cells = dy[strip * width..].iter().zip(&z[strip * width..]);
+            for ((dy, z), (gain, bias)) in cells.zip(gain.iter_mut().zip(bias.iter_mut())) {
+                *gain = dy.mul_add(*z, *gain);
+                *bias += dy;
+            }
+        });
+    });
+    [gain, bias]
 }

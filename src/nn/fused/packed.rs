@@ -2,12 +2,13 @@
 //!
 //! A block of the right-hand matrix is copied so that it streams from the second-level cache, while six rows of the
 //! left-hand one stay in the first. On such processors it is a little faster than the `gemm` crate for large
-//! matrices; that crate serves everything else.
+//! matrices; that crate serves the small ones.
 
 use std::arch::x86_64::*;
 
 use super::buffer::Buffer;
-use super::matmul::View;
+use super::matmul::check_sizes;
+use super::view::{View, ViewMut};
 
 /// The tile of the result that stays in registers.
 const ROWS: usize = 6;
@@ -26,9 +27,16 @@ pub fn suits() -> bool {
     runs() && !is_x86_feature_detected!("avx512f")
 }
 
-/// As [`super::matmul::matmul`]. The order of each sum depends only on its length.
+/// A [`super::matmul::Product`]. The order of each sum depends only on its length.
+pub fn matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
+    check_sizes(&out, a, b);
+    assert!(runs());
+    // SAFETY: `runs` has found the instructions that the kernel uses.
+    unsafe { blocked(out, add, a, b) }
+}
+
 #[target_feature(enable = "avx2,fma")]
-pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: View<'_>) {
+fn blocked(mut out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
     let depth = a.cols.div_ceil(a.cols.div_ceil(DEPTH));
     let width = (BLOCK / depth / COLS * COLS).min(b.cols.next_multiple_of(COLS));
     let mut right = Buffer::stale(depth * width);
@@ -47,13 +55,7 @@ pub fn matmul(out: &mut [f32], out_stride: usize, add: bool, a: View<'_>, b: Vie
             for row in (0..a.rows).step_by(ROWS) {
                 let rows = ROWS.min(a.rows - row);
                 for (col, panel) in (start..end).step_by(COLS).zip(right.chunks_exact(depth * COLS)) {
-                    let out = Tile {
-                        cells: &mut out[row * out_stride + col..],
-                        stride: out_stride,
-                        rows,
-                        cols: COLS.min(end - col),
-                        add,
-                    };
+                    let out = Tile { whole: &mut out, row, col, rows, cols: COLS.min(end - col), add };
                     if in_place {
                         multiply::<1>(
                             out,
@@ -124,9 +126,10 @@ fn pack<const N: usize>(
 }
 
 /// The part of the result that one call of [`multiply`] writes.
-struct Tile<'a> {
-    cells: &'a mut [f32],
-    stride: usize,
+struct Tile<'a, 'b> {
+    whole: &'a mut ViewMut<'b>,
+    row: usize,
+    col: usize,
     rows: usize,
     cols: usize,
     add: bool,
@@ -135,11 +138,12 @@ struct Tile<'a> {
 /// `left` holds each row's values, `STEP` apart.
 #[target_feature(enable = "avx2,fma")]
 #[inline]
-fn multiply<const STEP: usize>(out: Tile<'_>, left: [&[f32]; ROWS], right: &[f32]) {
+fn multiply<const STEP: usize>(out: Tile<'_, '_>, left: [&[f32]; ROWS], right: &[f32]) {
     let (lines, _) = right.as_chunks::<COLS>();
     assert!(left.iter().all(|row| row.len() > (lines.len() - 1) * STEP));
-    for row in 0..out.rows {
-        _mm_prefetch::<_MM_HINT_T0>(out.cells.as_ptr().wrapping_add(row * out.stride).cast());
+    let (cells, stride) = out.whole.raw();
+    for row in out.row..out.row + out.rows {
+        _mm_prefetch::<_MM_HINT_T0>(cells.wrapping_add(row * stride + out.col).cast());
     }
     let mut sums = [[_mm256_setzero_ps(); 2]; ROWS];
     for (k, line) in lines.iter().enumerate() {
@@ -156,7 +160,7 @@ fn multiply<const STEP: usize>(out: Tile<'_>, left: [&[f32]; ROWS], right: &[f32
     for (row, sums) in sums.into_iter().enumerate().take(out.rows) {
         // SAFETY: two vectors of eight floats are sixteen floats.
         let sums: [f32; COLS] = unsafe { std::mem::transmute(sums) };
-        let cells = &mut out.cells[row * out.stride..];
+        let cells = &mut out.whole.row(out.row + row)[out.col..];
         match (out.cols == COLS, out.add) {
             (true, true) => cells[..COLS].iter_mut().zip(sums).for_each(|(cell, sum)| *cell += sum),
             (true, false) => cells[..COLS].copy_from_slice(&sums),

@@ -3,13 +3,15 @@
 //! A table holds only the rows that have had a gradient. That is exact: until its first gradient a row's moments are
 //! zero, so Adam does not move it, and weight decay scales all such rows by one number.
 
+use std::mem::MaybeUninit;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use candle_core::{Device, Tensor};
 
-use super::matmul::View;
+use super::cores::{PART, share};
 use super::simd::{dot, vectorised};
+use super::view::View;
 use crate::error::{Error, Result};
 use crate::nn::optimiser::{BETA_1, BETA_2, CLIP_EPSILON, EPSILON};
 use crate::nn::{NO_ROW, Param, Parameters, Role, Snapshot, Update};
@@ -48,15 +50,23 @@ impl Store {
     }
 
     pub fn step(&mut self, update: &Update) {
-        let scale = update.clip.map_or(1.0, |limit| {
-            let blocks = self.0.iter().flat_map(|slot| slot.gradient.chunks(4096));
-            let squares: f64 = blocks.map(|block| f64::from(vectorised!(dot(block, block)))).sum();
-            (limit / (squares.sqrt() + CLIP_EPSILON)).min(1.0)
-        });
+        let scale = update.clip.map_or(1.0, |limit| (limit / (self.gradient_norm() + CLIP_EPSILON)).min(1.0));
         // What has never had a gradient is frozen, and weight decay leaves it alone too.
         for slot in self.0.iter_mut().filter(|slot| !slot.own.is_empty()) {
             slot.step(update, scale as f32);
         }
+    }
+
+    fn gradient_norm(&self) -> f64 {
+        const BLOCK: usize = 4096;
+        let mut blocks: Vec<(&[f32], f32)> =
+            self.0.iter().flat_map(|slot| slot.gradient.chunks(BLOCK)).map(|block| (block, 0.0)).collect();
+        share(blocks.chunks_mut(PART / BLOCK), |blocks| {
+            vectorised!(for (block, squares) in blocks {
+                *squares = dot(block, block);
+            });
+        });
+        blocks.iter().map(|&(_, squares)| f64::from(squares)).sum::<f64>().sqrt()
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
@@ -106,8 +116,8 @@ impl Slot {
     /// The gradient of a parameter that is not a table.
     pub fn gradient(&mut self) -> &mut [f32] {
         if self.own.is_empty() {
-            self.own = self.start.to_vec();
-            self.gradient = vec![0.0; self.own.len()];
+            (self.own, self.gradient) = (zeros(self.start.len()), zeros(self.start.len()));
+            share(self.own.chunks_mut(PART).zip(self.start.chunks(PART)), |(own, start)| own.copy_from_slice(start));
         }
         &mut self.gradient
     }
@@ -158,18 +168,34 @@ impl Slot {
         let (shrink, step_size) = (update.shrink(self.role) as f32, update.step_size() as f32);
         let correction = update.root_correction() as f32;
         self.decayed *= shrink;
-        self.moments.iter_mut().for_each(|moment| moment.resize(self.own.len(), 0.0));
-        let [first, second] = &mut self.moments;
-        let cells = self.own.iter_mut().zip(&mut self.gradient).zip(first.iter_mut().zip(second));
-        vectorised!(for ((value, gradient), (first, second)) in cells {
-            let g = std::mem::take(gradient) * gradient_scale;
-            let m = (g - *first).mul_add((1.0 - BETA_1) as f32, *first);
-            let v = (g * g).mul_add((1.0 - BETA_2) as f32, *second * BETA_2 as f32);
-            *value = (m / v.sqrt().mul_add(correction, EPSILON as f32)).mul_add(-step_size, *value * shrink);
-            *first = if m.abs() < NEGLIGIBLE { 0.0 } else { m };
-            *second = if v < NEGLIGIBLE { 0.0 } else { v };
+        for moment in &mut self.moments {
+            if moment.is_empty() { *moment = zeros(self.own.len()) } else { moment.resize(self.own.len(), 0.0) }
+        }
+        let [first, second] = self.moments.each_mut().map(|moment| moment.chunks_mut(PART));
+        let parts = self.own.chunks_mut(PART).zip(self.gradient.chunks_mut(PART)).zip(first.zip(second));
+        share(parts, |((values, gradient), (first, second))| {
+            let cells = values.iter_mut().zip(gradient).zip(first.iter_mut().zip(second));
+            // Copies, which the compiler knows that the loop does not overwrite.
+            let [gradient_scale, shrink, step_size, correction] = [gradient_scale, shrink, step_size, correction];
+            vectorised!(for ((value, gradient), (first, second)) in cells {
+                let g = std::mem::take(gradient) * gradient_scale;
+                let m = (g - *first).mul_add((1.0 - BETA_1) as f32, *first);
+                let v = (g * g).mul_add((1.0 - BETA_2) as f32, *second * BETA_2 as f32);
+                *value = (m / v.sqrt().mul_add(correction, EPSILON as f32)).mul_add(-step_size, *value * shrink);
+                *first = if m.abs() < NEGLIGIBLE { 0.0 } else { m };
+                *second = if v < NEGLIGIBLE { 0.0 } else { v };
+            });
         });
     }
+}
+
+/// Fresh memory is slow to write for the first time, so idle cores share that work.
+fn zeros(len: usize) -> Vec<f32> {
+    let mut zeros = Vec::with_capacity(len);
+    share(zeros.spare_capacity_mut()[..len].chunks_mut(PART), |part| part.fill(MaybeUninit::new(0.0)));
+    // SAFETY: the first `len` elements have just been written.
+    unsafe { zeros.set_len(len) };
+    zeros
 }
 
 impl Index<Param> for Store {

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::buffer::Buffer;
+use super::cores::{PART, share};
 use super::simd::{add_to, vectorised};
 
 /// The data and the gradient are counted apart, so that the tape keeps alive only the data that it will read.
@@ -45,7 +46,7 @@ impl Gradient {
 
     pub fn add(&self, mut part: Buffer) {
         if let Some(sum) = self.sum.take() {
-            vectorised!(add_to(&mut part, &sum));
+            share(part.chunks_mut(PART).zip(sum.chunks(PART)), |(part, sum)| vectorised!(add_to(part, sum)));
         }
         self.sum.set(Some(part));
     }

@@ -21,6 +21,10 @@ pub const PART: usize = 1 << 15;
 /// How long a thread stays awake while it waits. Operations follow each other faster than a sleeping thread wakes.
 const PATIENCE: Duration = Duration::from_millis(1);
 
+/// A helper that has lost its core for this long takes the core to be busy with other work, and leaves it for [`REST`].
+const CROWDED: Duration = Duration::from_micros(500);
+const REST: Duration = Duration::from_millis(20);
+
 static PROCESS: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(cores()));
 
 thread_local! {
@@ -102,7 +106,7 @@ fn run(parts: usize, drain: &(dyn Fn() + Sync)) {
         drain();
     });
     seat.0.withdraw(&job);
-    while !soon(|| job.helping.load(Ordering::Acquire) == 0) {
+    while !soon(|| job.helping.load(Ordering::Acquire) == 0, thread::yield_now) {
         thread::park();
     }
     SEAT.set(own_seat);
@@ -111,16 +115,26 @@ fn run(parts: usize, drain: &(dyn Fn() + Sync)) {
     }
 }
 
-/// Whether `condition` comes true within [`PATIENCE`].
-fn soon(condition: impl Fn() -> bool) -> bool {
+/// Whether `condition` comes true within [`PATIENCE`], with a `pause` between looks.
+fn soon(condition: impl Fn() -> bool, pause: fn()) -> bool {
     let started = Instant::now();
     while !condition() {
         if started.elapsed() > PATIENCE {
             return false;
         }
-        thread::yield_now();
+        pause();
     }
     true
+}
+
+/// Offers a helper's core to other threads. The pool cannot count those of other programs, and a helper that competed
+/// with them would keep the owner of its part waiting.
+fn give_way() {
+    let offered = Instant::now();
+    thread::yield_now();
+    if offered.elapsed() > CROWDED {
+        thread::sleep(REST);
+    }
 }
 
 /// An operation that helpers may join.
@@ -197,12 +211,13 @@ impl Pool {
     /// The life of a helper. It works only while more than `rank` cores are idle, and ends with its pool.
     fn serve(pool: &Weak<Self>, rank: usize) {
         while let Some(pool) = pool.upgrade() {
-            while soon(|| pool.posted.load(Ordering::Relaxed) > 0) && rank < pool.idle() {
+            while soon(|| pool.posted.load(Ordering::Relaxed) > 0, give_way) && rank < pool.idle() {
                 let Some(job) = pool.join() else { continue };
                 job.attempt(job.drain);
                 pool.withdraw(&job);
                 job.helping.fetch_sub(1, Ordering::Release);
                 job.owner.unpark();
+                give_way();
             }
             drop(pool);
             thread::park();

@@ -1,14 +1,19 @@
-"""Times whole trials in augstudy and in PyTorch, on the same sentences and cores, and prints a Markdown table.
+"""Times whole trials in augstudy and in PyTorch, on the same sentences and cores, and prints Markdown tables.
 
-Usage: python3 benches/trials.py [--data DIR] [--fraction F] [MODEL...], after `cargo build`.
+Usage: python3 benches/trials.py [--data DIR] [--fraction F] [--precision P] [--table T] [--peer WAY] [MODEL...], after
+`cargo build`.
 
 A trial copies the model, trains it on 500 SST-2 sentences in batches of 50, and predicts 2,000 more. Loading the model
 and tokenising are outside the timing on both sides. PyTorch pads each batch to its longest sentence, uses the fused
 AdamW, and evaluates in order of length. A short trial first times it as one process with a thread for each core and
-as a process for each core, and the faster way is the one measured.
+as a process for each core, and the faster way is the one measured. On a processor with AVX-512 BF16, each model
+also runs with `precision = "bf16"`, beside PyTorch under its autocast.
 
 Each single-core measurement is a process of its own. They run side by side, one on each core, and a core that has none
 left is kept busy, so each is timed on a fully loaded machine.
+
+A second table times a lone trial of ours on an otherwise idle machine, on one core and then on all. It is an error if
+the two differ in a score or a loss.
 """
 
 import argparse
@@ -23,7 +28,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor
 from concurrent.futures import wait as wait_for
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -32,6 +37,7 @@ import pyarrow.parquet
 ROOT = Path(__file__).parents[1]
 CORES = len(os.sched_getaffinity(0))
 BATCH = 50
+HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text().split()
 
 
 @dataclass
@@ -41,6 +47,7 @@ class Model:
     learning_rate: float
     # Trials for each worker.
     trials: int = 1
+    precision: str = "f32"
 
 
 MODELS = {
@@ -57,6 +64,8 @@ class Timing:
     scores: list[float]
     workers: int
     megabytes: float
+    # The training losses, which only our side reports.
+    losses: list[float] = field(default_factory=list)
 
     def per_hour(self) -> float:
         return 3600 * self.workers * len(self.seconds) / sum(self.seconds)
@@ -92,7 +101,7 @@ def augstudy(model: Model, folder: Path) -> Timing:
         sizes = ["full"]
         augmentations = ["none"]
         dataset = [{{ path = "train.jsonl", validation = "validation.jsonl", test = "test.jsonl" }}]
-        model = [{{ id = "{model.id}", batch_size = {BATCH} }}]
+        model = [{{ id = "{model.id}", batch_size = {BATCH}, precision = "{model.precision}" }}]
         protocol = {{ configs = 1, search_seeds = {seeds}, final_seeds = {seeds}, keep = {seeds} }}
         search = {{ learning_rate = {model.learning_rate}, dropout = 0.1, epochs = {model.epochs} }}
     """
@@ -100,24 +109,33 @@ def augstudy(model: Model, folder: Path) -> Timing:
     with tempfile.TemporaryDirectory() as out:
         path = folder / f"{Path(out).name}.toml"
         path.write_text(study)
-        command = [binary, "run", str(path), "--device", "cpu", "--jobs", "1", "--results", out, "--out", f"{out}/r"]
+        command = [binary, "run", str(path), "--device", "cpu", "--jobs", "1", "--results", out, "--until", "final"]
         _, megabytes = wait(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         trials = pyarrow.parquet.read_table(f"{out}/speed/trials.parquet").to_pydict()
-    print(f"augstudy, {model.id}: {trials['seconds']} s, {megabytes:.0f} MB", file=sys.stderr)
-    return Timing(trials["seconds"], trials["test"], CORES, megabytes)
+        losses = pyarrow.parquet.read_table(f"{out}/speed/curves.parquet")["loss"].to_pylist()
+    print(f"augstudy, {model.id}, {model.precision}: {trials['seconds']} s, {megabytes:.0f} MB", file=sys.stderr)
+    return Timing(trials["seconds"], trials["test"], CORES, megabytes, losses)
 
 
 def pytorch(model: Model, folder: Path, threads: int) -> Timing:
     command = [sys.executable, __file__, "--worker", json.dumps([vars(model), str(folder), threads])]
     output, megabytes = wait(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
     seconds, scores = zip(*json.loads(output), strict=True)
-    print(f"PyTorch, {model.id}, {threads} threads: {seconds} s, {megabytes:.0f} MB", file=sys.stderr)
+    print(
+        f"PyTorch, {model.id}, {model.precision}, {threads} threads: {seconds} s, {megabytes:.0f} MB", file=sys.stderr
+    )
     return Timing(list(seconds), list(scores), CORES // threads, megabytes)
+
+
+def one_core_each(count: int) -> ThreadPoolExecutor:
+    """Threads that each keep to a core of their own, as do the processes that they start."""
+    cores = sorted(os.sched_getaffinity(0))
+    return ThreadPoolExecutor(count, initializer=lambda: os.sched_setaffinity(0, {cores.pop()}))
 
 
 def side_by_side(jobs: list[Callable[[], Timing]], filler: list[str]) -> list[Timing]:
     """Runs single-core jobs, one on each core. A core with no job left repeats `filler`."""
-    with ThreadPoolExecutor(CORES) as pool:
+    with one_core_each(CORES) as pool:
         futures = [pool.submit(job) for job in jobs]
         fillers: list[subprocess.Popen[bytes]] = []
         while waiting := [future for future in futures if not future.done()]:
@@ -146,7 +164,9 @@ def pytorch_worker(model: Model, folder: Path, threads: int) -> None:
     def forward(network: torch.nn.Module, batch: list[tuple[torch.Tensor, int]]) -> tuple[torch.Tensor, torch.Tensor]:
         pad = tokenizer.pad_token_id
         ids = torch.nn.utils.rnn.pad_sequence([ids for ids, _ in batch], batch_first=True, padding_value=pad)
-        return network(input_ids=ids, attention_mask=ids != pad).logits, torch.tensor([y for _, y in batch])
+        with torch.autocast("cpu", torch.bfloat16, enabled=model.precision == "bf16"):
+            logits = network(input_ids=ids, attention_mask=ids != pad).logits
+        return logits.float(), torch.tensor([y for _, y in batch])
 
     def trial() -> float:
         network = copy.deepcopy(loaded).train()
@@ -160,7 +180,9 @@ def pytorch_worker(model: Model, folder: Path, threads: int) -> None:
                 optimiser.zero_grad()
                 schedule.step()
         network.eval()
-        with torch.inference_mode():
+        # Autocast keeps its rounded weights from batch to batch only within one block, and not in inference mode.
+        rounded = model.precision == "bf16"
+        with torch.no_grad() if rounded else torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, rounded):
             for part in (validation, test):
                 part.sort(key=lambda example: len(example[0]))
                 outputs = [forward(network, part[start : start + BATCH]) for start in range(0, len(part), BATCH)]
@@ -188,13 +210,73 @@ def useful_flops(model: Model, folder: Path) -> float:
     return float(2 * total * config.hidden_size**2)
 
 
-def peak_flops(program: list[str]) -> float:
-    """Of one core while all are busy: the best of five."""
+def peak_program(folder: Path, precision: str) -> list[str]:
+    program, source = folder / f"peak-{precision}", Path(__file__).with_name("peak.c")
+    flags = ["-O2", "-march=native", "-ffp-contract=fast", f"-D{precision.upper()}"]
+    subprocess.run(["cc", *flags, source, "-o", program], check=True)
+    return [str(program)]
+
+
+def peak_flops(program: list[str], busy: int) -> float:
+    """Of one core while so many are busy: the best of three."""
     best = 0.0
-    for _ in range(5):
-        workers = [subprocess.Popen(program, stdout=subprocess.PIPE, text=True) for _ in range(CORES)]
-        best = max(best, sum(float(wait(worker)[0]) for worker in workers) / CORES)
+    for _ in range(3):
+        workers = [subprocess.Popen(program, stdout=subprocess.PIPE, text=True) for _ in range(busy)]
+        best = max(best, sum(float(wait(worker)[0]) for worker in workers) / busy)
     return best
+
+
+def faster_with_threads(models: dict[str, Model], probe: Path, filler: list[str]) -> list[str]:
+    """The models for which a short trial finds PyTorch faster as one process than as a process for each core."""
+    short = {name: replace(model, epochs=model.epochs // 3) for name, model in reversed(models.items())}
+    singles = side_by_side([partial(pytorch, model, probe, 1) for model in short.values()], filler)
+    pairs = zip(short, singles, strict=True)
+    return [name for name, single in pairs if pytorch(short[name], probe, CORES).per_hour() > single.per_hour()]
+
+
+def print_throughput(models: dict[str, Model], root: Path, peer: str) -> None:
+    whole = root / "whole"
+    programs = {precision: peak_program(root, precision) for precision in {m.precision for m in models.values()}}
+    peaks = {precision: peak_flops(program, CORES) for precision, program in programs.items()}
+    filler = programs[min(programs)]
+    threaded = list(models) if peer == "threads" else []
+    if peer == "faster":
+        threaded = faster_with_threads(models, root / "probe", filler)
+    timings = {(name, "theirs"): pytorch(models[name], whole, CORES) for name in threaded}
+    # The longest first, so that the cores finish together.
+    jobs = {(name, "theirs"): partial(pytorch, models[name], whole, 1) for name in reversed(models)}
+    jobs |= {(name, "ours"): partial(augstudy, models[name], whole) for name in reversed(models)}
+    left = [key for key in jobs if key not in timings]
+    timings |= zip(left, side_by_side([jobs[key] for key in left], filler), strict=True)
+
+    described = " and ".join(f"{peak / 1e9:.0f} GFLOP/s in {precision}" for precision, peak in sorted(peaks.items()))
+    print(f"{CORES} cores, each with a peak of {described}\n")
+    print("| Model | Trials per hour | PyTorch | Ratio | MB per worker | PyTorch | Share of peak | Test | PyTorch |")
+    print("| --- |" + " --: |" * 8)
+    for name, model in models.items():
+        ours, theirs = timings[name, "ours"], timings[name, "theirs"]
+        way = "processes" if theirs.workers > 1 else "threads"
+        cells = [name, f"{ours.per_hour():.1f}", f"{theirs.per_hour():.1f} ({way})"]
+        cells += [f"{ours.per_hour() / theirs.per_hour():.2f}", f"{ours.megabytes:.0f}", f"{theirs.megabytes:.0f}"]
+        cells += [f"{useful_flops(model, whole) * ours.per_hour() / 3600 / CORES / peaks[model.precision]:.0%}"]
+        cells += [f"{sum(side.scores) / len(side.scores):.1f}" for side in (ours, theirs)]
+        print("|", " | ".join(cells), "|")
+    print()
+
+
+def print_lone(models: dict[str, Model], root: Path) -> None:
+    program = peak_program(root, "f32")
+    ceiling = CORES * peak_flops(program, CORES) / peak_flops(program, 1)
+    print(f"{CORES} cores together have {ceiling:.2f} times the peak of one\n")
+    print(f"| Lone trial | Seconds on one core | On {CORES} | Ratio |\n| --- | --: | --: | --: |")
+    for name, model in models.items():
+        with one_core_each(1) as pool:
+            one = pool.submit(augstudy, model, root / "whole").result()
+        every = augstudy(model, root / "whole")
+        if (one.scores, one.losses) != (every.scores, every.losses):
+            sys.exit(f"{name} has other scores or losses on {CORES} cores than on one")
+        slow, fast = (sum(side.seconds) / len(side.seconds) for side in (one, every))
+        print(f"| {name} | {slow:.2f} | {fast:.2f} | {slow / fast:.2f} |", flush=True)
 
 
 def main() -> None:
@@ -202,46 +284,29 @@ def main() -> None:
     parser.add_argument("models", nargs="*", help=f"of {', '.join(MODELS)}")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
     parser.add_argument("--fraction", type=float, default=1.0, help="of the sentences, for a quicker look")
+    precisions = ["bf16", "f32"] if HAS_BF16 else ["f32"]
+    parser.add_argument("--precision", choices=precisions, help="only this one")
+    parser.add_argument("--table", choices=["throughput", "lone"], help="only this one")
+    parser.add_argument("--peer", choices=["faster", "processes", "threads"], default="faster", help="how PyTorch runs")
     parser.add_argument("--worker", type=json.loads, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.worker:
         pytorch_worker(Model(**arguments.worker[0]), Path(arguments.worker[1]), arguments.worker[2])
         return
 
-    models = {name: MODELS[name] for name in arguments.models or MODELS}
-    with tempfile.TemporaryDirectory() as root:
-        whole, probe, program = Path(root) / "whole", Path(root) / "probe", [f"{root}/peak"]
-        write_splits(arguments.data, whole, round(500 * arguments.fraction), round(1000 * arguments.fraction))
-        write_splits(arguments.data, probe, BATCH, 33)
-        source = Path(__file__).with_name("peak.c")
-        subprocess.run(["cc", "-O2", "-march=native", "-ffp-contract=fast", source, "-o", program[0]], check=True)
-        peak = peak_flops(program)
-
-        short = {name: replace(model, epochs=model.epochs // 3) for name, model in models.items()}
-        singles = side_by_side([partial(pytorch, model, probe, 1) for model in reversed(short.values())], program)
-        timings: dict[tuple[str, str], Timing] = {}
-        for name, single in zip(reversed(short), singles, strict=True):
-            if pytorch(short[name], probe, CORES).per_hour() > single.per_hour():
-                timings[name, "theirs"] = pytorch(models[name], whole, CORES)
-        # The longest first, so that the cores finish together.
-        jobs = {(name, "theirs"): partial(pytorch, models[name], whole, 1) for name in reversed(models)}
-        jobs |= {(name, "ours"): partial(augstudy, models[name], whole) for name in reversed(models)}
-        left = [key for key in jobs if key not in timings]
-        timings |= zip(left, side_by_side([jobs[key] for key in left], program), strict=True)
-
-        print(f"{CORES} cores, each with a peak of {peak / 1e9:.0f} GFLOP/s\n")
-        print(
-            "| Model | Trials per hour | PyTorch | Ratio | MB per worker | PyTorch | Share of peak | Test | PyTorch |"
-        )
-        print("| --- |" + " --: |" * 8)
-        for name, model in models.items():
-            ours, theirs = timings[name, "ours"], timings[name, "theirs"]
-            way = "processes" if theirs.workers > 1 else "threads"
-            cells = [name, f"{ours.per_hour():.1f}", f"{theirs.per_hour():.1f} ({way})"]
-            cells += [f"{ours.per_hour() / theirs.per_hour():.2f}", f"{ours.megabytes:.0f}", f"{theirs.megabytes:.0f}"]
-            cells += [f"{useful_flops(model, whole) * ours.per_hour() / 3600 / CORES / peak:.0%}"]
-            cells += [f"{sum(side.scores) / len(side.scores):.1f}" for side in (ours, theirs)]
-            print("|", " | ".join(cells), "|")
+    models = {
+        f"{name}, {precision}": replace(MODELS[name], precision=precision)
+        for name in arguments.models or MODELS
+        for precision in ([arguments.precision] if arguments.precision else precisions)
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        write_splits(arguments.data, root / "whole", round(500 * arguments.fraction), round(1000 * arguments.fraction))
+        write_splits(arguments.data, root / "probe", BATCH, 33)
+        if arguments.table != "lone":
+            print_throughput(models, root, arguments.peer)
+        if arguments.table != "throughput":
+            print_lone(models, root)
 
 
 if __name__ == "__main__":

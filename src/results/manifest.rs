@@ -63,6 +63,9 @@ pub struct Manifest {
     pub versions: BTreeMap<String, String>,
     /// The machines that trained the stored trials, as [`super::hardware::join`] lists them.
     pub hardware: Option<String>,
+    /// Whether the processor that began the study could multiply in bf16. If not, every CPU goes on in f32.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cpu_bf16: bool,
     /// What a reader of the report should know about the data or the import.
     #[serde(default)]
     pub notes: Vec<String>,
@@ -81,6 +84,7 @@ impl Manifest {
             bases: BTreeMap::new(),
             versions,
             hardware: None,
+            cpu_bf16: false,
             notes: Vec::new(),
             objectives: BTreeMap::new(),
         }

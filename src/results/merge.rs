@@ -9,7 +9,7 @@ use super::journal::{Entry, Provenance};
 use super::manifest::describe_change;
 use super::{Folder, Manifest, Origin, Results};
 use crate::error::{Error, Result};
-use crate::study::Cell;
+use crate::study::{Cell, Precision};
 
 /// The most differences that a refusal lists.
 const SHOWN: usize = 4;
@@ -34,15 +34,21 @@ impl Results {
             all[..nth].iter().try_for_each(|&earlier| check_same(earlier, (part, path)))?;
         }
 
-        let mut entries = Vec::new();
-        for Self { manifest, trials, extras, .. } in opened {
+        let (cpu_bf16, mut entries) = (all.iter().find_map(|(part, _)| part.cpu_bf16()), Vec::new());
+        for Self { mut manifest, trials, extras, .. } in opened {
             let provenance = Provenance { hardware: manifest.hardware.clone(), ..Provenance::default() };
             entries.extend(trials.into_iter().map(|trial| Entry { trial, provenance: provenance.clone() }));
+            manifest.cpu_bf16 = cpu_bf16.unwrap_or(manifest.cpu_bf16);
             folder.begin(manifest)?;
             folder.update_extras(|stored| stored.absorb(extras))?;
         }
         folder.fold_with(&entries)?;
         Self::open(folder.path())
+    }
+
+    /// Whether its CPU trials could multiply in bf16. `None` if it has no such trials.
+    fn cpu_bf16(&self) -> Option<bool> {
+        self.trials.iter().any(|trial| trial.device.as_deref() == Some("cpu")).then_some(self.manifest.cpu_bf16)
     }
 }
 
@@ -52,6 +58,12 @@ fn check_same((first, first_path): (&Results, &Path), (second, second_path): (&R
     let cells: BTreeSet<&Cell> = first.manifest.study.cells.iter().chain(trained).collect();
     let mut differences = design_differences(&first.manifest, &second.manifest);
     differences.extend(second.manifest.changes_since(&first.manifest, cells));
+    let mut models = first.manifest.study.setup.iter().flat_map(|setup| &setup.models);
+    if models.any(|model| model.training.precision == Precision::Bf16)
+        && first.cpu_bf16().zip(second.cpu_bf16()).is_some_and(|(first, second)| first != second)
+    {
+        differences.push("one was trained on a CPU in bf16, and the other in f32".into());
+    }
     if differences.is_empty() {
         return Ok(());
     }

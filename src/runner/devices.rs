@@ -5,6 +5,7 @@ use super::plan::Run;
 use super::prepare::Prepared;
 use crate::error::Result;
 use crate::nn::Device;
+use crate::results::Folder;
 use crate::study::Study;
 use crate::threads::cores;
 
@@ -25,11 +26,12 @@ pub fn select(name: &str, work: f64, cores: usize) -> Result<Vec<Device>> {
     }
 }
 
-/// Loads a study, and chooses its devices by the size of the whole of it, so that shards and resumed runs agree.
-pub fn prepare<'a>(study: &'a Study, name: &str) -> Result<(Prepared<'a>, Vec<Device>)> {
+/// Loads a study and prints its notes. Its devices depend on the size of the whole of it, so that shards and resumed
+/// runs agree.
+pub fn prepare<'a>(study: &'a Study, folder: &Folder, name: &str) -> Result<(Prepared<'a>, Vec<Device>)> {
     // A device that is not there is reported before any download.
     select(name, 0.0, 1)?;
-    let prepared = Prepared::new(study, name)?;
+    let mut prepared = Prepared::new(study, name)?;
     let (cells, protocol) = (&prepared.design.cells, &prepared.design.protocol);
     let trials = cells.len().saturating_mul(protocol.trials()).saturating_mul(protocol.repeats as usize);
     let work = match study.boba {
@@ -40,6 +42,8 @@ pub fn prepare<'a>(study: &'a Study, name: &str) -> Result<(Prepared<'a>, Vec<De
         _ => f64::INFINITY,
     };
     let devices = select(name, work, cores().min(trials))?;
+    prepared.settle_precision(folder, &devices)?;
+    prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
     Ok((prepared, devices))
 }
 

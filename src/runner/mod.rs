@@ -141,9 +141,8 @@ impl Study {
     /// error where no summary would show it, as in a run that stops after a phase.
     pub fn run(&self, options: &RunOptions) -> Result<Results> {
         checks::phase(self, options)?;
-        let (prepared, devices) = devices::prepare(self, &options.device)?;
-        prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let folder = Folder::at(&options.results.join(&self.name));
+        let (prepared, devices) = devices::prepare(self, &folder, &options.device)?;
         let stages = boba::Stages::new(&prepared, folder.path())?;
         checks::before_writing(&prepared, stages.as_ref(), &folder, options)?;
         let (stored, journal) = folder.begin(manifest(&prepared, stages.as_ref(), &devices))?;

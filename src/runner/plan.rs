@@ -10,11 +10,12 @@ use super::prepare::{Prepared, Setting};
 use super::task::Work;
 use super::{RunOptions, boba, checks, devices, machine};
 use crate::error::Result;
-use crate::nn::Device;
+use crate::nn::{Device, Fused};
 use crate::prose::counted;
 use crate::results::{Folder, Trial};
 use crate::study::protocol::Validation;
 use crate::study::{Cell, Protocol, Slot, Strategy, Study, TrialKey};
+use crate::threads::cores;
 use crate::train::{Answerer, Course, Learner, Recipe};
 
 /// How many configs are drawn, among all the runs, to estimate costs. Drawing a million takes many seconds.
@@ -112,10 +113,11 @@ impl Study {
     /// nothing.
     pub fn plan(&self, options: &RunOptions) -> Result<Plan> {
         checks::phase(self, options)?;
-        let (prepared, devices) = devices::prepare(self, &options.device)?;
-        prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
-        let (folder, jobs) =
-            (Folder::at(&options.results.join(&self.name)), devices::workers(&prepared, &devices, options.jobs).len());
+        let folder = Folder::at(&options.results.join(&self.name));
+        let (prepared, devices) = devices::prepare(self, &folder, &options.device)?;
+        let jobs = devices::workers(&prepared, &devices, options.jobs).len();
+        // Left alone, the timed steps would borrow the cores that the other workers will need.
+        let probe = |setting: &Setting<'_>, device| Fused::on_cores((cores() / jobs).max(1), || probe(setting, device));
         let plan = |cells: usize, trials: usize, done: usize, seconds: f64| Plan {
             cells,
             trials_per_cell: trials / cells.max(1),
@@ -160,7 +162,7 @@ impl Study {
 /// Seconds for each unit of cost: the last of some ever longer bouts of training, the first ones being warm-up.
 fn probe(Setting { task, data, loaded, .. }: &Setting<'_>, device: Device) -> Result<f64> {
     let config = loaded.setup.search.draw(&data.stream, 0);
-    let recipe = Recipe { epochs: 1, ..Recipe::new(&loaded.setup.training, &config) };
+    let recipe = Recipe { epochs: 1, ..Recipe::new(&loaded.training, &config) };
     let (precision, batch_size) = (recipe.training.precision, recipe.training.batch_size);
     // Trains on so many inputs, and gives their tokens.
     let mut bout: Box<dyn FnMut(usize) -> Result<usize>> = match &task.work {

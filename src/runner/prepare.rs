@@ -10,12 +10,12 @@ use crate::augment::{self, Augmenter};
 use crate::data::{Dataset, Example, Part, Split};
 use crate::error::{Error, Result};
 use crate::models::{Family, Model, Reading};
-use crate::nn::Device;
+use crate::nn::{Device, Fused};
 use crate::random::Stream;
-use crate::results::{Basis, Manifest, Origin};
+use crate::results::{Basis, Folder, Manifest, Origin};
 use crate::study::{
-    Answering, Arm, Cell, DatasetSetup, DatasetSpec, Design, Dimension, ModelSetup, ModelSpec, Scale, Search, Setup,
-    Study, TaskKind, TrainSize,
+    Answering, Arm, Cell, DatasetSetup, DatasetSpec, Design, Dimension, ModelSetup, ModelSpec, Precision, Scale,
+    Search, Setup, Study, TaskKind, TrainSize, Training,
 };
 
 pub struct Prepared<'a> {
@@ -25,6 +25,7 @@ pub struct Prepared<'a> {
     pub models: Vec<Loaded>,
     pub augmenters: Vec<Box<dyn Augmenter>>,
     pub notes: Vec<String>,
+    cpu_bf16: bool,
 }
 
 pub struct Data {
@@ -39,6 +40,8 @@ pub struct Data {
 
 pub struct Loaded {
     pub setup: ModelSetup,
+    /// As in `setup`, but with the precision that trials will really use.
+    pub training: Training,
     pub model: Model,
     /// For each dataset.
     pub tasks: Vec<Task>,
@@ -104,7 +107,25 @@ impl<'a> Prepared<'a> {
         let Study { name, note, scratch, protocol, compare, .. } = study.clone();
         let design =
             Design { name, note, scratch, protocol, compare, cells: setup.cells(), setup: Some(setup), boba: None };
-        Ok(Self { study, design, datasets, models, augmenters, notes })
+        Ok(Self { study, design, datasets, models, augmenters, notes, cpu_bf16: Fused::has_bf16() })
+    }
+
+    /// Keeps the CPU trials of a study in f32 if the study in `folder` began without bf16.
+    pub fn settle_precision(&mut self, folder: &Folder, devices: &[Device]) -> Result<()> {
+        let began_with_bf16 = folder.manifest()?.map(|stored| stored.cpu_bf16);
+        self.cpu_bf16 = began_with_bf16.unwrap_or(Fused::has_bf16());
+        let reason = match (began_with_bf16, Fused::has_bf16()) {
+            _ if devices != [Device::Cpu] => return Ok(()),
+            (None | Some(true), true) => return Ok(()),
+            (Some(false), true) => "the study began without bf16",
+            (Some(true), false) => "this processor has no bf16, though the one that began the study had",
+            (None | Some(false), false) => "this processor has no bf16",
+        };
+        for loaded in self.models.iter_mut().filter(|loaded| loaded.training.precision == Precision::Bf16) {
+            loaded.training.precision = Precision::F32;
+            self.notes.push(format!("{} trains in f32, because {reason}", loaded.setup.name));
+        }
+        Ok(())
     }
 
     /// `cell` is one of the design's.
@@ -120,6 +141,7 @@ impl<'a> Prepared<'a> {
     pub fn manifest(&self, devices: &[Device]) -> Manifest {
         let mut manifest = Manifest::new(Origin::Measured, self.design.clone());
         (manifest.hardware, manifest.notes) = (Some(machine::describe(devices)), self.notes.clone());
+        manifest.cpu_bf16 = self.cpu_bf16;
         let mut depend = |basis: Basis<'_>, value| manifest.bases.insert(basis.name(), value);
         depend(Basis::Seed, json!(self.study.seed));
         for data in &self.datasets {
@@ -276,6 +298,6 @@ impl Loaded {
             training,
             search: search.under(chosen).under(&spec.search),
         };
-        Ok(Self { setup, model, tasks })
+        Ok(Self { training: setup.training.clone(), setup, model, tasks })
     }
 }

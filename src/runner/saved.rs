@@ -151,7 +151,7 @@ impl Saved {
     fn score(&self, Setting { data, loaded, task, .. }: &Setting<'_>, device: Device) -> Result<HeldOutScores> {
         let reading = Reading { questions: matches!(task.work, Work::Answers(_)), ..Reading::default() };
         let model = Model::load(&self.0.to_string_lossy(), None, reading)?;
-        let (metric, precision) = (data.setup.metric, loaded.setup.training.precision);
+        let (metric, precision) = (data.setup.metric, loaded.training.precision);
         let score = |part: HeldOut<'_>| -> Result<Option<f64>> {
             Ok(match &task.work {
                 Work::Labels(_) => {

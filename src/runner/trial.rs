@@ -109,7 +109,7 @@ impl<'a> Setting<'a> {
     }
 
     pub fn recipe(&self, key: &TrialKey) -> Recipe {
-        Recipe::new(&self.loaded.setup.training, &self.config(key))
+        Recipe::new(&self.loaded.training, &self.config(key))
     }
 
     /// For a trial's new weights, order and dropout.

@@ -40,7 +40,7 @@ pub enum Schedule {
     Constant,
 }
 
-/// The number format of matrix products on a GPU. A CPU always uses f32.
+/// The number format of matrix products. A CPU uses f32, or bf16 if it has AVX-512 BF16.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {

@@ -59,7 +59,7 @@ impl AnyEngine {
             Precision::Bf16 => nn::Precision::Bf16,
         };
         Ok(match (kind, device) {
-            (EngineKind::Fused, Device::Cpu) => Self::Fused(Fused::new(parameters, stream)),
+            (EngineKind::Fused, Device::Cpu) => Self::Fused(Fused::new(parameters, stream).with_precision(precision)),
             #[cfg(any(test, feature = "cuda"))]
             (EngineKind::Fused, Device::Cuda(index)) => {
                 Self::Cuda(Cuda::new(parameters, stream, &Card::open(index)?, precision)?)

@@ -337,3 +337,28 @@ fn a_saved_model_is_checked_against_its_trial() {
     let (_, said) = Workspace::finish(here.command("run s.toml"), 0);
     assert_eq!((said.matches("saved results").count(), said.matches("but its trial scored").count()), (1, 1));
 }
+
+#[test]
+fn a_study_that_began_without_bf16_goes_on_in_f32() {
+    let here = Workspace::new();
+    let curves = |folder: &str| std::fs::read(here.path(folder).join("curves.parquet")).unwrap();
+    here.run("run s.toml --device cpu --until final --results exact");
+    here.edit("batch_size = 8", "batch_size = 8\nprecision = \"bf16\"");
+    here.run("run s.toml --device cpu --until final --results rounded");
+    let has_bf16 = here.json_file("rounded/s/manifest.json")["cpu_bf16"] == true;
+    assert_eq!(curves("rounded/s") != curves("exact/s"), has_bf16);
+
+    // Earlier versions wrote no such field.
+    here.run("run s.toml --device cpu --until prepare");
+    let mut manifest = here.json_file("results/s/manifest.json");
+    manifest.as_object_mut().unwrap().remove("cpu_bf16");
+    here.write("results/s/manifest.json", manifest.to_string());
+    for phase in ["search", "final"] {
+        let (_, said) = Workspace::finish(here.command(&format!("run s.toml --device cpu --until {phase}")), 0);
+        assert!(said.contains("trains in f32"), "{said}");
+    }
+    assert!(curves("results/s") == curves("exact/s"));
+    if has_bf16 {
+        here.refuses("merge results/s rounded/s --results merged", &["in bf16, and the other in f32"]);
+    }
+}

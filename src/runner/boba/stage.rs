@@ -80,7 +80,7 @@ impl<'a> Stages<'a> {
             (trial.examples, trial.train_rows) = (Some(training.rows[0] as u32), Some(training.rows[1] as u32));
             trial.config.insert("parameters".into(), training.parameters as f64);
             trial.config.extend(training.best.map(|(epoch, _)| ("best_epoch".into(), epoch as f64)));
-            trial.config.extend(training.fit.lowered_micro_batch(&self.prepared.models[0].setup.training));
+            trial.config.extend(training.fit.lowered_micro_batch(&self.prepared.models[0].training));
             (trial.steps, trial.curve) = (Some(training.fit.steps as u32), training.fit.curve);
             Ok(training.seconds + scoring.elapsed().as_secs_f64())
         };
@@ -154,7 +154,7 @@ impl<'a> Stages<'a> {
                     .collect();
                 let mut config = Config::from(["learning_rate", "dropout"].map(|name| (name.into(), 0.0)));
                 config.extend(stage.config.clone());
-                training = Recipe::new(&self.prepared.models[0].setup.training, &config).within_memory(|recipe| {
+                training = Recipe::new(&self.prepared.models[0].training, &config).within_memory(|recipe| {
                     let fit = || {
                         let course = Course::new(windows.clone(), recipe.clone(), &config, &self.answering);
                         let fresh =
@@ -241,7 +241,7 @@ impl<'a> Stages<'a> {
         if !training.fit.diverged {
             let (reader, precision) = (
                 self.model_of(stage, trial.key.slot.seed, training)?.reader(true)?,
-                self.prepared.models[0].setup.training.precision,
+                self.prepared.models[0].training.precision,
             );
             let mut answerer = Answerer::new(&reader, device, precision, Stream::new(0))?;
             let answer = |(domain, part): &(&Domain<'_>, HeldOut<'_>)| {

@@ -48,37 +48,28 @@ impl Card {
         locked(&self.idle).push(workspace);
     }
 
-    /// If the card is full, first frees the memory that no trial is using.
-    pub(super) fn allocate(&self, stream: &mut dyn Stream, bytes: usize) -> Result<Memory> {
-        if let Some(memory) = stream.allocate(bytes)? {
-            return Ok(memory);
-        }
+    pub(super) fn allocate(&self, bytes: usize) -> Result<Memory> {
+        self.backend.allocate(bytes)?.map_or_else(|| self.make_room(&mut locked(&self.resident), bytes), Ok)
+    }
+
+    /// Frees the memory that no trial is using, and then allocates.
+    fn make_room(&self, resident: &mut Vec<Resident>, bytes: usize) -> Result<Memory> {
         locked(&self.idle).iter_mut().for_each(Workspace::free_memory);
-        if let Ok(mut resident) = self.resident.try_lock() {
-            resident.retain(|(_, memory)| Arc::strong_count(memory) > 1);
-        }
-        // Memory that was freed in the order of a stream is free only once that stream has got so far.
-        stream.wait()?;
-        stream.allocate(bytes)?.ok_or_else(out_of_memory)
+        resident.retain(|(_, memory)| Arc::strong_count(memory) > 1);
+        self.backend.allocate(bytes)?.ok_or_else(out_of_memory)
     }
 
     /// The card's copy of `values`, which are uploaded the first time.
     pub(super) fn resident(&self, stream: &mut dyn Stream, values: &Arc<Vec<f32>>) -> Result<Arc<Memory>> {
-        let find = |resident: &[Resident]| {
-            let found = resident.iter().find(|(original, _)| original.as_ptr() == Arc::as_ptr(values));
-            found.map(|(_, memory)| Arc::clone(memory))
-        };
         // Held during the upload, so that trials that start together upload a model once.
         let mut resident = locked(&self.resident);
-        if let Some(memory) = find(&resident) {
-            return Ok(memory);
+        if let Some((_, memory)) = resident.iter().find(|(original, _)| original.as_ptr() == Arc::as_ptr(values)) {
+            return Ok(Arc::clone(memory));
         }
         resident.retain(|(original, _)| original.strong_count() > 0);
         let bytes: &[u8] = bytemuck::cast_slice(values);
-        let memory = Arc::new(self.allocate(stream, bytes.len()).or_else(|_| {
-            resident.retain(|(_, memory)| Arc::strong_count(memory) > 1);
-            self.allocate(stream, bytes.len())
-        })?);
+        let memory = self.backend.allocate(bytes.len())?;
+        let memory = Arc::new(memory.map_or_else(|| self.make_room(&mut resident, bytes.len()), Ok)?);
         stream.upload(memory.address, bytes)?;
         stream.wait()?;
         resident.push((Arc::downgrade(values), Arc::clone(&memory)));

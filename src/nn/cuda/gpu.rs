@@ -24,6 +24,8 @@ const KERNELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.fatbin"
 const PINNED: (usize, usize) = (8, 512 << 10);
 /// With memory of its own, cuBLAS allocates nothing in a graph, and chooses the same algorithms every time.
 const BLAS_BYTES: usize = 32 << 20;
+/// Left free for the driver and cuBLAS, which load kernels as they need them and do not say so when there is no room.
+const RESERVE_BYTES: usize = 512 << 20;
 /// A stream forgets its lists of commands when it knows so many.
 const MOST_LISTS: usize = 256;
 
@@ -59,13 +61,16 @@ impl Card {
         let context = Arc::clone(device.cuda_stream().context());
         let (module, (major, _)) =
             (context.load_module(Ptx::from_binary(KERNELS.to_vec())), context.compute_capability()?);
-        let card = Self::new(Gpu { device, module, tensor_cores: major >= 8 });
+        let card =
+            Self::new(Gpu { allocator: context.new_stream()?, _device: device, module, tensor_cores: major >= 8 });
         Ok(Arc::clone(open.entry(index).or_insert(card)))
     }
 }
 
 struct Gpu {
-    device: candle_core::CudaDevice,
+    _device: candle_core::CudaDevice,
+    /// Memory is freed on the stream that made it, at any time. So this one runs nothing, and never records a graph.
+    allocator: Arc<CudaStream>,
     /// A card that cannot load the kernels can still serve the reference engine.
     module: std::result::Result<Arc<CudaModule>, DriverError>,
     tensor_cores: bool,
@@ -76,8 +81,24 @@ impl Backend for Gpu {
         self.tensor_cores
     }
 
+    fn allocate(&self, bytes: usize) -> Result<Option<Memory>> {
+        // This hands freed memory back to the driver, which only then counts it.
+        self.allocator.synchronize()?;
+        if self.allocator.context().mem_get_info()?.0 < bytes + RESERVE_BYTES {
+            return Ok(None);
+        }
+        // SAFETY: the engine writes every cell before it reads it.
+        let memory = match unsafe { self.allocator.alloc::<u8>(bytes) } {
+            Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => return Ok(None),
+            outcome => outcome?,
+        };
+        self.allocator.synchronize()?;
+        let address = memory.device_ptr(&self.allocator).0;
+        Ok(Some(Memory { address, bytes, _owner: Box::new(memory) }))
+    }
+
     fn new_stream(&self) -> Result<Box<dyn Stream>> {
-        let context = Arc::clone(self.device.cuda_stream().context());
+        let context = self.allocator.context();
         let stream = context.new_stream()?;
         // Waiting for these events leaves the core to another trial.
         let event = || context.new_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC));
@@ -125,18 +146,6 @@ struct GpuStream {
 unsafe impl Send for GpuStream {}
 
 impl Stream for GpuStream {
-    fn allocate(&mut self, bytes: usize) -> Result<Option<Memory>> {
-        // SAFETY: the engine writes every cell before it reads it.
-        match unsafe { self.stream.alloc::<u8>(bytes) } {
-            Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),
-            outcome => {
-                let memory = outcome?;
-                let address = memory.device_ptr(&self.stream).0;
-                Ok(Some(Memory { address, bytes, _owner: Box::new(memory) }))
-            }
-        }
-    }
-
     fn upload(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
         self.stream.context().bind_to_thread()?;
         for (part, address) in bytes.chunks(PINNED.1).zip((address..).step_by(PINNED.1)) {

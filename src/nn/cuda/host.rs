@@ -48,6 +48,16 @@ impl Backend for Host {
         self.tensor_cores
     }
 
+    /// Every cell starts as NaN, so that reading one that was never written shows.
+    fn allocate(&self, bytes: usize) -> Result<Option<Memory>> {
+        let bytes = bytes.next_multiple_of(size_of::<u128>());
+        if self.room.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |room| room.checked_sub(bytes)).is_err() {
+            return Ok(None);
+        }
+        let mut owner = Allocation { cells: vec![u128::MAX; bytes / size_of::<u128>()], room: Arc::clone(&self.room) };
+        Ok(Some(Memory { address: owner.cells.as_mut_ptr() as u64, bytes, _owner: Box::new(owner) }))
+    }
+
     fn new_stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(self.clone()))
     }
@@ -65,16 +75,6 @@ impl Drop for Allocation {
 }
 
 impl Stream for Host {
-    /// Every cell starts as NaN, so that reading one that was never written shows.
-    fn allocate(&mut self, bytes: usize) -> Result<Option<Memory>> {
-        let bytes = bytes.next_multiple_of(size_of::<u128>());
-        if self.room.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |room| room.checked_sub(bytes)).is_err() {
-            return Ok(None);
-        }
-        let mut owner = Allocation { cells: vec![u128::MAX; bytes / size_of::<u128>()], room: Arc::clone(&self.room) };
-        Ok(Some(Memory { address: owner.cells.as_mut_ptr() as u64, bytes, _owner: Box::new(owner) }))
-    }
-
     fn upload(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
         // SAFETY: the engine gives addresses within memory that `allocate` made and that it still holds.
         unsafe { (address as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };

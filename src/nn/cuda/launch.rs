@@ -12,14 +12,14 @@ pub trait Backend: Send + Sync {
     /// Whether it has tensor cores for tf32 and bf16.
     fn has_tensor_cores(&self) -> bool;
 
+    /// `None` if the card has no room. The memory holds whatever was there before.
+    fn allocate(&self, bytes: usize) -> Result<Option<Memory>>;
+
     fn new_stream(&self) -> Result<Box<dyn Stream>>;
 }
 
 /// Work that happens in the order in which it is given, while the host goes on.
 pub trait Stream: Send {
-    /// `None` if the card has no room. The memory holds whatever was there before.
-    fn allocate(&mut self, bytes: usize) -> Result<Option<Memory>>;
-
     fn upload(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
 
     fn run(&mut self, commands: &[Command]) -> Result<()>;
@@ -31,7 +31,7 @@ pub trait Stream: Send {
     fn download(&mut self, address: u64, bytes: &mut [u8]) -> Result<()>;
 }
 
-/// Memory on the card, which is freed when this is dropped.
+/// Memory on the card, which is freed when this is dropped. No stream may be using it then.
 pub struct Memory {
     pub address: u64,
     pub bytes: usize,

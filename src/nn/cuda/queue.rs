@@ -56,8 +56,7 @@ impl Queue {
     }
 
     fn allocate(&mut self, bytes: usize) -> Result<Memory> {
-        let card = Arc::clone(&self.card);
-        card.allocate(self.workspace().stream.as_mut(), bytes).inspect_err(|_| self.starved = true)
+        self.card.allocate(bytes).inspect_err(|_| self.starved = true)
     }
 
     /// The address of memory that lasts for the whole trial. It is asked for once.

@@ -107,18 +107,19 @@ impl Store {
         let rounded = bf16.then_some(Cells { bf16, ..rounded });
         let mut store = Self { slots, order, weights, gradients, moments: [first, second], rounded, losses, dense };
 
+        // All that may find the card full comes first, so that nothing is running if this gives up and frees memory.
+        for ((_, spec), slot) in parameters.iter().zip(&mut store.slots) {
+            if spec.role == Role::Table || matches!(spec.init, Init::Given(_)) {
+                slot.start = Some(queue.resident(&spec.start(stream))?);
+            }
+        }
         queue.copy(Cells::f32(losses), None, loss_bytes / 4);
         [weights, gradients, first, second].into_iter().for_each(|buffer| queue.copy(buffer, None, dense));
-        for ((_, spec), slot) in parameters.iter().zip(&mut store.slots) {
-            let own = weights.skip(slot.first);
-            match (&spec.init, spec.role) {
-                (_, Role::Table) => slot.start = Some(queue.resident(&spec.start(stream))?),
-                (Init::Given(values), _) => {
-                    slot.start = Some(queue.resident(values)?);
-                    queue.copy(own, slot.start(), spec.len());
-                }
-                (Init::Zeros, _) => {}
-                _ => queue.write(own.address, &spec.start(stream))?,
+        for ((_, spec), slot) in parameters.iter().zip(&store.slots).filter(|(_, slot)| slot.role != Role::Table) {
+            match spec.init {
+                Init::Given(_) => queue.copy(weights.skip(slot.first), slot.start(), spec.len()),
+                Init::Zeros => {}
+                _ => queue.write(weights.skip(slot.first).address, &spec.start(stream))?,
             }
         }
         rounded.into_iter().for_each(|rounded| queue.copy(rounded, Some(weights), matrices));

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use super::{EngineKind, Learner, Recipe};
 use crate::data::Label;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::models::{Classifier, Family, Tokens};
 use crate::nn::{Device, is_out_of_memory};
 use crate::random::Stream;
@@ -40,6 +40,10 @@ pub fn step_error(kind: EngineKind, device: Device, precision: Precision) -> Res
         };
         let (expected, found) =
             (effect(EngineKind::Fused, Device::Cpu, Precision::F32)?, effect(kind, device, precision)?);
+        // The second time, a GPU's fused engine runs the same work as CUDA graphs.
+        if kind == EngineKind::Fused && effect(kind, device, precision)? != found {
+            return Err(Error::failure("the same step gave two different results"));
+        }
         let off: f64 = found.iter().zip(&expected).map(|(a, b)| f64::from(a - b).powi(2)).sum();
         squares += off / expected.iter().map(|&change| f64::from(change).powi(2)).sum::<f64>();
     }
@@ -89,7 +93,6 @@ fn fault(error: Result<f64>, precision: Precision) -> Result<Option<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::Error;
 
     #[test]
     #[ignore = "needs a C++ compiler, or a GPU in a CUDA build"]

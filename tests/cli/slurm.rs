@@ -120,7 +120,8 @@ fn on_slurm_a_study_that_is_requeued_cancelled_and_submitted_again_ends_as_one_l
     slurm(&format!("scontrol requeue {}_1", jobs[1]));
     // Slurm holds a requeued job for two minutes.
     wait(|| slurm(&format!("squeue --noheader --array --format=%T --job={}_1", jobs[1])).trim() == "PENDING");
-    slurm(&format!("scontrol update JobId={}_1 StartTime=now", jobs[1]));
+    // It refuses to launch one in the second in which it was killed.
+    slurm(&format!("scontrol update JobId={}_1 StartTime=now+3", jobs[1]));
     wait(is_idle);
     assert_eq!(here.scores("results/s"), here.scores("alone/s"));
     assert!(here.path("reports/s/index.html").exists());

@@ -26,10 +26,6 @@
 mod analysis;
 mod augment;
 mod data;
-mod disk;
-mod encoding;
-mod error;
-mod hash;
 #[cfg(feature = "train")]
 mod hub;
 mod import;
@@ -37,37 +33,34 @@ mod import;
 mod models;
 #[cfg(feature = "train")]
 mod nn;
-mod notebook;
-mod offsets;
-mod order;
-mod prose;
-mod quoting;
-mod random;
+mod options;
 mod report;
 mod results;
 #[cfg(feature = "train")]
 mod runner;
 mod scoring;
-mod spacing;
 mod stats;
 mod study;
-mod summary;
-mod threads;
+mod system;
+mod text;
 #[cfg(feature = "train")]
 mod train;
 
-pub use augment::{Augmentation, Augmented, Rewrites};
+pub use augment::{Augmented, Rewrites};
 pub use data::{Inspection, write_study_file};
-pub use error::{Error, Result};
-pub use import::Import;
+pub use options::{
+    Augmentation, Direction, Format, Import, Layout, Method, MethodSettings, Operation, ReportOptions, Slurm, TaskKind,
+};
+#[cfg(feature = "train")]
+pub use options::{Phase, Prediction, RunOptions, Shard, Submission};
 /// The version of polars whose frames this crate gives.
 pub use polars;
+pub use report::Report;
 pub use report::exhibit::{Figure, Table};
-pub use report::{Report, ReportOptions};
+pub use report::summary::Summary;
 pub use results::Results;
 #[cfg(feature = "train")]
-pub use runner::{Checkup, Phase, Plan, Prediction, RunOptions, Shard, Submission};
+pub use runner::{Checkup, Plan};
 pub use scoring::{Scores, Storing};
-pub use stats::objective::Direction;
-pub use study::{Format, Layout, Method, MethodSettings, Operation, Slurm, Study, TaskKind};
-pub use summary::Summary;
+pub use study::Study;
+pub use system::error::{Error, Result};

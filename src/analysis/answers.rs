@@ -1,13 +1,14 @@
 //! BoBA's error analysis: answers by how they stand to the gold ones, by domain, by question word and by length.
 
-use crate::error::{Error, Result};
-use crate::offsets::byte_of;
-use crate::order::grouped;
 use crate::results::Results;
 use crate::results::answers::{Answered, QuestionText, Questions};
+use crate::stats::order::grouped;
 use crate::stats::squad::Kind;
 use crate::stats::verdict::Effect;
 use crate::stats::{Estimate, contexts, mean};
+use crate::study::Split;
+use crate::system::error::{Error, Result};
+use crate::text::offsets::byte_of;
 
 /// Lengths from this many words on are counted together.
 pub const LONGEST: usize = 15;
@@ -172,10 +173,12 @@ impl Scored {
                 .help("store them again with `augstudy score --name`")
         };
         for cell in &manifest.study.cells {
-            let questions = results.extras.datasets.get(&cell.dataset).and_then(|facts| facts.questions.get("test"));
+            let questions =
+                results.extras.datasets.get(&cell.dataset).and_then(|facts| facts.questions.get(&Split::Test));
             let trial = results.trials.iter().find(|trial| trial.key.cell == *cell);
-            let (questions, answers) =
-                questions.zip(trial.and_then(|trial| Answered::stored(trial, "test"))).ok_or_else(lacking)?;
+            let (questions, answers) = questions
+                .zip(trial.and_then(|trial| Answered::stored(trial, Split::Test.name())))
+                .ok_or_else(lacking)?;
             add_cases(&mut cases, &cell.dataset, questions, answers);
         }
         let all = Some(cases.iter().collect::<Vec<_>>()).filter(|all| !all.is_empty()).ok_or_else(lacking)?;

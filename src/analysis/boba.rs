@@ -6,6 +6,7 @@ use crate::results::{Results, Status, Trial};
 use crate::stats::verdict::{Effect, Verdict};
 use crate::stats::{Estimate, holm_among, mean};
 use crate::study::Metric;
+use crate::study::Split;
 use crate::study::boba::{BASELINE_STAGE, BobaDesign, Group, MAIN_STAGE, Stage};
 
 pub struct BobaAnalysis<'a> {
@@ -58,7 +59,8 @@ impl<'a> BobaAnalysis<'a> {
                 .into_iter()
                 .flat_map(|stage| &stage.datasets)
                 .filter(|name| design.out_of_domain.contains(name));
-            row.stage.name != MAIN_STAGE && crate::order::distinct(has_seen_all).len() == design.out_of_domain.len()
+            row.stage.name != MAIN_STAGE
+                && crate::stats::order::distinct(has_seen_all).len() == design.out_of_domain.len()
         };
         let (main, baseline) = (analysis.row(MAIN_STAGE), analysis.row(BASELINE_STAGE));
         let rivals = analysis.rows.iter().filter(is_rival).filter_map(|rival| {
@@ -91,26 +93,26 @@ impl<'a> BobaAnalysis<'a> {
         self.results.manifest.study.protocol.margin
     }
 
-    pub fn questions(&self, split: &str, domain: &str) -> usize {
+    pub fn questions(&self, split: Split, domain: &str) -> usize {
         self.results
             .extras
             .datasets
             .get(domain)
-            .and_then(|facts| facts.questions.get(split))
+            .and_then(|facts| facts.questions.get(&split))
             .map_or(0, |questions| questions.contexts.len())
     }
 
     /// Over seeds, of a score that is pooled over the questions of `domains`.
-    pub fn score(&self, row: &Row<'_>, split: &str, domains: &[String], metric: Metric) -> Option<Estimate> {
+    pub fn score(&self, row: &Row<'_>, split: Split, domains: &[String], metric: Metric) -> Option<Estimate> {
         self.stored(row, split, domains, &metric.to_string())
     }
 
     /// The mean weight that the gate gives to an expert, in percent.
     pub fn gate(&self, row: &Row<'_>, domain: &String, expert: usize) -> Option<Estimate> {
-        self.stored(row, "test", std::slice::from_ref(domain), &format!("gate{expert}"))
+        self.stored(row, Split::Test, std::slice::from_ref(domain), &format!("gate{expert}"))
     }
 
-    fn stored(&self, row: &Row<'_>, split: &str, domains: &[String], metric: &str) -> Option<Estimate> {
+    fn stored(&self, row: &Row<'_>, split: Split, domains: &[String], metric: &str) -> Option<Estimate> {
         let total = Some(domains.iter().map(|domain| self.questions(split, domain)).sum::<usize>())
             .filter(|&total| total > 0)?;
         let pooled = |trial: &&Trial| {
@@ -149,17 +151,17 @@ impl<'a> BobaAnalysis<'a> {
     }
 
     /// A trial's answers out of domain.
-    pub fn cases(&self, trial: &Trial, split: &str) -> Option<Vec<Case>> {
+    pub fn cases(&self, trial: &Trial, split: Split) -> Option<Vec<Case>> {
         let mut cases = Vec::new();
         for domain in &self.design.out_of_domain {
-            let questions = self.results.extras.datasets.get(domain)?.questions.get(split)?;
+            let questions = self.results.extras.datasets.get(domain)?.questions.get(&split)?;
             add_cases(&mut cases, domain, questions, Answered::stored(trial, &format!("{split}:{domain}"))?);
         }
         Some(cases).filter(|cases| !cases.is_empty())
     }
 
     fn contrast(&self, row: &Row<'a>, against: &Row<'a>) -> Option<Contrast<'a>> {
-        let effect = |split: &str| {
+        let effect = |split: Split| {
             let contexts: Vec<u32> = self.cases(row.trials[0], split)?.iter().map(|case| case.context).collect();
             let scores = |trial: &Trial| {
                 let each = self
@@ -176,7 +178,7 @@ impl<'a> BobaAnalysis<'a> {
                 &contexts,
             ))
         };
-        let (effect, on_validation) = (effect("test")?, effect("validation")?);
+        let (effect, on_validation) = (effect(Split::Test)?, effect(Split::Validation)?);
         Some(Contrast {
             row: row.clone(),
             against: against.clone(),

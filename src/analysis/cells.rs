@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use polars::prelude::{DataFrame, IdxSize};
 
 use super::selection::{Selected, test_of, validation_of};
-use crate::error::Result;
 use crate::results::{Origin, Results, Status, Trial, frame};
 use crate::stats::{Estimate, mean};
-use crate::study::{Cell, Metric};
+use crate::study::{Cell, Metric, Split};
+use crate::system::error::Result;
 
 pub struct CellResult<'a> {
     pub cell: &'a Cell,
@@ -128,8 +128,8 @@ impl<'a> CellResult<'a> {
 
     /// The kept trials' further scores on a test set, by domain and metric.
     pub fn further_scores(&self) -> Vec<((Option<&'a str>, &'a str), Estimate)> {
-        let scores = self.kept().into_iter().flat_map(|trial| &trial.scores).filter(|score| score.split == "test");
-        let groups = crate::order::grouped(scores, |&score| (score.domain.as_deref(), score.metric.as_str()));
+        let scores = self.kept().into_iter().flat_map(|trial| &trial.scores).filter(|score| score.split == Split::Test);
+        let groups = crate::stats::order::grouped(scores, |&score| (score.domain.as_deref(), score.metric.as_str()));
         groups
             .into_iter()
             .map(|(key, scores)| (key, Estimate::of(&scores.iter().map(|score| score.value).collect::<Vec<_>>())))

@@ -15,11 +15,11 @@ pub use cells::CellResult;
 pub use comparisons::{Comparison, Pooled, Remedy};
 pub use selection::{Selected, test_of};
 
-use crate::error::Result;
-use crate::order::distinct;
 use crate::results::{Origin, Results, Status, Trial};
 use crate::stats::objective::{Direction, Objective};
+use crate::stats::order::distinct;
 use crate::study::{Cell, Protocol, TrainSize};
+use crate::system::error::Result;
 
 /// Any results, analysed as their kind asks.
 pub enum Analysed<'a> {

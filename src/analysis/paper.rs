@@ -2,9 +2,9 @@
 
 use super::selection::{Selected, test_of};
 use super::{Analysis, CellResult, Comparison};
-use crate::order::grouped;
 use crate::results::{Origin, Trial};
 use crate::stats::objective::Direction;
+use crate::stats::order::grouped;
 use crate::stats::{Welch, mean};
 use crate::study::{BASELINE, CONTROL, Protocol, TrainSize};
 

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use super::paper::is_augmenting;
 use super::{Analysis, CellResult};
-use crate::random::Stream;
 use crate::results::extras::DatasetFacts;
+use crate::stats::random::Stream;
 use crate::study::{BASELINE, Cell};
 
 const RANDOM_SAMPLES: usize = 200;

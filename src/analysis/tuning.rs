@@ -41,7 +41,7 @@ pub fn edges(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Vec<(String, b
             .values()
             .iter()
             .fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(scale(x)), high.max(scale(x))));
-        let place = (scale(*run.finals[0].config.get(&name)?) - low) / (high - low);
+        let place = (scale(run.finals[0].config.get(&name)?) - low) / (high - low);
         (name != "dropout" && high > low && (place <= EDGE || place >= 1.0 - EDGE)).then_some((name, place > 0.5))
     };
     space.0.into_iter().filter_map(edge).collect()

@@ -3,8 +3,8 @@
 use super::edit::Edit;
 use super::words::{Scanner, editable};
 use super::{Augmenter, Request, Row, touched};
-use crate::error::Result;
 use crate::study::MethodSettings;
+use crate::system::error::Result;
 
 const MARKS: [&str; 6] = [". ", "; ", "? ", ": ", "! ", ", "];
 /// A text gets from one mark up to this share of its words.

@@ -12,9 +12,9 @@ use serde_json::json;
 
 use super::{Augmenter, Request, Row};
 use crate::data::{Example, Label};
-use crate::error::{Error, Result};
-use crate::hash;
 use crate::study::{MethodSettings, Search};
+use crate::system::error::{Error, Result};
+use crate::system::hash;
 
 /// How many of the last lines of the program's standard error are shown when it fails.
 const MESSAGE_LINES: usize = 12;
@@ -81,12 +81,8 @@ impl Program {
 
 impl Augmenter for Program {
     fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        let params: serde_json::Value = request
-            .config
-            .iter()
-            .filter(|(name, _)| !Search::is_for_training(name))
-            .map(|(name, value)| (name, *value))
-            .collect();
+        let params: serde_json::Value =
+            request.config.named().into_iter().filter(|(name, _)| !Search::is_for_training(name)).collect();
         let (mut rng, mut input) = (request.stream.child("seeds").rng(), String::new());
         for (source, (example, &count)) in
             request.sources.iter().zip(&request.counts).enumerate().filter(|(_, (_, count))| **count > 0)

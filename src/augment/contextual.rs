@@ -8,11 +8,11 @@ use super::edit::{Edit, in_case_of};
 use super::english::is_stop_word;
 use super::words::{Scanner, editable};
 use super::{Augmenter, Request, Row, touched};
-use crate::error::Result;
 use crate::models::MaskedModel;
 use crate::nn::Device;
 use crate::study::MethodSettings;
-use crate::threads::locked;
+use crate::system::error::Result;
+use crate::system::threads::locked;
 
 const DEFAULT_MODEL: &str = "distilbert/distilbert-base-uncased";
 const DEFAULT_RATE: f64 = 0.1;
@@ -52,7 +52,7 @@ impl Contextual {
         choices.extend(
             self.model.fill(&text[from..word.start], &text[word.end..to])?.iter().map(|choice| choice.to_lowercase()),
         );
-        let choices: Vec<String> = crate::order::distinct(choices).into_iter().skip(1).take(CHOICES).collect();
+        let choices: Vec<String> = crate::stats::order::distinct(choices).into_iter().skip(1).take(CHOICES).collect();
         known().insert(key, choices.clone());
         Ok(choices)
     }

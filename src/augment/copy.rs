@@ -1,7 +1,7 @@
 //! The two arms that change no text.
 
 use super::{Augmenter, Request, Row};
-use crate::error::Result;
+use crate::system::error::Result;
 
 pub struct Nothing;
 

@@ -60,7 +60,7 @@ fn banded_distance(long: &[u32], short: &[u32], reach: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::Stream;
+    use crate::stats::random::Stream;
 
     #[test]
     fn distance_ignores_case_and_spacing() {

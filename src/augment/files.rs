@@ -7,34 +7,11 @@ use serde_json::{Value, json};
 
 use super::{Request, Row, build, foreign_text_warning};
 use crate::data::{Dataset, Destination, Example, Label, Labels, squad_json};
-use crate::error::{Error, Result};
-use crate::prose::{agreeing, counted};
-use crate::random::Stream;
+use crate::options::Augmentation;
+use crate::stats::random::Stream;
 use crate::study::{Config, Dimension, Layout, Method, MethodSettings, Search, TaskKind};
-
-/// A method with its settings, to apply outside a study.
-#[derive(Debug, Clone, clap::Args)]
-#[non_exhaustive]
-pub struct Augmentation {
-    /// How new rows are made
-    #[arg(long, default_value = "eda")]
-    pub method: Method,
-    /// New rows for each example
-    #[arg(long, default_value_t = 1.0)]
-    pub dose: f64,
-    /// The same seed gives the same rows
-    #[arg(long, default_value_t = 1)]
-    pub seed: u64,
-    /// Write the examples themselves first, with the operation "original"
-    #[arg(long)]
-    pub with_originals: bool,
-    /// Where a translator runs: auto, cpu, cuda or cuda:N
-    #[arg(long, default_value = "auto")]
-    pub device: String,
-    /// The method's own settings.
-    #[command(flatten)]
-    pub settings: MethodSettings,
-}
+use crate::system::error::{Error, Result};
+use crate::text::prose::{agreeing, counted};
 
 /// What came of augmenting some files. It displays as a few lines for the user.
 #[derive(Debug)]
@@ -78,8 +55,7 @@ impl Augmentation {
         super::check_suits(self.method, examples)?;
         let augmenter = build(self.method, &self.settings, &self.device)?;
         notes.extend(foreign_text_warning(augmenter.as_ref(), examples));
-        let (sources, config): (Vec<&Example>, _) =
-            (examples.iter().collect(), Config::from([("dose".into(), self.dose)]));
+        let (sources, config): (Vec<&Example>, _) = (examples.iter().collect(), Config::with_dose(self.dose));
         let indices: Vec<usize> = (0..examples.len()).collect();
         augmenter.check(examples, &indices, classes)?;
         let rows = augmenter.rows(&Request::new(

@@ -18,12 +18,12 @@ mod words;
 
 pub use distance::word_distance;
 pub use edit::{Change, diff};
-pub use files::{Augmentation, Augmented, Rewrites};
+pub use files::{Augmented, Rewrites};
 pub use request::{Request, rows_at};
 
 use crate::data::Example;
-use crate::error::{Error, Result};
 use crate::study::{Method, MethodSettings};
+use crate::system::error::{Error, Result};
 
 /// A new example, with its source's label.
 #[derive(Debug, Clone, PartialEq)]

@@ -7,9 +7,10 @@ use super::request::same_label;
 use super::{Augmenter, Request, Row};
 use crate::data::formats::{self, Grid, number};
 use crate::data::{Example, LABEL_COLUMNS, Label};
-use crate::error::{Error, Result};
 use crate::study::MethodSettings;
-use crate::{disk, hash};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Source {

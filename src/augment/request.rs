@@ -4,9 +4,9 @@ use super::Row;
 use super::edit::Draft;
 use crate::data::formats::number;
 use crate::data::{Example, Label};
-use crate::error::{Error, Result};
-use crate::random::{Rng, Stream};
+use crate::stats::random::{Rng, Stream};
 use crate::study::Config;
+use crate::system::error::{Error, Result};
 
 pub struct Request<'a> {
     pub sources: &'a [&'a Example],
@@ -39,7 +39,7 @@ impl<'a> Request<'a> {
         config: &'a Config,
         stream: Stream,
     ) -> Self {
-        let (total, count) = (rows_at(sources.len(), config["dose"]), sources.len().max(1));
+        let (total, count) = (rows_at(sources.len(), config.dose.unwrap_or_default()), sources.len().max(1));
         let mut counts = vec![total / count; sources.len()];
         for source in stream.child("spread").rng().permutation(sources.len()).into_iter().take(total % count) {
             counts[source] += 1;
@@ -53,7 +53,7 @@ impl<'a> Request<'a> {
 
     /// A setting of the method: searched, or else as set, or else the method's `default`.
     pub(super) fn setting(&self, name: &str, set: Option<f64>, default: f64) -> f64 {
-        self.config.get(name).copied().or(set).unwrap_or(default)
+        self.config.get(name).or(set).unwrap_or(default)
     }
 
     /// The rows, each made by rewriting its source's text, one of a pair's two texts at random, or a question's
@@ -102,7 +102,7 @@ impl<'a> Request<'a> {
             }
         }
         if rows.len() < wanted {
-            let (sources, dose) = (self.sources.len(), self.config["dose"]);
+            let (sources, dose) = (self.sources.len(), self.config.dose.unwrap_or_default());
             return Err(Error::input(format!(
                 "there are {} usable rows for {sources} examples, and a dose of {dose} needs {wanted}",
                 rows.len()

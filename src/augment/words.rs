@@ -5,9 +5,9 @@ use std::ops::Range;
 use regex::Regex;
 
 use super::edit::Draft;
-use crate::error::{Error, Result};
-use crate::spacing::{BRACKETS, CLITICS};
 use crate::study::MethodSettings;
+use crate::system::error::{Error, Result};
+use crate::text::spacing::{BRACKETS, CLITICS};
 
 /// Markup, addresses, handles and character entities.
 const ALWAYS_PROTECTED: &str = r"</?[A-Za-z][^<>]*>|(?i:https?://|www\.)[^\s<>]+|[\w.+-]*@\w[\w.-]*|&#?\w+;";

@@ -6,8 +6,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::formats::{self, Grid};
-use crate::error::{Error, Result};
-use crate::{disk, encoding};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::text::encoding;
 
 const IDS: [&str; 3] = ["id", "qid", "question_id"];
 const TEXTS: [&str; 5] = ["predicted", "prediction", "prediction_text", "answer", "text"];

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::Labels;
 use super::formats::{Grid, number};
-use crate::error::{Error, Result};
 use crate::study::Layout;
+use crate::system::error::{Error, Result};
 
 const PAIRS: [(&str, &str); 8] = [
     ("text", "text_b"),
@@ -120,7 +120,7 @@ fn profiles(grid: &Grid, taken: &[Option<usize>]) -> Vec<Profile> {
 fn undecided(grid: &Grid, role: &str, candidates: &[Profile]) -> Error {
     let flags: Vec<String> = candidates
         .iter()
-        .map(|profile| format!("--{role} {}", crate::quoting::in_shell(&grid.name(profile.column))))
+        .map(|profile| format!("--{role} {}", crate::text::quoting::in_shell(&grid.name(profile.column))))
         .collect();
     let error = Error::input(format!("no {role} column can be told from the others")).found(grid.names().join(", "));
     match &flags[..] {

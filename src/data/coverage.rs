@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::{Dataset, Label, Part, Split};
-use crate::error::{Error, Result};
-use crate::prose::list;
+use super::{Dataset, Label, Part, Splits};
 use crate::study::TaskKind;
+use crate::system::error::{Error, Result};
+use crate::text::prose::list;
 
 /// The most labels that one message names.
 const SHOWN: usize = 10;
@@ -35,7 +35,7 @@ pub fn no_gold_labels(name: &str, role: &str, found: String) -> Error {
 }
 
 /// The notes on the split of the dataset `name`.
-pub fn check(dataset: &Dataset, split: &Split, name: &str) -> Result<Vec<String>> {
+pub fn check(dataset: &Dataset, split: &Splits, name: &str) -> Result<Vec<String>> {
     if dataset.task == TaskKind::Qa {
         return Ok(Vec::new());
     }

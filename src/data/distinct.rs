@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Dataset;
-use crate::hash;
+use crate::system::hash;
 
 pub struct Distinct {
     /// The row that stands for each text.

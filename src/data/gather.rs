@@ -10,9 +10,10 @@ use super::labels::Spellings;
 use super::lineage::LineageColumns;
 use super::questions::QuestionColumns;
 use super::{Dataset, Example, Label, Labels, Skipped};
-use crate::error::{Error, Result};
 use crate::study::{Layout, TaskKind};
-use crate::{disk, encoding};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::text::encoding;
 
 /// How many places are kept for each reason to skip a row.
 const PLACES: usize = 3;
@@ -161,9 +162,9 @@ impl<'a> Gatherer<'a> {
                     self.dataset.repaired += repaired;
                     let group =
                         columns.group.map(|column| grid.cell(row, column).trim()).filter(|group| !group.is_empty());
-                    self.dataset
-                        .groups
-                        .push(group.map_or_else(|| crate::hash::digest([example.context().trim()]), Into::into));
+                    self.dataset.groups.push(
+                        group.map_or_else(|| crate::system::hash::digest([example.context().trim()]), Into::into),
+                    );
                     self.dataset
                         .derived
                         .extend(lineage.as_ref().and_then(|lineage| lineage.read(grid, row, &example, &example.text)));

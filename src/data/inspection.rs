@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::distinct::Distinct;
 use super::{Dataset, Label, Labels};
-use crate::error::Result;
-use crate::prose::{agreeing, counted};
 use crate::study::{Layout, TaskKind};
+use crate::system::error::Result;
+use crate::text::prose::{agreeing, counted};
 
 /// How some files are read, and what they hold. It displays as text, and serialises as `inspect --json`.
 #[derive(Debug, Serialize)]

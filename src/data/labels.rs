@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::formats::number;
 use super::{Example, Label};
-use crate::error::{Error, Result};
 use crate::study::{Layout, TaskKind};
+use crate::system::error::{Error, Result};
 
 /// The most different values, some of them fractions, that are still taken for classes: half-star ratings have ten.
 const FEW_VALUES: usize = 10;

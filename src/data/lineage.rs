@@ -4,11 +4,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::formats::Grid;
-use super::{Dataset, Example, Split};
-use crate::error::{Error, Result};
-use crate::hash;
-use crate::prose::agreeing;
+use super::{Dataset, Example, Splits};
 use crate::study::{DatasetSpec, TaskKind};
+use crate::system::error::{Error, Result};
+use crate::system::hash;
+use crate::text::prose::agreeing;
 
 type Digest = [u8; 16];
 
@@ -67,7 +67,7 @@ fn sets_of_other_examples(rows: &[Derived]) -> HashSet<usize> {
 }
 
 /// It is an error if a training example and a held-out one were made from one source.
-pub fn check(dataset: &Dataset, split: &Split, spec: &DatasetSpec) -> Result<()> {
+pub fn check(dataset: &Dataset, split: &Splits, spec: &DatasetSpec) -> Result<()> {
     let (main, rows) = (dataset.set(0), &dataset.derived);
     let Some(first) = rows.iter().find(|row| row.set == 0) else { return Ok(()) };
     let refusal = |found: String| {

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::catalogue::{self, CATALOGUE, Download, Entry};
-use crate::error::{Error, Result};
 use crate::study::{DatasetSpec, HUB_SCHEME, Layout};
+use crate::system::error::{Error, Result};
 
 const TOPICS: (&str, &[u8]) = ("wordnet-topics.tsv", include_bytes!("../../assets/wordnet/topics.tsv.gz"));
 

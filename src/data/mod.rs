@@ -25,14 +25,14 @@ use unicode_normalization::UnicodeNormalization;
 
 pub use columns::LABELS as LABEL_COLUMNS;
 pub use inspection::Inspection;
-pub use split::{Part, Split};
+pub use split::{Part, Splits};
 pub use starter::write_study_file;
 pub use write::{Destination, squad_json};
 
-use crate::error::Result;
-use crate::hash;
-use crate::prose::{agreeing, counted};
 use crate::study::{DatasetSpec, Layout, TaskKind};
+use crate::system::error::Result;
+use crate::system::hash;
+use crate::text::prose::{agreeing, counted};
 use gather::Gatherer;
 
 use questions::Gold;

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::formats::{Grid, number};
 use super::{Example, Label, Labels};
-use crate::error::{Error, Result};
-use crate::offsets::byte_of;
 use crate::study::{Layout, TaskKind};
+use crate::system::error::{Error, Result};
+use crate::text::offsets::byte_of;
 
 /// A question's id and answers.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -162,7 +162,8 @@ impl QuestionColumns {
             }
             let repaired = found.iter().filter(|(_, repaired)| *repaired).count();
             let id = self.id.map(|column| grid.cell(row, column)).filter(|id| !id.is_empty());
-            let id = id.map_or_else(|| crate::hash::digest([question, context])[..24].to_owned(), str::to_owned);
+            let id =
+                id.map_or_else(|| crate::system::hash::digest([question, context])[..24].to_owned(), str::to_owned);
             let gold = Gold { id, answers, spans: found.into_iter().map(|(span, _)| span).collect(), unlabelled };
             let example = Example::new(question.into(), Some(context.into()), Label::Unknown);
             Ok((Example { gold: Some(Box::new(gold)), ..example }, repaired))

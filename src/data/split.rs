@@ -6,11 +6,11 @@ use std::collections::HashSet;
 
 use super::distinct::Distinct;
 use super::{Dataset, Example, coverage, lineage};
-use crate::error::{Error, Result};
-use crate::hash;
-use crate::prose::agreeing;
-use crate::random::Stream;
+use crate::stats::random::Stream;
 use crate::study::{DatasetSpec, SplitSpec, TaskKind, TrainSize};
+use crate::system::error::{Error, Result};
+use crate::system::hash;
+use crate::text::prose::agreeing;
 
 const POOL: usize = 10_000;
 const HELD_OUT: usize = 1000;
@@ -27,7 +27,7 @@ pub struct Part {
 }
 
 #[derive(Debug, Clone)]
-pub struct Split {
+pub struct Splits {
     pub train: Part,
     pub validation: Part,
     pub test: Part,
@@ -35,7 +35,7 @@ pub struct Split {
     pub notes: Vec<String>,
 }
 
-impl Split {
+impl Splits {
     pub fn new(dataset: &Dataset, spec: &DatasetSpec, sizes: SplitSpec, seed: u64) -> Result<Self> {
         let (stream, mut notes) = (Stream::new(seed).child("split"), Vec::new());
         let sizes = spec.split.or(sizes).or(SplitSpec { pool: dataset.pool, ..SplitSpec::default() });

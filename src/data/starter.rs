@@ -3,24 +3,24 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
 use toml::Value;
 
-use super::{Dataset, Split};
-use crate::error::{Error, Result};
+use super::{Dataset, Splits};
+use crate::options::name_of;
 use crate::study::{Layout, Study, TaskKind, TrainSize};
+use crate::system::error::{Error, Result};
 
 /// Writes a study of the examples in `paths`, to `output` or to a file named after them. Never overwrites a file.
 pub fn write_study_file(paths: &[PathBuf], layout: &Layout, output: Option<&Path>) -> Result<PathBuf> {
     let study = Study::of_files(paths, layout);
     let (spec, model) = (&study.datasets[0], &study.models[0]);
     let dataset = Dataset::of(spec)?;
-    let split = Split::new(&dataset, spec, study.split, study.seed)?;
+    let split = Splits::new(&dataset, spec, study.split, study.seed)?;
     let (max_length, epochs) = if dataset.task == TaskKind::Qa { (384, "[1, 4]") } else { (100, "[3, 15]") };
     let output = output.map_or_else(|| PathBuf::from(format!("{}.toml", study.name)), Path::to_owned);
 
     let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    crate::disk::create_folder(folder)?;
+    crate::system::disk::create_folder(folder)?;
     let places: Vec<Value> =
         paths.iter().map(|path| relative(path, folder).to_string_lossy().as_ref().into()).collect();
     let path = if let [only] = &places[..] { only.clone() } else { places.into() };
@@ -77,9 +77,6 @@ dose = [0.5, 1, 1.5, 2]
 }
 
 fn given(layout: &Layout) -> [(&'static str, Option<Value>); 12] {
-    fn name(choice: impl ValueEnum) -> Option<Value> {
-        choice.to_possible_value().map(|value| value.get_name().into())
-    }
     let Layout { text, text_b, label, group, task, bins, format, separator, header, quotes, encoding, sheet, .. } =
         layout.clone();
     [
@@ -87,9 +84,9 @@ fn given(layout: &Layout) -> [(&'static str, Option<Value>); 12] {
         ("text_b", text_b.map(Value::from)),
         ("label", label.map(Value::from)),
         ("group", group.map(Value::from)),
-        ("task", task.and_then(name)),
+        ("task", task.map(|task| name_of(&task).into())),
         ("bins", bins.map(Value::from)),
-        ("format", format.and_then(name)),
+        ("format", format.map(|format| name_of(&format).into())),
         ("separator", separator.map(Value::from)),
         ("header", header.map(Value::from)),
         ("quotes", quotes.map(Value::from)),

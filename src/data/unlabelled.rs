@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{Dataset, Example, Labels, locate};
-use crate::error::{Error, Result};
 use crate::study::{DatasetSpec, Layout};
+use crate::system::error::{Error, Result};
 
 /// Gives unlabelled test questions their answers, from the dataset's `answers` or else from the catalogue's dataset
 /// of its name. Those that are still without are left out.

@@ -7,9 +7,9 @@ use polars::prelude::{Column, DataFrame, ParquetWriter};
 use serde_json::{Value, json};
 
 use super::Example;
-use crate::disk;
-use crate::error::{Error, Result};
-use crate::offsets::code_points;
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::text::offsets::code_points;
 
 /// A place to write rows to, checked before the work of making them.
 pub struct Destination<'a> {

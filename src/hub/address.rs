@@ -1,7 +1,7 @@
 //! The names of things on the Hub: ids, revisions and `hf://` addresses. Each is checked here, because each becomes
 //! a path in the cache.
 
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 /// The branch that is read when no revision is given.
 pub const MAIN: &str = "main";

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use super::address::{is_commit, is_plain_path, is_sha256};
 use super::http::Remote;
-use crate::error::{Error, Result};
-use crate::{disk, hash};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
 
 /// One revision of one repository in the cache.
 pub struct Cache {

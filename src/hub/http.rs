@@ -17,8 +17,8 @@ use ureq::{Agent, Body};
 use super::address::is_sha256;
 use super::retry::{Fault, asked_wait, retry};
 use super::{environment, proxy};
-use crate::error::{Error, Result};
-use crate::hash;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
 
 const REDIRECTS: usize = 8;
 const UNKNOWN_SIZE_LIMIT: u64 = 64 << 30;

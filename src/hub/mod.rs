@@ -10,9 +10,10 @@ mod retry;
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::quoting::in_url;
-use crate::{disk, hash};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
+use crate::text::quoting::in_url;
 use address::{Address, MAIN};
 use cache::Cache;
 pub use environment::own_cache;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::environment::{endpoint, offline, own_cache, variable};
 use super::http::{Client, Remote};
-use crate::error::{Error, Result};
-use crate::{disk, hash};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
 
 /// The most that an archive, or one of its members, may unpack to.
 const UNPACKED_LIMIT: u64 = 1 << 30;

@@ -6,7 +6,7 @@ use ureq::http::Uri;
 use ureq::{Proxy, ProxyProtocol};
 
 use super::environment::first_set;
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 /// The proxy for `address` with the variable that names it, or `None` for a direct connection.
 pub fn choose(address: &Uri) -> Result<Option<(&'static str, Proxy)>> {

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use ureq::http::HeaderMap;
 
-use crate::error::{Error, Result};
-use crate::prose::counted;
+use crate::system::error::{Error, Result};
+use crate::text::prose::counted;
 
 const ATTEMPTS: u32 = 4;
 /// How often a busy server is waited for, and the longest wait. The Hub counts requests in windows of five minutes.

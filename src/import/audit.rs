@@ -4,11 +4,11 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::objectives::Objectives;
 use crate::analysis::Selected;
-use crate::order::{distinct, grouped};
-use crate::prose::{agreeing, counted, list, some_of};
 use crate::results::{Status, Trial};
 use crate::stats::objective::Objective;
+use crate::stats::order::{distinct, grouped};
 use crate::study::{BASELINE, Cell};
+use crate::text::prose::{agreeing, counted, list, some_of};
 
 /// Names of models, datasets or arms that differ only in case, punctuation or Unicode form, such as `eda` and `EDA.`.
 fn spelt_alike(trials: &[Trial]) -> Vec<String> {

@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use crate::data::formats::Grid;
-use crate::error::{Error, Result};
 use crate::stats::objective::words;
+use crate::system::error::{Error, Result};
 
 /// Words that mark a table's header.
 pub const HEADER_WORDS: [&str; 11] = [

@@ -2,9 +2,9 @@
 
 use super::rows::Row;
 use crate::data::formats::Grid;
-use crate::error::{Error, Result};
-use crate::order::grouped;
 use crate::results::Status;
+use crate::stats::order::grouped;
+use crate::system::error::{Error, Result};
 
 /// Whether both scores occur, but never on one row.
 pub fn is_log(rows: &[Row]) -> bool {

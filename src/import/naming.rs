@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::columns::{Choices, Source};
 use super::{Import, settings};
 use crate::data::formats::{Grid, number};
-use crate::error::{Error, Result};
 use crate::results::Status;
 use crate::study::{BASELINE, Cell, Slot, TrialKey};
+use crate::system::error::{Error, Result};
 
 /// What an arm without augmentation is often called.
 const BASELINE_NAMES: [&str; 10] =

@@ -6,13 +6,13 @@ use super::columns::{self, Source};
 use super::naming::Table;
 use super::rows::Row;
 use crate::analysis::{Selected, test_of};
-use crate::error::{Error, Result};
-use crate::order::grouped;
-use crate::prose::list;
 use crate::results::Trial;
 use crate::stats::mean;
 use crate::stats::objective::{Direction, Measure, Objective, p_opposed};
+use crate::stats::order::grouped;
 use crate::study::BASELINE;
+use crate::system::error::{Error, Result};
+use crate::text::prose::list;
 
 /// By dataset.
 pub type Objectives = BTreeMap<String, Objective>;

@@ -6,11 +6,11 @@ use super::columns::FIELDS;
 use super::naming::{Naming, Table};
 use super::objectives::Objectives;
 use crate::data::formats::{Grid, number};
-use crate::error::{Error, Result};
 use crate::results::Trial;
 use crate::results::extras::DatasetFacts;
 use crate::stats::objective::Direction;
 use crate::study::{Metric, TaskKind};
+use crate::system::error::{Error, Result};
 
 const OWN_FIELDS: [(&str, &[&str]); 3] = [
     ("example", &["example", "example_id", "idx", "index", "id"]),

@@ -8,12 +8,12 @@ use super::naming::{Name, Naming, Table};
 use super::objectives::{self, Objectives};
 use super::{Import, logs, scale, settings};
 use crate::data::formats::{Grid, number};
-use crate::error::{Error, Result};
-use crate::order::{distinct, grouped};
-use crate::prose::{agreeing, counted};
 use crate::results::{Status, Trial};
 use crate::stats::objective::Direction;
+use crate::stats::order::{distinct, grouped};
 use crate::study::{Config, Slot, TrialKey};
+use crate::system::error::{Error, Result};
+use crate::text::prose::{agreeing, counted};
 
 /// A row of a table, as a trial whose repeat, config and seed have no numbers yet.
 pub struct Row {

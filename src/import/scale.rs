@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::objectives::Objectives;
 use super::rows::Row;
-use crate::error::{Error, Result};
 use crate::results::Trial;
 use crate::stats::objective::{Direction, Objective};
 use crate::study::Cell;
+use crate::system::error::{Error, Result};
 
 /// Whether the validation score and the test score are scaled. A validation score of the other direction than the
 /// test score is another metric, and is left alone. `given` says whether the user gave a factor.

@@ -6,10 +6,10 @@ use super::columns::{self, FIELDS, Source, bare, is_marked_setting};
 use super::naming::Table;
 use super::rows::Row;
 use crate::data::formats::Grid;
-use crate::error::{Error, Result};
-use crate::order::grouped;
-use crate::prose::list;
 use crate::stats::objective::{Direction, words};
+use crate::stats::order::grouped;
+use crate::system::error::{Error, Result};
+use crate::text::prose::list;
 
 /// Settings that are known by their whole name.
 const SETTINGS: &str = "batch_size per_device_train_batch_size weight_decay warmup warmup_ratio warmup_steps rate \

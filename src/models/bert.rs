@@ -3,8 +3,8 @@
 
 use super::encoder::Asked;
 use super::{Batch, Config, Family, Loader};
-use crate::error::Result;
 use crate::nn::{Activation, Engine, Linear, Norm, Packing, Param, Role, SelfAttention};
+use crate::system::error::Result;
 
 pub struct Bert {
     pub words: Param,

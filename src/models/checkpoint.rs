@@ -7,9 +7,9 @@ use std::sync::Arc;
 use candle_core::{DType, Tensor};
 
 use super::pickled;
-use crate::error::{Error, Result};
 use crate::hub::Repository;
 use crate::nn::{Init, Linear, Norm, Param, Parameters, Role};
+use crate::system::error::{Error, Result};
 
 /// A shape and its values.
 type Stored = (Vec<usize>, Arc<Vec<f32>>);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::*;
 use crate::nn::{Fused, Pass, mismatch};
-use crate::random::Stream;
+use crate::stats::random::Stream;
 
 const CASES: &str = "tests/reference/checkpoints/encoders";
 
@@ -22,7 +22,7 @@ struct Case {
 
 fn check(name: &str) {
     let folder = format!("{CASES}/{name}");
-    let case: Case = crate::disk::read_json(&Path::new(&folder).join("case.json")).unwrap();
+    let case: Case = crate::system::disk::read_json(&Path::new(&folder).join("case.json")).unwrap();
     let reading = Reading { max_length: Some(40), lowercase: Some(false), ..Reading::default() };
     let model = Model::load(&folder, None, reading).unwrap();
     let tokens: Vec<Tokens> = case.texts.iter().map(|(a, b)| model.tokenize(a, b.as_deref()).unwrap()).collect();

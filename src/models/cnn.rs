@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::Batch;
 use super::head::glorot;
 use super::words::{Embedding, Words};
-use crate::error::Result;
 use crate::nn::{Activation, Engine, Linear, NO_ROW, Parameters};
+use crate::system::error::Result;
 
 pub const FILTERS: usize = 128;
 const SPAN: usize = 5;

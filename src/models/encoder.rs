@@ -3,8 +3,8 @@
 use super::bert::Bert;
 use super::xlnet::Xlnet;
 use super::{Batch, Config, Family, Loader};
-use crate::error::Result;
 use crate::nn::Engine;
+use crate::system::error::Result;
 
 #[derive(Clone, Copy, Default)]
 pub struct Asked<'a> {

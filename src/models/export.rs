@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::reader::MIXTURE_KEY;
 use super::{Classifier, Family, Model, Pretrained, Reader};
-use crate::disk;
-use crate::error::{Error, Result};
 use crate::nn::{Engine, Param, Parameters};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 /// The key of `config.json` under which a saved reader has its way of answering.
 const ANSWERING_KEY: &str = "augstudy_answering";

@@ -1,8 +1,8 @@
 //! The two layers between an example's features and its outputs, as each family has them.
 
 use super::{Config, Family, Loader};
-use crate::error::Result;
 use crate::nn::{Activation, Engine, Init, Linear, Parameters};
+use crate::system::error::Result;
 
 pub struct Head {
     dropout_before: bool,

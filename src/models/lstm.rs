@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::Batch;
 use super::head::glorot;
 use super::words::{Embedding, Words};
-use crate::error::Result;
 use crate::nn::{Activation, Engine, Init, Linear, Packing, Param, Parameters, Role};
+use crate::system::error::Result;
 
 const UNITS: [usize; 2] = [64, 32];
 pub const FEATURES: usize = 2 * UNITS[1];

@@ -3,9 +3,9 @@
 use super::bert::Bert;
 use super::encoder::Asked;
 use super::{Batch, Family, Loader, Pretrained, Reading, Tokens};
-use crate::error::{Error, Result};
 use crate::nn::{Activation, Device, Engine, Fused, Linear, Norm, Parameters, Pass, Role, likeliest};
-use crate::random::Stream;
+use crate::stats::random::Stream;
+use crate::system::error::{Error, Result};
 
 /// How many of the likeliest tokens are searched for whole words.
 const CONSIDERED: usize = 50;

@@ -6,6 +6,7 @@ mod checkpoint;
 mod checkpoint_parity;
 mod cnn;
 mod config;
+pub mod decoder;
 mod encoder;
 mod export;
 mod head;
@@ -25,9 +26,9 @@ mod xlnet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::error::{Error, Result};
 use crate::hub::Repository;
 use crate::nn::{Engine, Packing, Parameters};
+use crate::system::error::{Error, Result};
 use checkpoint::{Checkpoint, Loader};
 use config::Config;
 pub use config::Family;
@@ -102,7 +103,7 @@ impl Pretrained {
     }
 
     pub fn digest(&self) -> String {
-        crate::hash::digest([&self.checkpoint.digest, &self.config.digest(), &self.tokenizer.digest])
+        crate::system::hash::digest([&self.checkpoint.digest, &self.config.digest(), &self.tokenizer.digest])
     }
 
     /// The blocks of its encoder.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::*;
 use crate::nn::{Device, Fused, Pass, Plain, Precision, Targets, Update, mismatch};
-use crate::random::Stream;
+use crate::stats::random::Stream;
 
 mod cuda;
 
@@ -43,7 +43,7 @@ struct Case {
 
 impl Case {
     fn load(folder: &Path) -> Self {
-        let description: Description = crate::disk::read_json(&folder.join("case.json")).unwrap();
+        let description: Description = crate::system::disk::read_json(&folder.join("case.json")).unwrap();
         let tensors =
             candle_core::safetensors::load(folder.join("expected.safetensors"), &candle_core::Device::Cpu).unwrap();
         let expected: HashMap<String, Vec<f32>> = tensors
@@ -226,7 +226,7 @@ fn published_tokenizers_match_transformers() {
         texts: Vec<Vec<Pair>>,
         tokenised: Vec<Tokenised>,
     }
-    let All { texts, tokenised } = crate::disk::read_json(&real_references().join("tokens.json")).unwrap();
+    let All { texts, tokenised } = crate::system::disk::read_json(&real_references().join("tokens.json")).unwrap();
     assert_eq!(texts.iter().map(Vec::len).collect::<Vec<_>>(), [9613 + 5952, 8628]);
     for (source, ids) in tokenised.iter().flat_map(|each| each.sources.iter().map(|source| (source, &each.ids))) {
         let repository = Repository::open(source).unwrap();

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::encoder::{Asked, Encoder};
 use super::{Batch, Config, Loader, Pretrained};
-use crate::error::{Error, Result};
 use crate::nn::{Activation, Engine, Init, Linear, Parameters};
+use crate::system::error::{Error, Result};
 
 /// The key of `config.json` under which a saved mixture has its [`Shape`].
 pub const MIXTURE_KEY: &str = "augstudy_mixture";

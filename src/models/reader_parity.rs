@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::disk;
 use crate::nn::{Card, Cuda, Device, Fused, GoldSpan, Pass, Plain, Precision, Spans, Targets, Update, mismatch};
-use crate::random::Stream;
+use crate::stats::random::Stream;
+use crate::system::disk;
 
 const CASES: [&str; 4] = ["mixture", "frozen-experts", "frozen-blocks", "adversarial"];
 

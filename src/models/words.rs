@@ -12,10 +12,10 @@ use regex::Regex;
 
 use super::tokenizer::DEFAULT_LENGTH;
 use super::{Reading, Tokens};
-use crate::error::{Error, Result};
-use crate::hash;
 use crate::nn::{Engine, Init, Param, Parameters, Role};
-use crate::random::Stream;
+use crate::stats::random::Stream;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
 
 const HASHED_ROWS: usize = 1 << 17;
 const HASHED_WIDTH: usize = 100;

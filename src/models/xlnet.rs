@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 use super::encoder::Asked;
 use super::{Batch, Config, Loader};
-use crate::error::Result;
 use crate::nn::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Relative, Role};
-use crate::threads::locked;
+use crate::system::error::Result;
+use crate::system::threads::locked;
 
 pub struct Xlnet {
     words: Param,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::RwLock;
 
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 /// Read by each reference engine for as long as it lives. candle waits for the whole card when it lets go of a device,
 /// which would spoil a CUDA graph that another thread is recording. So a graph is recorded under the write lock.

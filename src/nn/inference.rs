@@ -3,7 +3,7 @@
 use candle_core::Tensor;
 
 use super::{Engine, Param, Plain};
-use crate::error::Result;
+use crate::system::error::Result;
 
 pub trait Inference: Engine {
     /// The same numbers in rows of `cols`.

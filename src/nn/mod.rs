@@ -27,7 +27,7 @@ pub use packing::Packing;
 pub use parameters::{Init, Linear, Norm, Param, Parameters, Role};
 pub use plain::Plain;
 
-use crate::error::Result;
+use crate::system::error::Result;
 
 /// What a forward pass is for.
 #[derive(Debug, Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::random::Stream;
+use crate::stats::random::Stream;
 
 /// A parameter's place in its [`Parameters`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

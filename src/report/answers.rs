@@ -9,9 +9,9 @@ use super::table::{Entry, Table};
 use super::wording::wrapped;
 use super::{Block, Page, page};
 use crate::analysis::answers::{Case, CaseText, Change, LONGEST, Lengths, Scored, Tally};
-use crate::prose::{count, counted};
 use crate::stats::squad::Kind;
 use crate::stats::verdict::Effect;
+use crate::text::prose::{count, counted};
 
 /// How many rows a table of examples has, and the most characters in one of its texts.
 const SAMPLES: usize = 7;

@@ -78,7 +78,7 @@ mod tests {
         );
         assert_eq!(markdown("<b>|*x*\n"), r"\<b\>\|\*x\* ");
         assert_eq!(["=1+1", " @x", "-a", "+a", "a-b"].map(spreadsheet), ["'=1+1", "' @x", "'-a", "'+a", "a-b"]);
-        assert_eq!(crate::quoting::in_url("javascript:a b#é"), "javascript%3Aa%20b%23%C3%A9");
+        assert_eq!(crate::text::quoting::in_url("javascript:a b#é"), "javascript%3Aa%20b%23%C3%A9");
     }
 
     #[test]

@@ -8,9 +8,10 @@ use polars::prelude::{AnyValue, DataFrame};
 use super::table::{self, Entry};
 use super::{Block, Templates, chart, number, page};
 use crate::augment::{Rewrites, diff};
-use crate::error::{Error, Result};
+use crate::report::notebook;
 use crate::results::extras::Excerpt;
-use crate::{disk, notebook};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 /// A table. It displays as text, and in evcxr as HTML.
 #[derive(Debug, Clone)]

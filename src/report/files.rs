@@ -7,9 +7,9 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{ReportOptions, Templates};
-use crate::disk;
-use crate::error::{Error, Result};
-use crate::prose::some_of;
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::text::prose::some_of;
 
 /// Lists what was written, so that a later report replaces and removes only files of its own.
 const LISTING: &str = ".files";

@@ -6,22 +6,25 @@ mod chart;
 mod escape;
 pub mod exhibit;
 mod files;
+pub mod notebook;
 mod number;
 mod numbers;
 mod page;
 mod sections;
+pub mod summary;
 mod table;
 mod templates;
 mod units;
 mod wording;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
 use crate::analysis::Analysed;
-use crate::error::Result;
+pub use crate::options::ReportOptions;
 use crate::results::Results;
+use crate::system::error::Result;
 use chart::Chart;
 pub use files::Report;
 pub use page::Page;
@@ -60,24 +63,6 @@ struct Figure {
     name: String,
     caption: String,
     panels: Vec<Chart>,
-}
-
-/// Where reports go, and what they are made with.
-#[derive(Debug, Clone, clap::Args)]
-#[non_exhaustive]
-pub struct ReportOptions {
-    /// The folder that holds a report for each study
-    #[arg(long, value_name = "DIR", default_value = "reports")]
-    pub out: PathBuf,
-    /// A folder of templates to use in place of the built-in ones of the same names
-    #[arg(long, value_name = "DIR")]
-    pub templates: Option<PathBuf>,
-}
-
-impl Default for ReportOptions {
-    fn default() -> Self {
-        Self { out: "reports".into(), templates: None }
-    }
 }
 
 impl ReportOptions {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Block, Report, ReportOptions, Section, Templates, chart, escape, exhibit};
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 /// How many wrong answers a notebook shows.
 const SHOWN: usize = 5;
@@ -119,7 +119,7 @@ impl Page {
         if scratch {
             add(".gitignore".into(), "*\n".into());
         }
-        let entry = json!({"name": name, "link": crate::quoting::in_url(&name), "provenance": provenance, "headline": headline, "note": note});
+        let entry = json!({"name": name, "link": crate::text::quoting::in_url(&name), "provenance": provenance, "headline": headline, "note": note});
         Ok(Report::new(options.out.join(folder), files, Some(entry).filter(|_| !scratch)))
     }
 

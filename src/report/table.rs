@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::{escape, number};
-use crate::error::{Error, Result};
 use crate::stats::Estimate;
+use crate::system::error::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", content = "of", rename_all = "lowercase")]

@@ -7,8 +7,8 @@ use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
 use super::escape;
-use crate::disk;
-use crate::error::{Error, Result};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../templates/", $name)))),*] };
@@ -68,7 +68,7 @@ impl Templates {
             for name in
                 names.into_iter().filter(|name| [".html", ".tex", ".css"].iter().any(|ending| name.ends_with(ending)))
             {
-                let (source, _) = crate::encoding::decode(disk::read(&folder.join(&name))?, None)?;
+                let (source, _) = crate::text::encoding::decode(disk::read(&folder.join(&name))?, None)?;
                 environment.add_template_owned(name, source).map_err(|error| explain(&error))?;
             }
         }

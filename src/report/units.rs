@@ -6,9 +6,9 @@ use super::number::{fixed, signed_to};
 use super::table::Entry;
 use super::wording::metric_name;
 use crate::analysis::{Analysis, CellResult};
-use crate::prose::list;
 use crate::stats::Estimate;
 use crate::stats::objective::{Direction, Measure};
+use crate::text::prose::list;
 
 #[derive(Clone, Copy)]
 pub struct Units<'a> {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Trial;
 use crate::data::Example;
-use crate::offsets::code_points;
 use crate::stats::squad::{Judgement, Kind, judge};
+use crate::text::offsets::code_points;
 
 const QUESTION_WORDS: [(&str, &str); 9] = [
     ("what", "what"),

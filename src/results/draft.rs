@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
-use crate::disk;
-use crate::error::{Error, Result};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 /// The start of every draft's name. The name of its target follows.
 pub const PREFIX: &str = ".partial-";
@@ -109,7 +109,7 @@ mod tests {
             let count: u32 = disk::read_json(&path)?;
             Ok(draft.publish((count + 1).to_string())?.then_some(()))
         };
-        crate::threads::each(0..8, |_| (0..20).try_for_each(|_| until_published(add_one))).unwrap();
+        crate::system::threads::each(0..8, |_| (0..20).try_for_each(|_| until_published(add_one))).unwrap();
         assert_eq!(disk::read_json::<u32>(&path).unwrap(), 160);
         assert!(starting_with(folder.path(), PREFIX).unwrap().is_empty());
     }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::answers::Questions;
 use crate::augment::Change;
-use crate::disk;
-use crate::error::{Error, Result};
-use crate::study::TrainSize;
+use crate::study::{Split, TrainSize};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,7 +31,7 @@ pub struct DatasetFacts {
     pub test_texts: Vec<String>,
     /// For question answering, by split. The gold values above are then the numbers of the questions' contexts.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub questions: BTreeMap<String, Questions>,
+    pub questions: BTreeMap<Split, Questions>,
 }
 
 /// What an arm does to one draw of rows from a training sample.

@@ -13,9 +13,9 @@ use super::draft::{Draft, until_published};
 use super::extras::{self, Extras};
 use super::journal::{self, Entry, Journal, Provenance};
 use super::{Manifest, Origin, Results, Status, Trial, frames, hardware, ownership};
-use crate::disk;
-use crate::error::{Error, Result};
 use crate::study::{TrialKey, check_folder_name};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 pub struct Folder(PathBuf);
 
@@ -270,7 +270,7 @@ mod tests {
 
     fn trial(seed: u32, status: Status) -> Trial {
         let key = TrialKey { cell: cell(), repeat: 0, slot: Slot::new(0, seed) };
-        Trial { status, curve: vec![seed as f32], ..Trial::new(key, Config::new(), "accuracy".into()) }
+        Trial { status, curve: vec![seed as f32], ..Trial::new(key, Config::default(), "accuracy".into()) }
     }
 
     #[test]

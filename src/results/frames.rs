@@ -9,9 +9,9 @@ use polars::prelude::{
 };
 
 use super::{Score, Status, Trial};
-use crate::disk;
-use crate::error::{Error, Result};
-use crate::study::{Cell, Config, Slot, TrialKey};
+use crate::study::{Cell, Config, Slot, Split, TrialKey};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 /// The settings that have a column of their own. The rest are in `params`.
 const OWN_COLUMNS: [&str; 4] = ["learning_rate", "dropout", "epochs", "dose"];
@@ -30,10 +30,7 @@ macro_rules! frame {
 pub(crate) use frame;
 
 pub fn trials_frame(trials: &[Trial]) -> Result<DataFrame> {
-    let params = |config: &Config| {
-        let others = config.iter().filter(|(name, _)| !OWN_COLUMNS.contains(&name.as_str()));
-        others.map(|(name, value)| (name, *value)).collect::<serde_json::Value>().to_string()
-    };
+    let params = |config: &Config| serde_json::json!(config.others).to_string();
     let whole = |count: Option<u32>| count.map(i64::from);
     Ok(frame!(trials, |trial| {
         "model" => trial.key.cell.model.as_str(),
@@ -46,10 +43,10 @@ pub fn trials_frame(trials: &[Trial]) -> Result<DataFrame> {
         "repeat" => i64::from(trial.key.repeat),
         "config" => i64::from(trial.key.slot.config),
         "seed" => i64::from(trial.key.slot.seed),
-        "learning_rate" => trial.config.get("learning_rate").copied(),
-        "dropout" => trial.config.get("dropout").copied(),
-        "epochs" => trial.config.get("epochs").map(|&epochs| epochs as i64),
-        "dose" => trial.config.get("dose").copied(),
+        "learning_rate" => trial.config.learning_rate,
+        "dropout" => trial.config.dropout,
+        "epochs" => trial.config.epochs.map(|epochs| epochs as i64),
+        "dose" => trial.config.dose,
         "metric" => trial.metric.as_str(),
         "validation" => trial.validation,
         "test" => trial.test,
@@ -85,7 +82,7 @@ pub fn encode_trials(trials: &[Trial]) -> Result<[Vec<u8>; 4]> {
         keyed.iter().flat_map(|(key, trial)| trial.scores.iter().map(|score| (&key[..], score))).collect();
     let scores = frame!(&scores, |(key, score)| {
         "key" => *key,
-        "split" => score.split.as_str(),
+        "split" => score.split.name(),
         "domain" => score.domain.as_deref(),
         "metric" => score.metric.as_str(),
         "value" => score.value,
@@ -226,7 +223,7 @@ pub fn read_trials(folder: &Path) -> Result<Vec<Trial>> {
         for (row, place) in owned(table)? {
             let score = || {
                 Some(Score {
-                    split: split[row]?.into(),
+                    split: Split::named(split[row]?)?,
                     domain: domain[row].map(Into::into),
                     metric: metric[row]?.into(),
                     value: value[row]?,

@@ -15,8 +15,9 @@ use tempfile::NamedTempFile;
 
 use super::draft::{self, Draft};
 use super::{Basis, Manifest, Status, Trial};
-use crate::error::{Error, Result};
-use crate::{disk, hash};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
 
 const FOLDER: &str = "journal";
 const TRIAL: &str = "trial-";

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Status, Trial};
-use crate::disk;
-use crate::error::{Error, Result};
 use crate::stats::objective::Objective;
 use crate::study::{Cell, Design};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 /// The version of the folder's layout.
 const FORMAT: u64 = 1;
@@ -141,7 +141,7 @@ impl Manifest {
         let digest = |(name, basis): (&String, &Value)| {
             let mut basis = basis.clone();
             basis.sort_all_objects();
-            (name.clone(), crate::hash::digest([basis.to_string()])[..16].to_owned())
+            (name.clone(), crate::system::hash::digest([basis.to_string()])[..16].to_owned())
         };
         self.bases.iter().map(digest).collect()
     }

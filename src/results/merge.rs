@@ -8,8 +8,8 @@ use serde_json::json;
 use super::journal::{Entry, Provenance};
 use super::manifest::describe_change;
 use super::{Folder, Manifest, Origin, Results};
-use crate::error::{Error, Result};
 use crate::study::{Cell, Precision};
+use crate::system::error::{Error, Result};
 
 /// The most differences that a refusal lists.
 const SHOWN: usize = 4;

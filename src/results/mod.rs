@@ -22,7 +22,7 @@ pub use journal::Journal;
 pub use manifest::{Basis, Manifest, Origin};
 pub use trial::{Score, Status, Trial};
 
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 use extras::Extras;
 
 /// Everything that a results folder holds.

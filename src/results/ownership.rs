@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Manifest, extras, frames, journal};
-use crate::disk;
-use crate::error::{Error, Result};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 /// A folder without a manifest is not ours yet, so it is an error if it has any file that a study would replace.
 pub fn check_free(folder: &Path) -> Result<()> {

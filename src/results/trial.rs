@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::study::{Config, TrialKey};
+use crate::study::{Config, Split, TrialKey};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -27,7 +27,7 @@ impl Status {
 /// A score besides the trial's own two.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Score {
-    pub split: String,
+    pub split: Split,
     /// A further test set's name.
     pub domain: Option<String>,
     pub metric: String,
@@ -104,7 +104,7 @@ impl Trial {
     }
 
     pub fn test_predictions(&self) -> Option<Vec<f64>> {
-        self.predictions_of("test")
+        self.predictions_of(Split::Test.name())
     }
 
     pub fn predictions_of(&self, name: &str) -> Option<Vec<f64>> {

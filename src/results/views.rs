@@ -1,10 +1,10 @@
 //! The same results, narrowed or judged anew. Nothing on disk changes.
 
 use super::{Origin, Results};
-use crate::error::{Error, Result};
-use crate::order::distinct;
 use crate::stats::objective::Objective;
+use crate::stats::order::distinct;
 use crate::study::{Cell, Protocol};
+use crate::system::error::{Error, Result};
 
 impl Results {
     /// These results with SELECTBEST keeping so many of the final seeds.

@@ -3,13 +3,13 @@
 use super::prepare::{Data, Setting};
 use super::trial::{HeldOut, Rows};
 use crate::data::Example;
-use crate::error::{Error, Result};
 use crate::models::{Model, Pairs, Pretrained, Reader};
 use crate::nn::Device;
 use crate::results::Trial;
 use crate::results::answers::Answered;
 use crate::stats::mean;
 use crate::study::{Answering, Metric, TrialKey};
+use crate::system::error::{Error, Result};
 use crate::train::{Answer, Answerer, Course, Fit, Window, windows};
 
 pub struct AnswerTask {

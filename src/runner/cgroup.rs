@@ -83,7 +83,7 @@ mod tests {
     /// `files` are below `base`, which is below `/sys/fs/cgroup`.
     fn left(groups: &str, mounts: &str, base: &str, files: &[(&str, &str)]) -> Option<u64> {
         let root = tempfile::tempdir().unwrap();
-        let write = |name: &str, text: &str| crate::disk::write(&root.path().join(name), text).unwrap();
+        let write = |name: &str, text: &str| crate::system::disk::write(&root.path().join(name), text).unwrap();
         write("proc/self/cgroup", groups);
         write("proc/self/mountinfo", mounts);
         files.iter().for_each(|(name, text)| write(&format!("sys/fs/cgroup/{base}/{name}"), text));

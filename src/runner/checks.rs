@@ -4,10 +4,10 @@ use super::boba::Stages;
 use super::prepare::Prepared;
 use super::saved::Saved;
 use super::{Phase, RunOptions, extras};
-use crate::error::{Error, Result};
-use crate::prose::{count, counted};
 use crate::results::Folder;
 use crate::study::{Cell, Method, Slot, Study, TrialKey};
+use crate::system::error::{Error, Result};
+use crate::text::prose::{count, counted};
 
 /// A run and a report hold every trial in memory. The study of Longpre et al. has 28,890.
 const MOST_TRIALS: usize = 1_000_000;
@@ -60,7 +60,8 @@ fn ready_made_rows(prepared: &Prepared<'_>, cell: &Cell) -> Result<()> {
     for repeat in (0..protocol.repeats).filter(|_| setting.arm.method == Method::File) {
         let keys =
             (0..protocol.configs).map(|config| TrialKey { cell: cell.clone(), repeat, slot: Slot::new(config, 0) });
-        let largest = keys.map(|key| (setting.config(&key)["dose"], key)).max_by(|a, b| a.0.total_cmp(&b.0));
+        let largest =
+            keys.map(|key| (setting.config(&key).dose.unwrap_or_default(), key)).max_by(|a, b| a.0.total_cmp(&b.0));
         largest.map(|(_, key)| setting.rows(&key)).transpose()?;
     }
     Ok(())

@@ -3,11 +3,11 @@
 use super::machine::{available_memory, worker_memory};
 use super::plan::Run;
 use super::prepare::Prepared;
-use crate::error::Result;
 use crate::nn::Device;
 use crate::results::Folder;
 use crate::study::Study;
-use crate::threads::cores;
+use crate::system::error::Result;
+use crate::system::threads::cores;
 
 /// The multiply-adds that a core does in about the time that it takes to open and check a GPU.
 const WHILE_A_GPU_STARTS: f64 = 1e11;

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::machine;
-use crate::error::Result;
 use crate::nn::Device;
 use crate::study::Precision;
+use crate::system::error::Result;
 use crate::train::{EngineKind, step_error, tolerance};
 
 /// The outcome of checking this machine's devices. It displays as a line for each check.

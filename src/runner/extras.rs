@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::prepare::{Data, Prepared};
 use crate::augment::{Row, diff, word_distance};
-use crate::data::{Example, Part, Split};
-use crate::error::Result;
+use crate::data::{Example, Part, Splits};
 use crate::results::Folder;
 use crate::results::answers::Questions;
 use crate::results::extras::{DatasetFacts, Edits, Excerpt, Extras};
-use crate::spacing::lower_case_words;
-use crate::study::{Cell, Method, TaskKind};
+use crate::study::{Cell, Method, Split, TaskKind};
+use crate::system::error::Result;
+use crate::text::spacing::lower_case_words;
 
 const EXCERPTS: usize = 6;
 /// The most words in an excerpt's source, and the most characters kept of a test text.
@@ -36,7 +36,7 @@ pub fn of(prepared: &Prepared<'_>, cells: &[&Cell]) -> Result<(Extras, Draws)> {
             let space = arm.space(&prepared.models[0].setup.search);
             let mut config = space.draw(&data.stream.child("search").child(0), 0);
             // The largest dose shows at once whether a user's method has rows enough.
-            config.insert("dose".into(), space.0["dose"].values().iter().fold(0.0, |most, &dose| dose.max(most)));
+            config.set("dose", space.0["dose"].values().iter().fold(0.0, |most, &dose| dose.max(most)));
             let rows = data.rows((arm, augmenter.as_ref()), data.setup.sizes[0], (0, 0), &config)?;
             let sources: Vec<&Example> = rows.sample.iter().map(|&place| &data.split.train.examples[place]).collect();
             let edits = Edits { notes: augmenter.notes(&sources), ..edits(data, &sources, &rows.added) };
@@ -65,7 +65,7 @@ fn words(example: &Example) -> Vec<String> {
     lower_case_words(&joined(example))
 }
 
-fn question_facts(split: &Split) -> DatasetFacts {
+fn question_facts(split: &Splits) -> DatasetFacts {
     let [validation, test] = [&split.validation, &split.test].map(|part| Questions::of(&part.examples));
     let gold = |questions: &Questions| questions.contexts.iter().map(|&context| f64::from(context)).collect();
     let words = split.train.examples.iter().map(|example| example.context().split_whitespace().count());
@@ -75,7 +75,7 @@ fn question_facts(split: &Split) -> DatasetFacts {
         test_rows: split.test.rows.clone(),
         validation_gold: gold(&validation),
         test_gold: gold(&test),
-        questions: [("validation".into(), validation), ("test".into(), test)].into(),
+        questions: [(Split::Validation, validation), (Split::Test, test)].into(),
         ..DatasetFacts::default()
     }
 }

@@ -5,11 +5,11 @@ use super::labels::tokenize;
 use super::prepare::Prepared;
 use super::saved::Saved;
 use super::task::Work;
-use crate::error::Result;
 use crate::nn::Device;
 use crate::results::Folder;
 use crate::results::extras::{Agreement, Extras};
 use crate::study::{BASELINE, TaskKind, TrialKey};
+use crate::system::error::Result;
 
 /// Saves and checks each of the `best` trials' models if the study asks for it, and has the baseline judge each arm's
 /// rows.

@@ -3,11 +3,11 @@
 use super::prepare::{Data, Setting};
 use super::trial::{HeldOut, Rows};
 use crate::data::{Example, Label};
-use crate::error::Result;
 use crate::models::{Classifier, Model, Tokens};
 use crate::nn::Device;
 use crate::results::Trial;
 use crate::study::TrialKey;
+use crate::system::error::Result;
 use crate::train::{Fit, Learner, constant_prediction};
 
 pub struct LabelTask {

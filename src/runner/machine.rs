@@ -5,7 +5,7 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 use super::prepare::{Loaded, Prepared};
 use super::task::{Task, Work};
 use crate::nn::Device;
-use crate::threads::cores;
+use crate::system::threads::cores;
 
 const FLOAT: u64 = size_of::<f32>() as u64;
 /// The program, its data and its tokenizers, roughly.

@@ -9,13 +9,13 @@ use serde::Serialize;
 use super::prepare::{Prepared, Setting};
 use super::task::Work;
 use super::{RunOptions, boba, checks, devices, machine};
-use crate::error::Result;
 use crate::nn::{Device, Fused};
-use crate::prose::counted;
 use crate::results::{Folder, Trial};
 use crate::study::protocol::Validation;
 use crate::study::{Cell, Protocol, Slot, Strategy, Study, TrialKey};
-use crate::threads::cores;
+use crate::system::error::Result;
+use crate::system::threads::cores;
+use crate::text::prose::counted;
 use crate::train::{Answerer, Course, Learner, Recipe};
 
 /// How many configs are drawn, among all the runs, to estimate costs. Drawing a million takes many seconds.
@@ -129,7 +129,7 @@ impl Study {
             memory_bytes: machine::shared_memory(&prepared) + jobs as u64 * machine::worker_memory(&prepared),
         };
         let stages = boba::Stages::new(&prepared, folder.path())?;
-        crate::disk::check_writable(folder.path())?;
+        crate::system::disk::check_writable(folder.path())?;
         checks::before_writing(&prepared, stages.as_ref(), &folder, options)?;
         let stored = folder.resumable(&super::manifest(&prepared, stages.as_ref(), &devices))?;
         if let Some(stages) = &stages {

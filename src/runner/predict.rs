@@ -7,41 +7,15 @@ use serde_json::{Value, json};
 use super::labels::tokenize;
 use super::machine::lanes;
 use crate::data::{Dataset, Destination, Example, Labels};
-use crate::error::{Error, Result};
 use crate::models::{Model, Pretrained, Reading};
 use crate::nn::Device;
-use crate::prose::agreeing;
-use crate::random::Stream;
+use crate::options::Prediction;
+use crate::stats::random::Stream;
 use crate::study::{Answering, Layout, Precision, TaskKind, model_files};
-use crate::threads;
+use crate::system::error::{Error, Result};
+use crate::system::threads;
+use crate::text::prose::agreeing;
 use crate::train::{Answerer, Learner, decide, windows};
-
-/// A fine-tuned model, and where to run it.
-#[derive(Debug, Clone, clap::Args)]
-#[non_exhaustive]
-pub struct Prediction {
-    /// A folder that `save_best` wrote, or a fine-tuned model's hub id
-    #[arg(long, value_name = "ID_OR_FOLDER")]
-    pub model: String,
-    /// auto, cpu, cuda or cuda:N
-    #[arg(long, default_value = "auto")]
-    pub device: String,
-    /// The most tokens in an input [default: as the model was trained here; else 100, or 384 for questions]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(8..=8192))]
-    pub max_length: Option<u16>,
-    /// The tokens that two windows of a context share [default: 128]
-    #[arg(long, value_name = "N")]
-    pub overlap: Option<usize>,
-    /// The most tokens in an answer [default: 30]
-    #[arg(long, value_name = "N")]
-    pub max_answer: Option<usize>,
-    /// What each further token takes from an answer's score [default: 0]
-    #[arg(long, value_name = "PENALTY")]
-    pub length_penalty: Option<f64>,
-    /// Whether the answer may be that there is none [default: only if the model was trained so here]
-    #[arg(long, value_name = "BOOL")]
-    pub no_answer: Option<bool>,
-}
 
 impl Prediction {
     /// With `model`, a hub id or a folder, and every default.

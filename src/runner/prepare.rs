@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 use super::machine;
 use super::task::Task;
 use crate::augment::{self, Augmenter};
-use crate::data::{Dataset, Example, Part, Split};
-use crate::error::{Error, Result};
+use crate::data::{Dataset, Example, Part, Splits};
 use crate::models::{Family, Model, Reading};
 use crate::nn::{Device, Fused};
-use crate::random::Stream;
 use crate::results::{Basis, Folder, Manifest, Origin};
+use crate::stats::random::Stream;
 use crate::study::{
     Answering, Arm, Cell, DatasetSetup, DatasetSpec, Design, Dimension, ModelSetup, ModelSpec, Precision, Scale,
     Search, Setup, Study, TaskKind, TrainSize, Training,
 };
+use crate::system::error::{Error, Result};
 
 pub struct Prepared<'a> {
     pub study: &'a Study,
@@ -32,7 +32,7 @@ pub struct Data {
     pub setup: DatasetSetup,
     /// Without its examples, which are in `split`.
     pub dataset: Dataset,
-    pub split: Split,
+    pub split: Splits,
     pub stream: Stream,
     /// The identities of every validation and test example.
     pub held_out: HashSet<String>,
@@ -193,7 +193,7 @@ impl Data {
 
     fn new(study: &Study, spec: &DatasetSpec, notes: &mut Vec<String>) -> Result<Self> {
         let mut dataset = Dataset::of(spec)?;
-        let split = Split::new(&dataset, spec, study.split, study.seed)?;
+        let split = Splits::new(&dataset, spec, study.split, study.seed)?;
         let (name, available) = (spec.name.clone(), split.train.examples.len());
         let sizes = study.sizes.among(available);
         if let Some(size) = sizes.iter().find(|size| matches!(size, TrainSize::Rows(rows) if *rows > available)) {

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::error::Error;
-use crate::prose::counted;
 use crate::results::Trial;
+use crate::system::error::Error;
+use crate::text::prose::counted;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 

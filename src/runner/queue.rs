@@ -6,11 +6,11 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use super::plan::Run;
 use super::prepare::Prepared;
 use super::progress::{Failures, Progress};
-use crate::error::{Error, Result};
 use crate::nn::Device;
 use crate::results::{Journal, Trial};
 use crate::study::{Cell, Protocol, Slot, TrialKey};
-use crate::threads::{guarded, locked};
+use crate::system::error::{Error, Result};
+use crate::system::threads::{guarded, locked};
 
 pub struct Queue<'a> {
     protocol: &'a Protocol,

@@ -13,15 +13,16 @@ use super::labels::tokenize;
 use super::prepare::Setting;
 use super::task::Work;
 use super::trial::HeldOut;
-use crate::error::{Error, Result};
 use crate::models::{Model, Reading};
 use crate::nn::Device;
-use crate::random::Stream;
 use crate::results::{Folder, Trial};
 use crate::stats::mean;
-use crate::study::{Cell, TrialKey};
+use crate::stats::random::Stream;
+use crate::study::{Cell, Split, TrialKey};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
 use crate::train::{Answerer, Learner};
-use crate::{disk, hash};
 
 /// The files of a saved model.
 pub const MODEL_FILES: [&str; 4] = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"];
@@ -169,7 +170,7 @@ impl Saved {
                 }
             })
         };
-        let on = |split: &str| data.parts().find(|part| part.split == split).map_or(Ok(None), score);
-        Ok(HeldOutScores { validation: on("validation")?, test: on("test")? })
+        let on = |split: Split| data.parts().find(|part| part.split == split).map_or(Ok(None), score);
+        Ok(HeldOutScores { validation: on(Split::Validation)?, test: on(Split::Test)? })
     }
 }

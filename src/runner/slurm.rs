@@ -1,38 +1,21 @@
 //! The `submit` command: a study as a chain of Slurm jobs, one for each of its phases and one for its report.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::prepare::Prepared;
 use super::{Phase, RunOptions, boba, checks};
-use crate::disk;
-use crate::error::{Error, Result};
 use crate::nn::Device;
-use crate::quoting::in_shell;
+use crate::options::Submission;
 use crate::report::ReportOptions;
 use crate::results::Folder;
 use crate::study::{Slurm, Study};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::text::quoting::in_shell;
 
 const MOST_TASKS: usize = 100;
-
-/// How to hand a study to Slurm.
-#[derive(Debug, Clone, Default, clap::Args)]
-#[non_exhaustive]
-pub struct Submission {
-    /// Print the jobs as a shell script, and submit nothing
-    #[arg(long)]
-    pub dry_run: bool,
-    /// The augstudy that the jobs run [default: this program]
-    #[arg(long, value_name = "FILE")]
-    pub program: Option<PathBuf>,
-    /// A folder with copies of the catalogue's datasets [default: $AUGSTUDY_DATA]
-    #[arg(long, value_name = "DIR")]
-    pub data_dir: Option<PathBuf>,
-    /// What each job asks for.
-    #[command(flatten)]
-    pub slurm: Slurm,
-}
 
 struct Job {
     name: String,

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use super::answers::AnswerTask;
 use super::labels::LabelTask;
 use super::prepare::Data;
-use crate::error::Result;
 use crate::models::{Model, Tokens};
 use crate::nn::Parameters;
 use crate::study::{Answering, TaskKind};
+use crate::system::error::Result;
 
 pub struct Task {
     pub work: Work,

@@ -2,10 +2,10 @@
 
 use super::prepare::Prepared;
 use super::{boba, extras};
-use crate::error::{Error, Result};
 use crate::nn::Device;
 use crate::results::Results;
 use crate::study::Study;
+use crate::system::error::{Error, Result};
 
 impl Results {
     /// These results with the excerpts that `store_text = false` left out. It is an error unless `study` and its data

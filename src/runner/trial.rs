@@ -6,13 +6,13 @@ use super::prepare::{Data, Setting};
 use super::task::Work;
 use crate::augment::{Augmenter, Request, Row, rows_at};
 use crate::data::Example;
-use crate::error::Result;
 use crate::nn::Device;
-use crate::random::Stream;
 use crate::results::{Score, Status, Trial};
+use crate::stats::random::Stream;
 use crate::study::protocol::HALVING_FACTOR;
-use crate::study::{Arm, Config, Metric, Protocol, TrainSize, TrialKey};
-use crate::threads::guarded;
+use crate::study::{Arm, Config, Metric, Protocol, Split, TrainSize, TrialKey};
+use crate::system::error::Result;
+use crate::system::threads::guarded;
 use crate::train::{Recipe, in_turn};
 
 /// What one trial trains on.
@@ -26,7 +26,7 @@ pub struct Rows {
 
 /// Examples that a trial is scored on.
 pub struct HeldOut<'a> {
-    pub split: &'static str,
+    pub split: Split,
     /// A further test set's name.
     pub domain: Option<&'a str>,
     /// Among the split's held-out parts.
@@ -37,28 +37,23 @@ pub struct HeldOut<'a> {
 impl HeldOut<'_> {
     /// What its predictions are stored under.
     pub fn name(&self) -> String {
-        self.domain.map_or_else(|| self.split.into(), |domain| format!("{}:{domain}", self.split))
+        self.domain.map_or_else(|| self.split.to_string(), |domain| format!("{}:{domain}", self.split))
     }
 
     pub fn record(&self, trial: &mut Trial, metric: Metric, value: f64) {
         let metric = metric.to_string();
         match (self.split, self.domain.is_none() && metric == trial.metric) {
-            ("test", true) => trial.test = Some(value),
+            (Split::Test, true) => trial.test = Some(value),
             (_, true) => trial.validation = Some(value),
-            _ => trial.scores.push(Score {
-                split: self.split.into(),
-                domain: self.domain.map(Into::into),
-                metric,
-                value,
-            }),
+            _ => trial.scores.push(Score { split: self.split, domain: self.domain.map(Into::into), metric, value }),
         }
     }
 }
 
 impl Data {
     pub fn parts(&self) -> impl Iterator<Item = HeldOut<'_>> {
-        let further = self.split.domains.iter().map(|(name, _)| ("test", Some(name.as_str())));
-        let names = [("test", None), ("validation", None)].into_iter().chain(further);
+        let further = self.split.domains.iter().map(|(name, _)| (Split::Test, Some(name.as_str())));
+        let names = [(Split::Test, None), (Split::Validation, None)].into_iter().chain(further);
         let parts = names.zip(self.split.held_out()).enumerate();
         parts.map(|(place, ((split, domain), part))| HeldOut { split, domain, place, examples: &part.examples })
     }
@@ -88,9 +83,7 @@ impl<'a> Setting<'a> {
         let stream = self.arm.stream(self.data.stream).child("search").child(key.repeat);
         let mut config = self.arm.space(&self.loaded.setup.search).draw(&stream, key.slot.config);
         if key.slot.short {
-            config
-                .entry("epochs".into())
-                .and_modify(|epochs| *epochs = (*epochs / f64::from(HALVING_FACTOR)).round().max(1.0));
+            config.epochs = config.epochs.map(|epochs| (epochs / f64::from(HALVING_FACTOR)).round().max(1.0));
         }
         config
     }
@@ -100,7 +93,9 @@ impl<'a> Setting<'a> {
         let (available, own) = (self.data.setup.train, &self.task.size);
         let examples = if let TrainSize::Rows(rows) = size { rows } else { available };
         let per_example = own.tokens as f64 / available as f64;
-        let trained = (examples + rows_at(examples, config["dose"])) as f64 * config["epochs"] * per_example;
+        let trained = (examples + rows_at(examples, config.dose.unwrap_or_default())) as f64
+            * config.epochs.unwrap_or_default()
+            * per_example;
         (3.0 * trained + own.held_out_tokens as f64) * own.dense as f64
     }
 
@@ -119,7 +114,7 @@ impl<'a> Setting<'a> {
 
     /// A short trial only ranks configs.
     pub fn held_out(&self, key: &TrialKey) -> Vec<HeldOut<'a>> {
-        self.data.parts().filter(|part| !key.slot.short || part.split == "validation").collect()
+        self.data.parts().filter(|part| !key.slot.short || part.split == Split::Validation).collect()
     }
 
     /// An error is the augmenter's, and stops the study. A failure in training is recorded in the trial instead.

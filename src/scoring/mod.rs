@@ -13,14 +13,14 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::analysis::answers::{Change, Scored, Tally, add_cases};
 use crate::data::{self, Dataset, Example, Labels};
-use crate::error::{Error, Result};
-use crate::prose::counted;
 use crate::report::exhibit::{Figure, Table};
 use crate::report::{self, Report, ReportOptions};
 use crate::results::answers::{Answered, Questions};
 use crate::stats::squad::Kind;
 use crate::stats::verdict::Effect;
 use crate::study::{Layout, TaskKind, stem};
+use crate::system::error::{Error, Result};
+use crate::text::prose::counted;
 pub use store::Storing;
 
 /// Predicted answers, scored by the rules of SQuAD. It displays as text, and serialises as `score --json`.
@@ -146,7 +146,7 @@ impl Scores {
 
     /// Shows the scores and the first errors in an evcxr notebook.
     pub fn evcxr_display(&self) {
-        crate::notebook::show(&self.page().in_brief());
+        crate::report::notebook::show(&self.page().in_brief());
     }
 }
 

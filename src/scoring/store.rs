@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::Scores;
-use crate::error::{Error, Result};
 use crate::results::answers::{Answered, Questions};
 use crate::results::extras::DatasetFacts;
 use crate::results::{Folder, Manifest, Origin, Results, Status, Trial};
 use crate::stats::mean;
-use crate::study::{BASELINE, Cell, Config, Design, Metric, Protocol, Slot, TrainSize, TrialKey};
+use crate::study::{BASELINE, Cell, Config, Design, Metric, Protocol, Slot, Split, TrainSize, TrialKey};
+use crate::system::error::{Error, Result};
 
 /// Where [`Scores::store`] puts a results folder.
 #[derive(Debug, Clone)]
@@ -39,7 +39,7 @@ impl Scores {
         for (domain, examples) in &self.gold {
             let mut questions = Questions::of(examples);
             questions.forget_text();
-            let facts = DatasetFacts { questions: [("test".into(), questions)].into(), ..DatasetFacts::default() };
+            let facts = DatasetFacts { questions: [(Split::Test, questions)].into(), ..DatasetFacts::default() };
             if datasets.insert(domain.clone(), facts).is_some() {
                 return Err(Error::input(format!("two gold files are called {domain}")).help("rename one of them"));
             }
@@ -50,9 +50,13 @@ impl Scores {
             let mut trial = Trial {
                 test: Some(mean(&answers.iter().map(|one| one.judgement.f1).collect::<Vec<_>>())),
                 status: Status::Ok,
-                ..Trial::new(TrialKey { cell, repeat: 0, slot: Slot::new(0, 0) }, Config::new(), Metric::F1.to_string())
+                ..Trial::new(
+                    TrialKey { cell, repeat: 0, slot: Slot::new(0, 0) },
+                    Config::default(),
+                    Metric::F1.to_string(),
+                )
             };
-            Answered::store(&answers, "test", &mut trial);
+            Answered::store(&answers, Split::Test.name(), &mut trial);
             trials.push(trial);
         }
         let cells = trials.iter().map(|trial| trial.key.cell.clone()).collect();

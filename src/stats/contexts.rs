@@ -1,13 +1,13 @@
 //! Questions on one context rise and fall together, so it is contexts that are resampled.
 
 use super::variance;
-use crate::random::Stream;
+use crate::stats::random::Stream;
 
 const RESAMPLES: usize = 2000;
 
 /// The sum and the count of each context's `scores`.
 pub fn totals(contexts: impl Iterator<Item = f64>, scores: &[f64]) -> Vec<(f64, f64)> {
-    let groups = crate::order::grouped(contexts.zip(scores), |(context, _)| context.to_bits());
+    let groups = crate::stats::order::grouped(contexts.zip(scores), |(context, _)| context.to_bits());
     groups.iter().map(|(_, own)| (own.iter().map(|(_, score)| *score).sum(), own.len() as f64)).collect()
 }
 

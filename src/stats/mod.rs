@@ -4,6 +4,8 @@ pub mod contexts;
 mod describe;
 pub mod metrics;
 pub mod objective;
+pub mod order;
+pub mod random;
 pub mod squad;
 pub mod verdict;
 mod welch;

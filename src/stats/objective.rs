@@ -4,18 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::metrics::{pearson, ranks};
 use super::t_above;
-
-/// Whether a higher or a lower score is better.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Direction {
-    /// Lower is better, as for a loss or an error rate
-    Min,
-    /// Higher is better, as for accuracy
-    #[default]
-    Max,
-}
+pub use crate::options::Direction;
 
 const MINIMISED: &str = "loss losses error errors err mse rmse nrmse mae medae mape smape msle rmsle wer cer ter eer \
     ppl perplexity nll logloss xent entropy crossentropy ce bce brier ece bpc bpb fid distance divergence kl kld \

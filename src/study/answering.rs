@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 /// The defaults are those of the course that BoBA was written for.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

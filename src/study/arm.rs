@@ -2,135 +2,25 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
 use super::{Dimension, Search, search};
-use crate::error::{Error, Result};
-use crate::random::Stream;
+use crate::options::{self, Method, MethodSettings};
+use crate::stats::random::Stream;
+use crate::system::error::{Error, Result};
 
 /// The arm that every other is compared with.
 pub const BASELINE: &str = "none";
 /// The arm that adds steps but no variety.
 pub const CONTROL: &str = "duplicate";
 
-/// A way of making new rows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Method {
-    /// No new rows
-    None,
-    /// Unchanged copies
-    Duplicate,
-    /// Synonym replacement, insertion, swap and deletion
-    Eda,
-    /// Back-translation
-    Bt,
-    /// Inserted punctuation
-    Aeda,
-    /// Words replaced by a masked language model
-    Contextual,
-    /// Ready-made rows from a file
-    File,
-    /// Rows from a program of your own
-    Command,
-    /// EDA's operations all in one row, each with a chance for every word, as in BoBA
-    Boba,
-}
-
-/// One of EDA's four edits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Operation {
-    /// Synonym replacement
-    Sr,
-    /// Random insertion
-    Ri,
-    /// Random swap
-    Rs,
-    /// Random deletion
-    Rd,
-}
-
-/// The settings of a method. Each applies to some methods only; whatever is left out takes its default.
-#[derive(Debug, Clone, Default, PartialEq, Args, Serialize, Deserialize)]
-#[command(next_help_heading = "Settings of the method")]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct MethodSettings {
-    /// The share of words to edit [default: 0.1]
-    #[arg(long)]
-    pub rate: Option<f64>,
-    /// EDA's operations, of which each row takes one [default: all]
-    #[arg(long, value_delimiter = ',')]
-    pub operations: Vec<Operation>,
-    /// Whether EDA's synonyms share the word's part of speech and inflection [default: true]
-    #[arg(long, value_name = "BOOL")]
-    pub pos: Option<bool>,
-    /// A word or phrase never to edit, in any case; may be repeated
-    #[arg(long, value_name = "WORD")]
-    pub protect: Vec<String>,
-    /// A regular expression whose matches are never edited; may be repeated
-    #[arg(long, value_name = "REGEX")]
-    pub protect_pattern: Vec<String>,
-    /// A file to use in place of WordNet: a group of synonyms on each line, separated by commas or tabs
-    #[arg(long, value_name = "FILE")]
-    pub synonyms: Option<PathBuf>,
-    /// bt's model into the other language [default: Helsinki-NLP/opus-mt-en-de]
-    #[arg(long, value_name = "ID")]
-    pub forward: Option<String>,
-    /// bt's model back into English [default: Helsinki-NLP/opus-mt-de-en]
-    #[arg(long, value_name = "ID")]
-    pub backward: Option<String>,
-    /// The other language's name, which T5 needs to be told [default: German]
-    #[arg(long, value_name = "LANGUAGE")]
-    pub pivot: Option<String>,
-    /// How many back-translations to choose from [default: 6]
-    #[arg(long, value_name = "N")]
-    pub candidates: Option<std::num::NonZeroU8>,
-    /// Whether bt samples its candidates, in place of beam search [default: false]
-    #[arg(long, value_name = "BOOL")]
-    pub sample: Option<bool>,
-    /// The model of `contextual` [default: distilbert/distilbert-base-uncased]
-    #[arg(long, value_name = "ID")]
-    pub masked_model: Option<String>,
-    /// The ready-made rows of `file`
-    #[arg(long, value_name = "FILE")]
-    pub rows: Option<PathBuf>,
-    /// The shell command of `command`, which reads and writes JSON Lines
-    #[arg(long, value_name = "LINE")]
-    pub command: Option<String>,
-    /// boba's chance that a word is replaced by a synonym [default: 0.1]
-    #[arg(long)]
-    pub beta: Option<f64>,
-    /// boba's chance that a word is swapped with another of its sentence [default: 0.1]
-    #[arg(long)]
-    pub gamma: Option<f64>,
-    /// boba's chance that a word has a synonym inserted in its sentence [default: 0]
-    #[arg(long, value_name = "CHANCE")]
-    pub insertion: Option<f64>,
-    /// boba's chance that a word is deleted [default: 0]
-    #[arg(long, value_name = "CHANCE")]
-    pub deletion: Option<f64>,
-    /// boba's chance that a sentence is back-translated [default: 0]
-    #[arg(long, value_name = "CHANCE")]
-    pub back_translation: Option<f64>,
-    /// Where the command runs.
-    #[arg(skip)]
-    #[serde(skip)]
-    pub(crate) folder: PathBuf,
-}
-
 impl Method {
     pub(crate) fn name(self) -> String {
-        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+        options::name_of(&self)
     }
 
     pub(crate) fn named(name: &str) -> Result<Self> {
-        let known: Vec<String> = Self::value_variants().iter().map(|method| method.name()).collect();
-        Self::from_str(name, false).map_err(|_| Error::unknown("augmentation", name, &known))
+        options::named("augmentation", name)
     }
 
     fn settings(self) -> &'static [&'static str] {

@@ -4,6 +4,7 @@ mod answering;
 mod arm;
 pub mod boba;
 mod cell;
+mod config;
 mod dataset;
 mod design;
 mod file;
@@ -13,20 +14,23 @@ pub mod protocol;
 mod quick;
 mod search;
 mod slurm;
+mod split;
 
 use serde::Deserialize;
 
+pub use crate::options::{Format, Layout, Method, MethodSettings, Operation, Slurm, TaskKind};
 pub use crate::stats::metrics::Metric;
 pub use answering::Answering;
-pub use arm::{Arm, BASELINE, CONTROL, Method, MethodSettings, Operation};
+pub use arm::{Arm, BASELINE, CONTROL};
 pub use cell::{Cell, Slot, TrainSize, TrialKey};
-pub use dataset::{DatasetSpec, Format, HUB_SCHEME, Layout, SplitSpec, TaskKind};
+pub use config::Config;
+pub use dataset::{DatasetSpec, HUB_SCHEME, SplitSpec};
 pub use design::{DatasetSetup, Design, ModelSetup, Setup};
 pub use model::{ModelSpec, Precision, Scale, Schedule, Training, model_files};
 pub use names::{check_folder_name, portable_id, stem};
 pub use protocol::{Protocol, Strategy};
-pub use search::{Config, Dimension, Search};
-pub use slurm::Slurm;
+pub use search::{Dimension, Search};
+pub use split::Split;
 
 /// A checked study: which models, datasets, sizes and arms to compare, and under what budget.
 #[derive(Debug, Clone)]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 /// A study's name becomes a folder's.
 pub fn check_folder_name(name: &str) -> Result<()> {

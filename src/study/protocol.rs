@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Slot;
-use crate::error::Error;
+use crate::system::error::Error;
 
 /// The budget, which is the same for every arm.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

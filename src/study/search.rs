@@ -5,11 +5,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
-use crate::random::Stream;
-
-/// A value for each setting that is searched.
-pub type Config = BTreeMap<String, f64>;
+use super::config::Config;
+use crate::stats::random::Stream;
+use crate::system::error::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a number, a range such as [2, 20], or { choices = [16, 32] }")]
@@ -159,13 +157,14 @@ mod tests {
             Search::of([("learning_rate", Dimension::Range([1e-5, 1e-3])), ("epochs", Dimension::Range([2.0, 4.0]))]);
         let arm = base.under(&Search::of([("dose", Dimension::Range([0.5, 2.0]))]));
         let configs: Vec<Config> = (0..3000).map(|index| arm.draw(&Stream::new(1), index)).collect();
-        let share =
-            |name: &str, test: &dyn Fn(f64) -> bool| configs.iter().filter(|c| test(c[name])).count() as f64 / 3000.0;
+        let share = |name: &str, test: &dyn Fn(f64) -> bool| {
+            configs.iter().filter(|c| test(c.get(name).unwrap())).count() as f64 / 3000.0
+        };
         assert!((share("learning_rate", &|rate| rate < 1e-4) - 0.5).abs() < 0.03);
         for epochs in [2.0, 3.0, 4.0] {
             assert!((share("epochs", &|drawn| drawn == epochs) - 1.0 / 3.0).abs() < 0.03);
         }
         assert_eq!(share("dose", &|dose| dose == 0.5 || dose == 2.0), 1.0);
-        assert_eq!(base.draw(&Stream::new(1), 5)["learning_rate"], configs[5]["learning_rate"]);
+        assert_eq!(base.draw(&Stream::new(1), 5).learning_rate, configs[5].learning_rate);
     }
 }

@@ -1,38 +1,6 @@
 //! A study's `[slurm]`: what each job asks the scheduler for.
 
-use serde::Deserialize;
-
-/// What a Slurm job asks for. Whatever is left out comes from the study file, or else from the cluster.
-#[derive(Debug, Clone, Default, clap::Args, Deserialize)]
-#[command(next_help_heading = "Slurm (also under [slurm] in the study file)")]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Slurm {
-    /// The partition to run in
-    #[arg(long, value_name = "NAME")]
-    pub partition: Option<String>,
-    /// The account to charge
-    #[arg(long, value_name = "NAME")]
-    pub account: Option<String>,
-    /// GPUs for each job
-    #[arg(long, value_name = "N")]
-    pub gpus: Option<u32>,
-    /// Cores for each job
-    #[arg(long, value_name = "N")]
-    pub cpus: Option<std::num::NonZeroU32>,
-    /// Memory for each job, such as 16G
-    #[arg(long, value_name = "SIZE")]
-    pub memory: Option<String>,
-    /// Each job's time limit, such as 12:00:00
-    #[arg(long, value_name = "LIMIT")]
-    pub time: Option<String>,
-    /// The most jobs in an array [default: 100]
-    #[arg(long, value_name = "N")]
-    pub tasks: Option<std::num::NonZeroU16>,
-    /// A further option for sbatch, as in --sbatch=--qos=long; may be repeated
-    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
-    pub sbatch: Vec<String>,
-}
+use crate::options::Slurm;
 
 impl Slurm {
     /// These settings, and `other`'s for those left out.

@@ -10,11 +10,11 @@ use super::decode::{Answer, Scored, decode};
 use super::fit::by_length;
 use super::{AnyEngine, EngineKind, Fit, Recipe, Window, with_engine};
 use crate::data::Example;
-use crate::error::{Error, Result};
 use crate::models::{Batch, Frozen, Pretrained, Reader, save_tensors};
 use crate::nn::{Device, Engine, GoldSpan, Pass, Spans, Targets, softmax};
-use crate::random::Stream;
+use crate::stats::random::Stream;
 use crate::study::{Answering, Config, Precision};
+use crate::system::error::{Error, Result};
 
 /// A CPU's windows at a time, unless `micro_batch` is set. A few keep the activations near its caches.
 const CPU_MICRO_BATCH: usize = 4;
@@ -36,7 +36,7 @@ pub struct Course<'a> {
 
 impl<'a> Course<'a> {
     pub fn new(windows: Vec<(&'a Window, u32)>, recipe: Recipe, config: &Config, answering: &Answering) -> Self {
-        let setting = |name: &str| config.get(name).copied().unwrap_or(0.0);
+        let setting = |name: &str| config.get(name).unwrap_or(0.0);
         Self {
             windows,
             recipe,

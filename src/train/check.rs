@@ -4,12 +4,12 @@ use std::sync::Mutex;
 
 use super::{EngineKind, Learner, Recipe};
 use crate::data::Label;
-use crate::error::{Error, Result};
 use crate::models::{Classifier, Family, Tokens};
 use crate::nn::{Device, is_out_of_memory};
-use crate::random::Stream;
+use crate::stats::random::Stream;
 use crate::study::{ModelSpec, Precision, Scale};
-use crate::threads::locked;
+use crate::system::error::{Error, Result};
+use crate::system::threads::locked;
 
 /// The most that [`step_error`] may be.
 pub fn tolerance(precision: Precision) -> f64 {

@@ -1,11 +1,11 @@
 //! Which engine a trial gets on its device.
 
-use crate::error::Result;
 use crate::nn::{self, Device, Fused, Parameters, Plain};
 #[cfg(any(test, feature = "cuda"))]
 use crate::nn::{Card, Cuda};
-use crate::random::Stream;
+use crate::stats::random::Stream;
 use crate::study::Precision;
+use crate::system::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum EngineKind {

@@ -2,11 +2,11 @@
 
 use super::Recipe;
 use crate::data::Label;
-use crate::error::Result;
 use crate::models::{Batch, Classifier, Tokens};
 use crate::nn::{Engine, Pass, Targets};
-use crate::random::Stream;
+use crate::stats::random::Stream;
 use crate::study::Training;
+use crate::system::error::Result;
 
 /// How training went.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]

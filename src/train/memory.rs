@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::Recipe;
-use crate::error::Result;
 use crate::nn::{Device, is_out_of_memory};
-use crate::prose::counted;
-use crate::threads::locked;
+use crate::system::error::Result;
+use crate::system::threads::locked;
+use crate::text::prose::counted;
 
 /// For each GPU by its number, the trials on it now and the most that fit.
 static SHARING: Mutex<BTreeMap<usize, (usize, usize)>> = Mutex::new(BTreeMap::new());
@@ -86,8 +86,8 @@ mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
-    use crate::error::Error;
     use crate::study::{ModelSpec, Scale};
+    use crate::system::error::Error;
 
     fn full<T>() -> Result<T> {
         Err(Error::failure("CUDA_ERROR_OUT_OF_MEMORY"))
@@ -126,7 +126,7 @@ mod tests {
                 if fits { Ok(()) } else { full() }
             })
         };
-        assert_eq!(crate::threads::each(0..4, trial).unwrap().len(), 4);
+        assert_eq!(crate::system::threads::each(0..4, trial).unwrap().len(), 4);
         assert!(matches!(locked(&SHARING)[&102], (0, 1..=3)));
     }
 }

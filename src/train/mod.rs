@@ -22,12 +22,12 @@ pub use recipe::Recipe;
 pub use windows::{Window, windows};
 
 use crate::data::Label;
-use crate::error::Result;
 use crate::models::{Classifier, Model, Tokens};
 use crate::nn::Device;
-use crate::random::Stream;
+use crate::stats::random::Stream;
 use crate::stats::{mean, variance};
 use crate::study::Precision;
+use crate::system::error::Result;
 
 /// A classifier with weights of its own on a device.
 pub struct Learner<'a> {

@@ -14,7 +14,7 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn new(training: &Training, config: &Config) -> Self {
-        let searched = |name: &str, fixed: f64| config.get(name).copied().unwrap_or(fixed);
+        let searched = |name: &str, fixed: f64| config.get(name).unwrap_or(fixed);
         let training = Training {
             batch_size: searched("batch_size", training.batch_size as f64) as usize,
             warmup: searched("warmup", training.warmup),
@@ -22,9 +22,9 @@ impl Recipe {
             ..training.clone()
         };
         Self {
-            learning_rate: config["learning_rate"],
-            dropout: config["dropout"],
-            epochs: config["epochs"] as usize,
+            learning_rate: config.learning_rate.unwrap_or_default(),
+            dropout: config.dropout.unwrap_or_default(),
+            epochs: config.epochs.unwrap_or_default() as usize,
             training,
         }
     }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::data::Example;
-use crate::error::{Error, Result};
 use crate::models::{Pairs, Pieces, Tokens};
+use crate::system::error::{Error, Result};
 
 /// The most tokens that are kept of a question.
 const QUESTION: usize = 64;

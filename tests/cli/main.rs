@@ -2,14 +2,17 @@
 
 mod augmenting;
 mod boba;
+mod browser;
 mod catalogue;
 mod clusters;
 mod downloads;
 mod errors;
 mod import_layouts;
 mod importing;
+mod layouts;
 mod leaks;
 mod library;
+mod llm;
 mod models;
 mod ownership;
 mod questions;

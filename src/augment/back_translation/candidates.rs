@@ -6,7 +6,7 @@ use super::cache::Translation;
 use crate::augment::english::is_english_word;
 use crate::augment::word_distance;
 use crate::augment::words::Scanner;
-use crate::spacing::lower_case_words;
+use crate::text::spacing::lower_case_words;
 
 /// How many runs of two words have occurred before.
 fn repeats(words: &[String]) -> usize {

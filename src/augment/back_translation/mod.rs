@@ -13,13 +13,13 @@ use super::edit::{Draft, Edit};
 use super::words::Scanner;
 use super::{Augmenter, Request, Row};
 use crate::data::Example;
-use crate::error::Result;
-use crate::hash;
 use crate::models::{Decoding, Translator};
 use crate::nn::Device;
-use crate::prose::{agreeing, counted};
 use crate::study::MethodSettings;
-use crate::threads::{self, locked};
+use crate::system::error::Result;
+use crate::system::hash;
+use crate::system::threads::{self, locked};
+use crate::text::prose::{agreeing, counted};
 use cache::{Cache, Translation};
 use sentences::{Sentence, sentences};
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::augment::edit::in_case_of;
-use crate::spacing;
+use crate::text::spacing;
 
 /// A sentence's last mark and the space after it, or a line break in plain text or markup.
 static BREAK: LazyLock<Regex> =
@@ -86,7 +86,7 @@ mod tests {
 
     #[test]
     fn arbitrary_text_is_cut_into_spans_in_order() {
-        let mut rng = crate::random::Stream::new(1).rng();
+        let mut rng = crate::stats::random::Stream::new(1).rng();
         for _ in 0..5000 {
             let text = crate::augment::eda::tests::arbitrary_text(&mut rng);
             let found = sentences(&text);

@@ -6,9 +6,9 @@ use super::{Eda, Scanned, delete};
 use crate::augment::edit::{Draft, Edit, in_case_of};
 use crate::augment::{Augmenter, Request, Row};
 use crate::data::Example;
-use crate::error::Result;
-use crate::random::Rng;
+use crate::stats::random::Rng;
 use crate::study::MethodSettings;
+use crate::system::error::Result;
 
 /// The rate that Wei and Zou recommend, for beta and gamma.
 const DEFAULT_RATE: f64 = 0.1;
@@ -143,7 +143,7 @@ impl Augmenter for EveryWord {
 mod tests {
     use super::*;
     use crate::data::Label;
-    use crate::random::Stream;
+    use crate::stats::random::Stream;
 
     fn rows(text: &str, rates: [(&str, f64); 2]) -> Vec<String> {
         let example = Example::new(text.into(), None, Label::Unknown);

@@ -11,9 +11,9 @@ use std::ops::Range;
 use super::edit::{Draft, Edit, in_case_of};
 use super::words::{Kind, Scanner, Token, editable};
 use super::{Augmenter, Request, Row, english, touched};
-use crate::error::Result;
-use crate::random::Rng;
+use crate::stats::random::Rng;
 use crate::study::{MethodSettings, Operation};
+use crate::system::error::Result;
 pub use every_word::EveryWord;
 use synonyms::Synonyms;
 

@@ -5,10 +5,12 @@ use std::path::Path;
 
 use crate::augment::english::{self, Tag};
 use crate::augment::words::Token;
-use crate::error::{Error, Result};
-use crate::random::Rng;
+use crate::stats::random::Rng;
 use crate::study::MethodSettings;
-use crate::{disk, encoding, hash};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
+use crate::text::encoding;
 
 pub enum Synonyms {
     /// WordNet's, of the word's part of speech in its sentence, and inflected as the word is.

@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::augment::Augmentation;
 use crate::data::{Example, Label};
-use crate::random::Stream;
+use crate::options::Augmentation;
+use crate::stats::random::Stream;
 use crate::study::{Config, Method};
 
 const ALL: [Operation; 4] = [Operation::Sr, Operation::Ri, Operation::Rs, Operation::Rd];
@@ -84,8 +84,7 @@ fn protected_spans_survive_any_rate() {
 fn a_dose_is_spread_evenly_and_halves_round_up() {
     let example = Example::new("a b".into(), None, Label::Unknown);
     for (dose, total) in [(0.5, 4), (1.0, 7), (1.5, 11), (2.0, 14)] {
-        let counts =
-            Request::new(&[&example; 7], &[0; 7], &[], &Config::from([("dose".into(), dose)]), Stream::new(1)).counts;
+        let counts = Request::new(&[&example; 7], &[0; 7], &[], &Config::with_dose(dose), Stream::new(1)).counts;
         assert_eq!(counts.iter().sum::<usize>(), total);
         assert!(counts.iter().max().unwrap() - counts.iter().min().unwrap() <= 1);
     }
@@ -193,7 +192,7 @@ fn any_method_gives_arbitrary_text_its_exact_count_and_the_same_bytes_again() {
             let example = |_| Example::new(arbitrary_text(&mut rng), None, Label::Unknown);
             let examples: Vec<Example> = (0..count).map(example).collect();
             let (sources, config): (Vec<&Example>, _) =
-                (examples.iter().collect(), Config::from([("dose".into(), halves as f64 / 2.0)]));
+                (examples.iter().collect(), Config::with_dose(halves as f64 / 2.0));
             let rows = || augmenter.rows(&Request::new(&sources, &[], &[], &config, Stream::new(case))).unwrap();
             assert!(rows().len() == (count * halves).div_ceil(2) && rows() == rows());
             for Row { source, example, .. } in rows() {

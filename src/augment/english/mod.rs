@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 pub use tagger::{Tag, tag};
 
 use crate::data::formats::gunzip;
-use crate::random::Rng;
+use crate::stats::random::Rng;
 use inflect::Form;
 use wordnet::Part;
 

@@ -170,7 +170,7 @@ pub fn tag(text: &str, tokens: &[Token]) -> Vec<Tag> {
     let (mut words, mut firsts) = (Vec::with_capacity(tokens.len() + 4), Vec::with_capacity(tokens.len()));
     for token in tokens {
         let word = &text[token.range.clone()];
-        let cut = crate::spacing::clitic_start(word);
+        let cut = crate::text::spacing::clitic_start(word);
         firsts.push(words.len());
         words.push(&word[..cut.unwrap_or(word.len())]);
         words.extend(cut.map(|at| &word[at..]));

@@ -6,7 +6,7 @@ use std::io::Write;
 
 use super::tagger::{ByFeature, START, TAGS, Tagger, Weights, best, bundled_weights, features, read, tag_words};
 use crate::data::formats::gunzip;
-use crate::random::Stream;
+use crate::stats::random::Stream;
 
 type Sentence = (Vec<String>, Vec<u8>);
 

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use super::{Grid, Hints};
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 const SEPARATORS: [(u8, &str); 4] = [(b'\t', "tabs"), (b',', "commas"), (b';', "semicolons"), (b'|', "bars")];
 /// How much of a file decides its separator.

@@ -9,7 +9,7 @@ use crate::data::distinct::Distinct;
 use crate::data::gather::Gatherer;
 use crate::data::squad_json;
 use crate::data::{Labels, answers};
-use crate::random::{Rng, Stream};
+use crate::stats::random::{Rng, Stream};
 use crate::study::{Layout, TaskKind};
 
 const QUESTION: &str = r#""question":"Who?","answers":[{"text":"Zoé","answer_start":2}]"#;

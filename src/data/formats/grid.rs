@@ -1,6 +1,6 @@
 //! Rows of text cells, held in one buffer.
 
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 /// The longest cell, in bytes.
 const CELL_LIMIT: usize = 16 << 20;

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Grid, nested};
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 /// The most keys that the records of one file may have between them.
 const KEY_LIMIT: usize = 10_000;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::grid::same_name;
 use super::{Grid, Hints};
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 pub const FASTTEXT: &str = "__label__";
 

@@ -15,9 +15,9 @@ use std::io::Read;
 
 pub use grid::Grid;
 
-use crate::encoding;
-use crate::error::{Error, Result};
 use crate::study::{Format, Layout};
+use crate::system::error::{Error, Result};
+use crate::text::encoding;
 
 /// The most that a compressed file may unpack to.
 const UNPACKED_LIMIT: u64 = 2 << 30;

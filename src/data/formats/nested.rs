@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::offsets::byte_of;
 use crate::stats::squad::words;
+use crate::text::offsets::byte_of;
 
 type Record = Map<String, Value>;
 

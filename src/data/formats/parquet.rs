@@ -6,7 +6,7 @@ use polars::prelude::{DataType, ParquetReader, PolarsResult, SerReader};
 use serde_json::Value;
 
 use super::Grid;
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 pub fn read(bytes: Vec<u8>) -> Result<Grid> {
     // polars panics on some damaged files, and on column types that this build leaves out.

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use calamine::Reader;
 
 use super::Grid;
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 pub fn read(bytes: &[u8], wanted: Option<&str>) -> Result<Grid> {
     let unreadable = |error: calamine::Error| {

@@ -40,7 +40,7 @@ fn bf16_is_at_most_twice_as_far_from_f32_as_autocast() {
         losses: f64,
     }
     let autocast: HashMap<String, Distances> =
-        crate::disk::read_json(Path::new("tests/reference/autocast_values.json")).unwrap();
+        crate::system::disk::read_json(Path::new("tests/reference/autocast_values.json")).unwrap();
     assert_eq!(autocast.len(), 5);
     let mut ratios = Vec::new();
     for (name, theirs) in autocast {
@@ -145,7 +145,7 @@ fn a_trial_repeats_exactly() {
     };
     let first = train();
     assert!(first != all_weights(&wide.classifier, &cuda(&wide.classifier, Precision::Bf16)));
-    assert!(crate::threads::each(0..2, |_| Ok(train())).unwrap().iter().all(|again| *again == first));
+    assert!(crate::system::threads::each(0..2, |_| Ok(train())).unwrap().iter().all(|again| *again == first));
 }
 
 #[test]

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use tokenizers::{Tokenizer, TruncationParams};
 
 use super::{Config, Family, Reading, Tokens};
-use crate::error::{Error, Result};
 use crate::hub::Repository;
-use crate::{disk, hash};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
 
 /// The longest input in Longpre et al.
 pub const DEFAULT_LENGTH: usize = 100;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use tokenizers::Tokenizer;
 
 use super::Subwords;
-use crate::error::{Error, Result};
 use crate::models::{Family, Tokens};
+use crate::system::error::{Error, Result};
 
 /// A whole text as tokens, with no special ones.
 pub struct Pieces {

@@ -5,8 +5,8 @@ use std::path::Path;
 use sentencepiece_model::{SentencePieceModel, Type};
 use serde_json::{Value, json};
 
-use crate::disk;
-use crate::error::{Error, Result};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::input(format!("{} is not a usable vocabulary: {cause}", path.display())).help("restore the model's own file")

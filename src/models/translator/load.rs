@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::network::{Attender, Layer, Network, Positions, Residual, Stack};
-use crate::error::{Error, Result};
 use crate::models::checkpoint::{Checkpoint, Loader};
 use crate::models::config::{activation, first_position, size};
 use crate::nn::{Activation, Linear, Param, Role};
+use crate::system::error::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

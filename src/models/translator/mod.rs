@@ -9,11 +9,11 @@ mod search;
 mod vocabulary;
 
 use super::checkpoint::Checkpoint;
-use crate::error::Result;
-use crate::hash;
 use crate::hub::Repository;
 use crate::nn::{Device, Fused, Plain, Precision};
-use crate::random::Stream;
+use crate::stats::random::Stream;
+use crate::system::error::Result;
+use crate::system::hash;
 use network::Network;
 pub use search::Decoding;
 use search::Source;

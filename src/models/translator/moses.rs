@@ -53,7 +53,7 @@ pub fn tokenize(text: &str, english: bool) -> String {
 }
 
 pub fn detokenize(text: &str) -> String {
-    crate::spacing::join(
+    crate::text::spacing::join(
         &ENTITIES.iter().rev().fold(text.replace(" @-@ ", "-"), |text, (mark, entity)| text.replace(entity, mark)),
     )
 }

@@ -1,8 +1,8 @@
 //! An encoder and a decoder (Vaswani et al. 2017), general enough for Marian, FSMT and T5. The decoder takes one token
 //! at a time, and keeps the keys and values of those before it.
 
-use crate::error::Result;
 use crate::nn::{Activation, Attention, Inference, Linear, Norm, Packing, Param, Parameters, Pass, Relative};
+use crate::system::error::Result;
 
 pub struct Network {
     pub parameters: Parameters,

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::*;
-use crate::disk;
 use crate::nn::{Inference, mismatch};
+use crate::system::disk;
 
 #[derive(Deserialize)]
 struct Case {

@@ -2,9 +2,9 @@
 //! A sentence leaves the batch as soon as it is finished.
 
 use super::network::Network;
-use crate::error::Result;
 use crate::nn::Inference;
-use crate::random::Rng;
+use crate::stats::random::Rng;
+use crate::system::error::Result;
 
 /// Sampling draws among this many tokens, as in Edunov et al. 2018.
 const SAMPLED_AMONG: usize = 10;

@@ -8,10 +8,10 @@ use tokenizers::Tokenizer;
 
 use super::load::Kind;
 use super::moses;
-use crate::disk;
-use crate::error::{Error, Result};
 use crate::hub::Repository;
 use crate::models::tokenizer::recipes;
+use crate::system::disk;
+use crate::system::error::{Error, Result};
 
 const END: &str = "</s>";
 const UNKNOWN: &str = "<unk>";

@@ -4,8 +4,8 @@ use super::launch::{Argument, Cells, Kernel};
 use super::relative::Terms;
 use super::value::{Matrix, Shape, Value, padded};
 use super::{Cuda, linear, map};
-use crate::error::Result;
 use crate::nn::{Activation, Attention, Packing, Precision, Relative, SelfAttention};
+use crate::system::error::Result;
 
 /// The rows that a block takes, and its threads.
 const TILE: usize = 64;

@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, Weak};
 
 use super::launch::{Backend, Memory, Stream};
-use crate::error::Result;
 use crate::nn::device::out_of_memory;
-use crate::threads::locked;
+use crate::system::error::Result;
+use crate::system::threads::locked;
 
 pub struct Card {
     pub(super) backend: Box<dyn Backend>,

@@ -13,10 +13,10 @@ use candle_core::cuda::cudarc::nvrtc::Ptx;
 
 use super::Card;
 use super::launch::{Backend, Command, Kernel, Memory, Operand, Product, Stream};
-use crate::error::{Error, Result};
 use crate::nn::device::{REFERENCE_ENGINES, out_of_memory};
 use crate::nn::{Device, Precision};
-use crate::threads::locked;
+use crate::system::error::{Error, Result};
+use crate::system::threads::locked;
 
 /// Machine code for each architecture that `build.rs` names, and PTX for later ones.
 const KERNELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.fatbin"));

@@ -9,8 +9,8 @@ use libloading::Library;
 
 use super::Card;
 use super::launch::{Backend, Command, Kernel, Memory, Operand, Product, Stream};
-use crate::error::{Error, Result};
 use crate::nn::Precision;
+use crate::system::error::{Error, Result};
 
 static KERNELS: LazyLock<Library> = LazyLock::new(|| {
     let (folder, source) = (tempfile::tempdir().unwrap(), Path::new("src/nn/cuda/kernels/all.cu"));

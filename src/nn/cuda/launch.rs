@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
-use crate::error::Result;
 use crate::nn::Precision;
+use crate::system::error::Result;
 
 /// The most 64-bit fields in a kernel's arguments.
 const MOST_ARGUMENTS: usize = 32;

@@ -4,8 +4,8 @@ use super::Cuda;
 use super::launch::{Cells, Operand};
 use super::map::{self, Map};
 use super::value::{Shape, Value};
-use crate::error::Result;
 use crate::nn::{Activation, Linear, Param, Precision};
+use crate::system::error::Result;
 
 /// A layer with fewer outputs is a head, whose scores stay in f32 so that near ties are kept apart.
 const FEWEST_ROUNDED: usize = 16;

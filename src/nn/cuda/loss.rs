@@ -4,8 +4,8 @@ use super::Cuda;
 use super::launch::Kernel;
 use super::store::LOSS_CELLS;
 use super::value::Value;
-use crate::error::Result;
 use crate::nn::{GoldSpan, Targets};
+use crate::system::error::Result;
 
 pub fn add_loss(engine: &mut Cuda, output: &Value, targets: &Targets, weight: f32) -> Result<()> {
     let (name, gold, examples, bounds, longest) = match targets {

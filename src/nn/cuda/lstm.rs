@@ -3,8 +3,8 @@
 use super::launch::{Kernel, Operand};
 use super::value::{Shape, Value};
 use super::{Cuda, map};
-use crate::error::{Error, Result};
 use crate::nn::{Packing, Param};
+use crate::system::error::{Error, Result};
 
 const MOST_UNITS: usize = 64;
 

@@ -3,8 +3,8 @@
 use super::launch::{Cells, Kernel};
 use super::value::{Matrix, Shape, Value};
 use super::{Cuda, sums};
-use crate::error::Result;
 use crate::nn::{Activation, Param};
+use crate::system::error::Result;
 
 /// The rows that a block takes.
 const BLOCK_ROWS: usize = 32;

@@ -3,8 +3,8 @@
 use super::launch::{Argument, Cells, Kernel};
 use super::value::{Matrix, Value};
 use super::{Cuda, map};
-use crate::error::Result;
 use crate::nn::Packing;
+use crate::system::error::Result;
 
 /// The address of a list of where `matrices` are.
 fn list<'a>(engine: &mut Cuda, matrices: impl Iterator<Item = &'a Matrix>) -> Result<u64> {

@@ -34,8 +34,8 @@ use super::{
     Activation, Attention, Engine, Linear, Norm, Packing, Param, Parameters, Pass, Precision, SelfAttention, Snapshot,
     Targets, Update,
 };
-use crate::error::Result;
-use crate::random::Stream;
+use crate::stats::random::Stream;
+use crate::system::error::Result;
 pub use card::Card;
 use launch::{Cells, Operand, Product};
 use map::Map;

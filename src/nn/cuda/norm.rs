@@ -3,8 +3,8 @@
 use super::launch::Kernel;
 use super::value::{Shape, Value};
 use super::{Cuda, map, sums};
-use crate::error::Result;
 use crate::nn::{Norm, Param};
+use crate::system::error::Result;
 
 /// The rows that a block takes, forward and backward.
 const BLOCK_ROWS: (usize, usize) = (4, 8);

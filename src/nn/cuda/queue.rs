@@ -13,7 +13,7 @@ use bytemuck::Pod;
 use super::card::{Card, Workspace};
 use super::launch::{Cells, Command, Kernel, Memory, Product};
 use super::value::{Buffer, FreeBuffers};
-use crate::error::Result;
+use crate::system::error::Result;
 
 /// cuBLAS chooses its algorithm by alignment up to this many bytes, so less would let addresses change a result.
 const ALIGNMENT: usize = 256;

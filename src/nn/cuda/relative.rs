@@ -5,8 +5,8 @@ use super::attention::Sequences;
 use super::launch::{Kernel, Operand, Product};
 use super::value::{Gradient, Matrix, Shape, Value};
 use super::{Cuda, map};
-use crate::error::Result;
 use crate::nn::Relative;
+use crate::system::error::Result;
 
 pub struct Terms {
     terms: Vec<Term>,

@@ -3,8 +3,8 @@
 use super::launch::{Cells, Kernel};
 use super::value::{Matrix, Shape, Value, padded};
 use super::{Cuda, map};
-use crate::error::{Error, Result};
 use crate::nn::{NO_ROW, Packing, Param};
+use crate::system::error::{Error, Result};
 
 /// Marks a place among a table's trained rows.
 const TRAINED: u32 = 1 << 31;

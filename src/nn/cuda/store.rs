@@ -9,9 +9,9 @@ use candle_core::{Device, Tensor};
 
 use super::launch::{Argument, Cells, Kernel, Memory};
 use super::queue::Queue;
-use crate::error::{Error, Result};
 use crate::nn::{Init, NO_ROW, Param, Parameters, Role, Snapshot, Update};
-use crate::random::Stream;
+use crate::stats::random::Stream;
+use crate::system::error::{Error, Result};
 
 /// The cells among which the losses of a batch's examples are shared out.
 pub const LOSS_CELLS: usize = 256;

@@ -4,8 +4,8 @@
 use super::Cuda;
 use super::launch::{Argument, Cells, Kernel};
 use super::value::Matrix;
-use crate::error::Result;
 use crate::nn::Param;
+use crate::system::error::Result;
 
 pub struct PartialSums {
     sums: Matrix,

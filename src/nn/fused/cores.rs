@@ -13,7 +13,7 @@ use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crate::threads::{cores, locked};
+use crate::system::threads::{cores, locked};
 
 /// The floats in one part of a pass over memory. Handing over fewer would cost about as much as it saves.
 pub const PART: usize = 1 << 15;

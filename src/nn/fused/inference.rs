@@ -2,8 +2,8 @@
 
 use super::simd::{dot, exp, sum_pairs, vectorised};
 use super::{Buffer, Fused, Value};
-use crate::error::Result;
 use crate::nn::{Inference, Param};
+use crate::system::error::Result;
 
 fn combine(a: &Value, b: &Value, function: impl Fn(f32, f32) -> f32) -> Value {
     let mut out = Buffer::stale(a.data.len());

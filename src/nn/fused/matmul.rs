@@ -113,7 +113,7 @@ fn portable(mut out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
 mod tests {
     use super::*;
     use crate::nn::fused::cores::on_cores;
-    use crate::random::Stream;
+    use crate::stats::random::Stream;
 
     /// Rows by length of sum by columns. They lie on both sides of each size at which some kernel changes its ways.
     #[rustfmt::skip]

@@ -35,8 +35,8 @@ use super::mask::Masks;
 use super::{
     Activation, Attention, Engine, Linear, Norm, Packing, Param, Parameters, Pass, Precision, Snapshot, Targets, Update,
 };
-use crate::error::Result;
-use crate::random::Stream;
+use crate::stats::random::Stream;
+use crate::system::error::Result;
 use buffer::Buffer;
 use cores::Seat;
 pub use inference::likeliest;

@@ -12,10 +12,10 @@ use candle_core::{Device, Tensor};
 use super::cores::{PART, share};
 use super::simd::{dot, vectorised};
 use super::view::View;
-use crate::error::{Error, Result};
 use crate::nn::optimiser::{BETA_1, BETA_2, CLIP_EPSILON, EPSILON};
 use crate::nn::{NO_ROW, Param, Parameters, Role, Snapshot, Update};
-use crate::random::Stream;
+use crate::stats::random::Stream;
+use crate::system::error::{Error, Result};
 
 pub struct Store(Vec<Slot>);
 

@@ -5,7 +5,7 @@ use crate::nn::{
     Activation, Attention, Engine, Init, Linear, Norm, Packing, Param, Parameters, Pass, Precision, Relative, Role,
     Targets, Update,
 };
-use crate::random::Stream;
+use crate::stats::random::Stream;
 
 const WIDTH: usize = 192;
 const WORDS: usize = 300;

@@ -3,11 +3,11 @@
 use candle_core::backprop::GradStore;
 use candle_core::{Device, Tensor, Var};
 
-use crate::error::Result;
 use crate::nn::optimiser::{BETA_1, BETA_2, CLIP_EPSILON, EPSILON};
 use crate::nn::parameters::Spec;
 use crate::nn::{Role, Snapshot, Update};
-use crate::random::Stream;
+use crate::stats::random::Stream;
+use crate::system::error::Result;
 
 pub struct Slot {
     pub value: Var,

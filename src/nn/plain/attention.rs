@@ -5,8 +5,8 @@ use std::ops::Range;
 use candle_core::Tensor;
 
 use super::{Plain, log_softmax};
-use crate::error::Result;
 use crate::nn::{Attention, Engine, Packing};
+use crate::system::error::Result;
 
 /// `[rows, cols]` to `[sequences, longest, cols]`. A sequence is padded with its own last row.
 pub fn pad(engine: &mut Plain, x: &Tensor, packing: &Packing) -> Result<Tensor> {

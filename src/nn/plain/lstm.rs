@@ -3,8 +3,8 @@
 use candle_core::{DType, Tensor};
 
 use super::Plain;
-use crate::error::Result;
 use crate::nn::{Engine, Packing, Param};
+use crate::system::error::Result;
 
 pub fn sigmoid(x: &Tensor) -> Result<Tensor> {
     Ok((x * 0.5)?.tanh()?.affine(0.5, 0.5)?)

@@ -18,8 +18,8 @@ use super::{
     Activation, Attention, Device, Engine, Linear, NO_ROW, Norm, Packing, Param, Parameters, Pass, Precision, Snapshot,
     Targets, Update,
 };
-use crate::error::Result;
-use crate::random::Stream;
+use crate::stats::random::Stream;
+use crate::system::error::Result;
 use adam::Slot;
 
 pub struct Plain {

@@ -3,8 +3,8 @@
 use candle_core::Tensor;
 
 use super::{Plain, attention, log_softmax};
-use crate::error::Result;
 use crate::nn::Spans;
+use crate::system::error::Result;
 
 /// One for each sequence.
 pub fn losses(engine: &mut Plain, output: &Tensor, spans: &Spans) -> Result<Tensor> {

@@ -11,10 +11,11 @@ use super::sections::{figure, printed};
 use super::wording::{verdict_name, wrapped};
 use super::{Block, Page, answers, numbers, page};
 use crate::analysis::boba::{BobaAnalysis, Contrast};
-use crate::prose::counted;
 use crate::results::Origin;
 use crate::study::Metric;
+use crate::study::Split;
 use crate::study::boba::{BASELINE_STAGE, Group, MAIN_STAGE};
+use crate::text::prose::counted;
 
 pub fn page(analysis: &BobaAnalysis<'_>) -> Page {
     let (results, design) = (analysis.results, analysis.design);
@@ -157,7 +158,7 @@ fn gate(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
 
 fn errors(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
     let row = analysis.row(MAIN_STAGE).or(analysis.rows.last());
-    let Some((row, cases)) = row.and_then(|row| Some((row, analysis.cases(row.trials[0], "validation")?))) else {
+    let Some((row, cases)) = row.and_then(|row| Some((row, analysis.cases(row.trials[0], Split::Validation)?))) else {
         return vec![Block::Missing("The error analysis", "no row is finished.")];
     };
     let said =
@@ -173,8 +174,9 @@ fn quoted(analysis: &BobaAnalysis<'_>) -> Vec<(String, String)> {
     all.retain(|_| !analysis.rows.is_empty());
     for row in &analysis.rows {
         for (side, domains) in [("in", &design.in_domain), ("out", &design.out_of_domain)] {
-            for (split, metric) in
-                ["validation", "test"].into_iter().flat_map(|split| [(split, Metric::F1), (split, Metric::ExactMatch)])
+            for (split, metric) in [Split::Validation, Split::Test]
+                .into_iter()
+                .flat_map(|split| [(split, Metric::F1), (split, Metric::ExactMatch)])
             {
                 let score = analysis.score(row, split, domains, metric);
                 all.extend(

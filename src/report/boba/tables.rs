@@ -6,20 +6,15 @@ use crate::report::number::{fixed, p_value, points, setting, signed};
 use crate::report::table::{Entry, Table};
 use crate::report::wording::verdict_name;
 use crate::study::Metric::{self, ExactMatch, F1};
+use crate::study::Split;
 use crate::study::boba::{BASELINE_STAGE, Form, Group, MAIN_STAGE, Stage};
 
 /// A column of scores: its title, and the questions and the metric behind it.
-struct Scores<'a>(String, &'a [String], &'static str, Metric);
+struct Scores<'a>(String, &'a [String], Split, Metric);
 
 impl<'a> Scores<'a> {
-    fn new(
-        analysis: &BobaAnalysis<'_>,
-        name: &str,
-        domains: &'a [String],
-        split: &'static str,
-        metric: Metric,
-    ) -> Self {
-        let mark = if split == "validation" && analysis.chose(domains) { "*" } else { "" };
+    fn new(analysis: &BobaAnalysis<'_>, name: &str, domains: &'a [String], split: Split, metric: Metric) -> Self {
+        let mark = if split == Split::Validation && analysis.chose(domains) { "*" } else { "" };
         Self(format!("{name} {}{mark}", if metric == F1 { "F1" } else { "EM" }), domains, split, metric)
     }
 }
@@ -33,9 +28,11 @@ fn table(
     costs: bool,
 ) -> Table {
     let row = |row: &&Row<'_>| {
-        let score = |Scores(_, domains, split, metric): &Scores<'_>| match analysis.score(row, split, domains, *metric)
+        let score = |Scores(_, domains, split, metric): &Scores<'_>| match analysis.score(row, *split, domains, *metric)
         {
-            Some(score) if costs && *split == "test" && *metric == F1 && *domains == analysis.design.out_of_domain => {
+            Some(score)
+                if costs && *split == Split::Test && *metric == F1 && *domains == analysis.design.out_of_domain =>
+            {
                 Entry::score(score)
             }
             score => Entry::number(score.map(|score| score.mean), points),
@@ -65,13 +62,13 @@ fn table(
     Table::new(name, caption, ["Model"].into_iter().chain(header), rows.iter().map(row).collect())
 }
 
-fn both<'a>(analysis: &BobaAnalysis<'_>, name: &str, domains: &'a [String], split: &'static str) -> [Scores<'a>; 2] {
+fn both<'a>(analysis: &BobaAnalysis<'_>, name: &str, domains: &'a [String], split: Split) -> [Scores<'a>; 2] {
     [F1, ExactMatch].map(|metric| Scores::new(analysis, name, domains, split, metric))
 }
 
 fn outside<'a>(analysis: &BobaAnalysis<'a>) -> Vec<Scores<'a>> {
     let domains = &analysis.design.out_of_domain;
-    [both(analysis, "Out-Val", domains, "validation"), both(analysis, "Out-Test", domains, "test")]
+    [both(analysis, "Out-Val", domains, Split::Validation), both(analysis, "Out-Test", domains, Split::Test)]
         .into_iter()
         .flatten()
         .collect()
@@ -80,7 +77,8 @@ fn outside<'a>(analysis: &BobaAnalysis<'a>) -> Vec<Scores<'a>> {
 /// Every row, in a few columns.
 pub fn overview(analysis: &BobaAnalysis<'_>) -> Table {
     let (inside, outside) = (&analysis.design.in_domain, &analysis.design.out_of_domain);
-    let columns = [("In-Test", inside, "test"), ("Out-Val", outside, "validation"), ("Out-Test", outside, "test")];
+    let columns =
+        [("In-Test", inside, Split::Test), ("Out-Val", outside, Split::Validation), ("Out-Test", outside, Split::Test)];
     let columns = columns.map(|(name, domains, split)| Scores::new(analysis, name, domains, split, F1));
     table(analysis, ("overview", "F1 in and out of domain."), &analysis.rows.iter().collect::<Vec<_>>(), &columns, true)
 }
@@ -93,7 +91,7 @@ pub fn scores(analysis: &BobaAnalysis<'_>) -> Vec<Table> {
         analysis.row(first).filter(|_| !own.is_empty()).into_iter().chain(own).collect()
     };
     let inside: Vec<Scores<'_>> =
-        both(analysis, "In-Val", &design.in_domain, "validation").into_iter().chain(outside(analysis)).collect();
+        both(analysis, "In-Val", &design.in_domain, Split::Validation).into_iter().chain(outside(analysis)).collect();
     let (outside, all) = (outside(analysis), analysis.rows.iter().collect::<Vec<_>>());
     let by_domain = |name: &str, domains: &'_ [String], split| {
         let each = domains.iter().map(|domain| both(analysis, domain, std::slice::from_ref(domain), split));
@@ -130,9 +128,9 @@ pub fn scores(analysis: &BobaAnalysis<'_>) -> Vec<Table> {
             &inside,
             true,
         ),
-        by_domain("out-of-domain", &design.out_of_domain, "test"),
-        by_domain("in-domain", &design.in_domain, "test"),
-        by_domain("in-domain", &design.in_domain, "validation"),
+        by_domain("out-of-domain", &design.out_of_domain, Split::Test),
+        by_domain("in-domain", &design.in_domain, Split::Test),
+        by_domain("in-domain", &design.in_domain, Split::Validation),
     ]
 }
 
@@ -241,7 +239,7 @@ pub fn settings(analysis: &BobaAnalysis<'_>) -> Table {
             [parent] => parent.clone(),
             [first, rest @ ..] => format!("{first} and {} more", rest.len()),
         });
-        let settings = columns.map(|(_, name)| Entry::number(stage.config.get(name).copied(), setting));
+        let settings = columns.map(|(_, name)| Entry::number(stage.config.get(name), setting));
         [Entry::text(&stage.name), Entry::Text(start)].into_iter().chain(settings).collect()
     };
     let caption =

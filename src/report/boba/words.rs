@@ -2,13 +2,14 @@
 
 use crate::analysis::boba::{BobaAnalysis, Contrast};
 use crate::analysis::mix_devices;
-use crate::prose::{count, counted, list};
 use crate::report::answers::with_interval;
 use crate::report::number::{fixed, points, setting};
 use crate::report::wording::{MIXED_DEVICES, Statement, compute, schedule, verdict_name};
 use crate::results::{Origin, Status};
 use crate::stats::verdict::Verdict;
+use crate::study::Split;
 use crate::study::boba::{BASELINE_STAGE, Group, MAIN_STAGE};
+use crate::text::prose::{count, counted, list};
 
 fn relation(verdict: Verdict) -> &'static str {
     match verdict {
@@ -44,7 +45,7 @@ pub fn headline(analysis: &BobaAnalysis<'_>) -> String {
         let conjunction = if relation.starts_with("cannot") { "or" } else { "and" };
         format!("{relation} {}", list(&own.iter().map(|(_, words)| words).collect::<Vec<_>>(), conjunction))
     };
-    match &crate::order::grouped(rivals.iter().filter_map(found), |(relation, _)| *relation)
+    match &crate::stats::order::grouped(rivals.iter().filter_map(found), |(relation, _)| *relation)
         .into_iter()
         .map(phrase)
         .collect::<Vec<_>>()[..]
@@ -68,7 +69,8 @@ pub fn statements(analysis: &BobaAnalysis<'_>) -> Vec<Statement> {
 }
 
 pub fn coverage(analysis: &BobaAnalysis<'_>) -> Option<String> {
-    let questions: usize = analysis.design.out_of_domain.iter().map(|domain| analysis.questions("test", domain)).sum();
+    let questions: usize =
+        analysis.design.out_of_domain.iter().map(|domain| analysis.questions(Split::Test, domain)).sum();
     let seeds = match analysis.design.seeds {
         1 => "but not the seeds, since there is one".into(),
         seeds => format!("and the {seeds} seeds"),
@@ -130,7 +132,7 @@ pub fn methods(analysis: &BobaAnalysis<'_>) -> Vec<String> {
         ("length_penalty", "the penalty for each token in decoding is"),
     ];
     let used = |(name, words): &(&str, &str)| {
-        Some(format!("{words} {}", setting(*design.stages.iter().find_map(|stage| stage.config.get(*name))?)))
+        Some(format!("{words} {}", setting(design.stages.iter().find_map(|stage| stage.config.get(name))?)))
     };
     let variants = Some(named.iter().filter_map(used).collect::<Vec<_>>())
         .filter(|all| !all.is_empty())

@@ -11,7 +11,7 @@ use svg2pdf::usvg;
 
 pub use axis::Axis;
 
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 #[derive(Serialize)]
 pub struct Chart {

@@ -2,7 +2,6 @@
 
 use super::{KEYS, Panels, figure, keys};
 use crate::analysis::{Analysis, Comparison, Pooled};
-use crate::order::grouped;
 use crate::report::Block;
 use crate::report::chart::{Axis, Chart, Look, Point, Series};
 use crate::report::number::{fixed, p_value, percent};
@@ -10,6 +9,7 @@ use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, any_minimised, test_remark};
 use crate::report::wording::{self, size_name, verdict_name};
 use crate::results::Origin;
+use crate::stats::order::grouped;
 use crate::stats::verdict::Verdict;
 
 /// Beyond this many, verdicts are left to their table.

@@ -2,12 +2,12 @@
 
 use super::paper::printed;
 use crate::analysis::Analysis;
-use crate::order::distinct;
 use crate::report::Block;
 use crate::report::number::{fixed, setting};
 use crate::report::table::{Entry, Table};
 use crate::report::wording::{self, metric_name, size_name};
 use crate::stats::mean;
+use crate::stats::order::distinct;
 use crate::study::{DatasetSetup, ModelSetup, Setup};
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
@@ -83,7 +83,7 @@ fn models(analysis: &Analysis<'_>, setup: &Setup) -> Table {
         add(&format!("{} (searched)", title(name)), &|model| model.search.0.get(name).map(ToString::to_string));
     }
     add("Parameters", &|model| Some(format!("{}M", fixed(model.parameters as f64 / 1e6, 1))));
-    add("Vocabulary", &|model| Some(crate::prose::count(model.vocabulary)));
+    add("Vocabulary", &|model| Some(crate::text::prose::count(model.vocabulary)));
     for &size in analysis.sizes().last().into_iter() {
         add(&format!("Mean trial, N = {}", size_name(size)), &|model| {
             let cells =

@@ -15,7 +15,7 @@ use super::chart::Chart;
 use super::table::Entry;
 use super::{Block, Figure, Page, page, wording};
 use crate::analysis::{Analysis, CellResult};
-use crate::order::grouped;
+use crate::stats::order::grouped;
 use crate::study::Cell;
 
 type Build = fn(&Analysis<'_>) -> Vec<Block>;
@@ -108,7 +108,7 @@ impl<'a> Panels<'a> {
 
 /// An axis of the sizes among `cells`, and each size's place on it.
 fn size_axis<'a>(cells: impl Iterator<Item = &'a Cell>) -> (super::chart::Axis, impl Fn(&Cell) -> f64) {
-    let mut sizes = crate::order::distinct(cells.map(|cell| cell.size));
+    let mut sizes = crate::stats::order::distinct(cells.map(|cell| cell.size));
     sizes.sort_unstable();
     let axis = super::chart::Axis::Categories(
         "Training examples".into(),

@@ -210,7 +210,7 @@ fn t_tests(analysis: &Analysis<'_>) -> Block {
 
 fn sufficiency(analysis: &Analysis<'_>) -> Block {
     let (configs, mut rows) = (analysis.protocol().configs, Vec::new());
-    for (_, cells) in crate::order::grouped(&analysis.cells, |result| result.cell.with_arm("")) {
+    for (_, cells) in crate::stats::order::grouped(&analysis.cells, |result| result.cell.with_arm("")) {
         // Only where every arm has both: showing just those whose winner stayed would understate the change.
         let Some(halves) =
             cells.iter().map(|result| paper::at_half_budget(analysis, result)).collect::<Option<Vec<f64>>>()

@@ -2,13 +2,13 @@
 
 use super::{KEYS, Panels, figure, keys, size_axis};
 use crate::analysis::{Analysis, CellResult};
-use crate::order::{distinct, grouped};
 use crate::report::Block;
 use crate::report::chart::{Chart, Look, Point, Series};
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, any_minimised, test_remark};
 use crate::report::wording::{shared_metric, size_name};
 use crate::results::Origin;
+use crate::stats::order::{distinct, grouped};
 use crate::study::{BASELINE, Cell};
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {

@@ -2,13 +2,13 @@
 
 use super::{KEYS, Panels, figure, keys, size_axis};
 use crate::analysis::{Analysis, CellResult, test_of, tuning};
-use crate::order::{distinct, grouped};
 use crate::report::Block;
 use crate::report::chart::{Axis, Chart, Look, Point, Series};
 use crate::report::number::setting;
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, test_remark, validation_remark};
 use crate::report::wording::size_name;
+use crate::stats::order::{distinct, grouped};
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     if analysis.cells.iter().all(|result| result.runs.is_empty()) {
@@ -19,13 +19,13 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     let against = |name: &'static str, x: Axis| {
         let points = move |result: &CellResult<'_>| -> Vec<Point> {
             let mut configs = tuning::configs(result);
-            if name == "dose" && configs.iter().all(|(config, ..)| config.get(name).is_none_or(|&dose| dose == 0.0)) {
+            if name == "dose" && configs.iter().all(|(config, ..)| config.get(name).is_none_or(|dose| dose == 0.0)) {
                 configs.clear();
             }
             configs
                 .into_iter()
                 .filter_map(|(config, score, chosen)| {
-                    Some(Point { filled: chosen, ..Point::at(*config.get(name)?, score) })
+                    Some(Point { filled: chosen, ..Point::at(config.get(name)?, score) })
                 })
                 .collect()
         };
@@ -135,10 +135,9 @@ fn search_chart(
 fn chosen(analysis: &Analysis<'_>) -> Table {
     let validated = || analysis.cells.iter().filter(|result| result.validation().is_some());
     let firsts = || validated().filter_map(|result| Some((result, result.runs.first()?)));
-    let names = distinct(firsts().flat_map(|(_, run)| run.finals[0].config.keys()));
+    let names = distinct(firsts().flat_map(|(_, run)| run.finals[0].config.named().into_keys()));
     let rows = firsts().map(|(result, run)| {
-        let values =
-            names.iter().map(|name| Entry::number(run.finals[0].config.get(*name).copied(), setting)).collect();
+        let values = names.iter().map(|name| Entry::number(run.finals[0].config.get(name), setting)).collect();
         let edges: Vec<String> =
             tuning::edges(analysis, result).iter().map(|(name, upper)| edge(name, *upper)).collect();
         let units = Units::of_validation(analysis, &result.cell.dataset);

@@ -1,11 +1,11 @@
 //! Warnings about trials that finished, but whose scores may not mean what they seem to.
 
 use crate::analysis::{Analysis, CellResult, mix_devices};
-use crate::order::distinct;
-use crate::prose::some_of;
 use crate::results::Origin;
 use crate::stats::objective::Direction;
+use crate::stats::order::distinct;
 use crate::study::Cell;
+use crate::text::prose::some_of;
 
 /// Follows the statement that trials ran on both kinds of device.
 pub const MIXED_DEVICES: &str = "The two round and draw random numbers differently, so a difference may come from the \

@@ -2,11 +2,11 @@
 
 use super::{coverage, metric_name};
 use crate::analysis::Analysis;
-use crate::prose::{count, counted, list};
 use crate::report::number::{fixed, setting};
 use crate::report::units::{test_remark, validation_remark};
 use crate::results::{Origin, Results};
 use crate::study::{Arm, DatasetSetup, Method, ModelSetup, Protocol, Schedule, Setup, Strategy, Training};
+use crate::text::prose::{count, counted, list};
 
 pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
     let manifest = &analysis.results.manifest;
@@ -46,7 +46,7 @@ fn imported(analysis: &Analysis<'_>) -> String {
         }
         some => format!("{chosen} For {} there were only test scores, and all seeds were kept.", list(some, "and")),
     };
-    let remarks = crate::order::distinct([test_remark(analysis), validation_remark(analysis)]).concat();
+    let remarks = crate::stats::order::distinct([test_remark(analysis), validation_remark(analysis)]).concat();
     format!("The trials were run elsewhere. {choice}{remarks}")
 }
 

@@ -10,10 +10,10 @@ pub use verdicts::{Statement, coverage, headline, statements, survivors, verdict
 
 use super::{Table, escape};
 use crate::analysis::Analysis;
-use crate::order::distinct;
-use crate::prose::{count, counted};
 use crate::results::{Origin, Status};
+use crate::stats::order::distinct;
 use crate::study::{Protocol, TrainSize};
+use crate::text::prose::{count, counted};
 
 const TERMINAL_WIDTH: usize = 100;
 

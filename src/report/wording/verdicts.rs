@@ -5,13 +5,13 @@ use serde::Serialize;
 use super::caveats;
 use crate::analysis::paper::ALPHA;
 use crate::analysis::{Analysis, Comparison, Remedy};
-use crate::order::{distinct, grouped};
-use crate::prose::{agreeing, count, counted, list};
 use crate::report::number::percent;
 use crate::report::units::Units;
 use crate::results::Origin;
+use crate::stats::order::{distinct, grouped};
 use crate::stats::verdict::{Source, Verdict};
 use crate::study::{BASELINE, CONTROL, Cell, TrainSize};
+use crate::text::prose::{agreeing, count, counted, list};
 
 /// One verdict.
 #[derive(Serialize)]

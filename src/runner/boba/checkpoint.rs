@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
 use crate::models::Pretrained;
 use crate::runner::saved::{MODEL_FILES, check_no_foreign_model, model_digest};
 use crate::study::Answering;
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::system::hash;
 use crate::train::{Answerer, Fit};
-use crate::{disk, hash};
 
 /// Written last, so a folder that has it holds a finished stage.
 const FINISHED: &str = "stage.json";

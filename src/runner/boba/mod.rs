@@ -17,13 +17,13 @@ use super::task::{Size, Work};
 use super::{Phase, RunOptions, extras};
 use crate::augment::Augmenter;
 use crate::data::Example;
-use crate::error::{Error, Result};
 use crate::models::{Pretrained, Reading};
 use crate::nn::Device;
 use crate::results::extras::Extras;
 use crate::results::{Basis, Folder, Journal, Manifest, Status, Trial};
 use crate::study::boba::{BobaDesign, Form, Stage};
 use crate::study::{Answering, Arm, Design, TrainSize, portable_id};
+use crate::system::error::{Error, Result};
 
 /// A study's stages, with everything that they share.
 pub struct Stages<'a> {
@@ -140,7 +140,7 @@ impl<'a> Stages<'a> {
             .lineage(stage)
             .into_iter()
             .flat_map(|stage| Basis::behind(&self.design.cell(&stage.name)).map(|basis| basis.name()));
-        crate::hash::digest(names.map(|name| json!(self.bases.get(&name)).to_string()))
+        crate::system::hash::digest(names.map(|name| json!(self.bases.get(&name)).to_string()))
     }
 
     pub fn manifest(&self, devices: &[Device]) -> Manifest {
@@ -156,7 +156,7 @@ impl<'a> Stages<'a> {
 
     /// The domains that `stage` trains on, each with the size of its sample.
     fn training(&self, stage: &'a Stage) -> impl Iterator<Item = (&Domain<'a>, usize)> {
-        let most = stage.config.get("sample").map_or(usize::MAX, |&count| count as usize);
+        let most = stage.config.get("sample").map_or(usize::MAX, |count| count as usize);
         let own = self.domains.iter().filter(|domain| stage.datasets.contains(&domain.data.setup.name));
         own.map(move |domain| (domain, most.min(domain.data.setup.train)))
     }
@@ -244,7 +244,7 @@ impl<'a> Stages<'a> {
         extras::store(self.prepared, folder, self.extras()?)?;
         let (jobs, trials) = self.jobs(stored, options);
         let queue = queue::Queue::new(self, jobs, trials, workers.len());
-        let outcome = crate::threads::each(workers, |&device| queue.work(device, journal));
+        let outcome = crate::system::threads::each(workers, |&device| queue.work(device, journal));
         let failures = queue.close();
         outcome.map(|_| failures)
     }

@@ -4,11 +4,11 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::{Job, Stages};
-use crate::error::Result;
 use crate::nn::Device;
 use crate::results::{Journal, Status};
 use crate::runner::progress::{Failures, Progress};
-use crate::threads::{guarded, locked};
+use crate::system::error::Result;
+use crate::system::threads::{guarded, locked};
 
 pub struct Queue<'a> {
     stages: &'a Stages<'a>,

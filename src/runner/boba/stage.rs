@@ -4,19 +4,19 @@ use std::time::Instant;
 
 use super::checkpoint::{Checkpoint, Training};
 use super::{Domain, Job, Stages};
-use crate::error::{Error, Result};
 use crate::models::{GateKind, Pretrained, Reader};
 use crate::nn::Device;
-use crate::random::Stream;
 use crate::results::answers::Answered;
 use crate::results::{Journal, Score, Status, Trial, hardware};
 use crate::runner::answers::{judged, points};
 use crate::runner::saved::HeldOutScores;
 use crate::runner::trial::HeldOut;
 use crate::stats::mean;
+use crate::stats::random::Stream;
 use crate::study::boba::{Form, MAIN_STAGE, Stage};
-use crate::study::{Answering, Config, Metric, TrainSize};
-use crate::threads::guarded;
+use crate::study::{Answering, Metric, Split, TrainSize};
+use crate::system::error::{Error, Result};
+use crate::system::threads::guarded;
 use crate::train::{Answer, Answerer, Course, Recipe, in_turn};
 
 /// Where a stage is trained.
@@ -78,8 +78,8 @@ impl<'a> Stages<'a> {
             let diverged = self.score(stage, &training, device, &mut trial)?;
             trial.status = if diverged || training.fit.diverged { Status::Diverged } else { Status::Ok };
             (trial.examples, trial.train_rows) = (Some(training.rows[0] as u32), Some(training.rows[1] as u32));
-            trial.config.insert("parameters".into(), training.parameters as f64);
-            trial.config.extend(training.best.map(|(epoch, _)| ("best_epoch".into(), epoch as f64)));
+            trial.config.set("parameters", training.parameters as f64);
+            trial.config.extend(training.best.map(|(epoch, _)| ("best_epoch", epoch as f64)));
             trial.config.extend(training.fit.lowered_micro_batch(&self.prepared.models[0].training));
             (trial.steps, trial.curve) = (Some(training.fit.steps as u32), training.fit.curve);
             Ok(training.seconds + scoring.elapsed().as_secs_f64())
@@ -125,7 +125,7 @@ impl<'a> Stages<'a> {
     }
 
     fn answering(&self, stage: &Stage) -> Answering {
-        let length_penalty = stage.config.get("length_penalty").copied().unwrap_or(self.answering.length_penalty);
+        let length_penalty = stage.config.get("length_penalty").unwrap_or(self.answering.length_penalty);
         Answering { length_penalty, ..self.answering }
     }
 
@@ -152,8 +152,7 @@ impl<'a> Stages<'a> {
                     .zip(0..)
                     .flat_map(|((task, sample, added), domain)| task.course(sample, added, domain))
                     .collect();
-                let mut config = Config::from(["learning_rate", "dropout"].map(|name| (name.into(), 0.0)));
-                config.extend(stage.config.clone());
+                let config = stage.config.clone();
                 training = Recipe::new(&self.prepared.models[0].training, &config).within_memory(|recipe| {
                     let fit = || {
                         let course = Course::new(windows.clone(), recipe.clone(), &config, &self.answering);
@@ -205,7 +204,7 @@ impl<'a> Stages<'a> {
             if course.recipe.epochs > 1 && course.ends_epoch(&training.fit) {
                 let mut scores = Vec::new();
                 for (Domain { data, task, .. }, _) in self.training(stage) {
-                    for part in data.parts().filter(|part| part.split == "validation") {
+                    for part in data.parts().filter(|part| part.split == Split::Validation) {
                         let answers = answerer.answer(part.examples, &task.held_out[part.place], &answering)?;
                         scores.extend(points(&judged(part.examples, answers.as_deref()), Metric::F1));
                     }
@@ -261,7 +260,7 @@ impl<'a> Stages<'a> {
             for expert in 0..own.first().map_or(0, |answer| answer.gate.len()) {
                 let value = 100.0 * mean(&own.iter().map(|answer| answer.gate[expert]).collect::<Vec<_>>());
                 trial.scores.push(Score {
-                    split: part.split.into(),
+                    split: part.split,
                     domain: Some(name.clone()),
                     metric: format!("gate{expert}"),
                     value,

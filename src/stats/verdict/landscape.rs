@@ -6,9 +6,9 @@ use std::sync::Mutex;
 
 use statrs::function::erf::erfc;
 
-use crate::random::Stream;
+use crate::stats::random::Stream;
 use crate::stats::variance;
-use crate::threads::locked;
+use crate::system::threads::locked;
 
 /// How many spreads there are of each shape, from a quarter up by steps of root two.
 const SPREADS: i32 = 16;

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use super::failures::Failures;
 use super::{Run, Share, Source};
-use crate::random::{Rng, Stream};
 use crate::stats::metrics::products;
+use crate::stats::random::{Rng, Stream};
 use crate::stats::{mean, variance};
 
 const RESAMPLES: usize = 400;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 pub use stages::{BASELINE_STAGE, BobaDesign, Form, Group, MAIN_STAGE, Stage};
 
-use super::{Config, Dimension, search};
-use crate::error::{Error, Result};
+use super::{Dimension, search};
+use crate::system::error::{Error, Result};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,7 +60,7 @@ struct Settings {
     /// A checkpoint to start from, in place of the stage before.
     start: Option<String>,
     #[serde(flatten)]
-    numbers: Config,
+    numbers: BTreeMap<String, f64>,
 }
 
 const KEYS: [&str; 14] = [

@@ -81,7 +81,7 @@ pub struct BobaDesign {
 impl Stage {
     /// 0 for a setting that the stage does not have.
     pub fn setting(&self, name: &str) -> f64 {
-        self.config.get(name).copied().unwrap_or(0.0)
+        self.config.get(name).unwrap_or(0.0)
     }
 }
 
@@ -122,7 +122,7 @@ impl Graph {
         datasets: &[String],
         settings: Settings,
     ) -> &mut Self {
-        let Settings { start, numbers: config } = settings;
+        let (start, config) = (settings.start, settings.numbers.into());
         // A checkpoint stands for whatever the stage would have made of its parents.
         let (form, parents) = match form {
             _ if start.is_none() => (form, parents.into()),

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use super::names::{check_folder_name, last_part};
 use super::search::RATES;
 use super::{Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Protocol, Schedule, Sizes, Study, TrainSize};
-use crate::error::{Error, Result};
-use crate::{disk, encoding};
+use crate::system::disk;
+use crate::system::error::{Error, Result};
+use crate::text::encoding;
 use raw::{RawArm, RawStudy};
 
 impl Study {

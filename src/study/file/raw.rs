@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::error::{Error, Result};
 use crate::study::boba::Boba;
 use crate::study::{
     Answering, DatasetSpec, Format, HUB_SCHEME, Layout, Method, Metric, ModelSpec, Protocol, Search, Sizes, Slurm,
     SplitSpec, TaskKind, stem,
 };
+use crate::system::error::{Error, Result};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

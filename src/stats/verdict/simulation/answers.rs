@@ -1,7 +1,7 @@
 //! The same for question answering, where there is no search and the test set is resampled by context.
 
 use super::super::{Effect, Verdict};
-use crate::random::Stream;
+use crate::stats::random::Stream;
 
 const CONTEXTS: u32 = 60;
 const QUESTIONS: u32 = 2;

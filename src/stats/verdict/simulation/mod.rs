@@ -9,7 +9,7 @@ mod world;
 use world::World;
 
 use super::{Effect, Run, Verdict};
-use crate::random::Stream;
+use crate::stats::random::Stream;
 use crate::stats::{Welch, mean, variance};
 
 /// Percentages of studies. The margins are the least favourable for the two errors.
@@ -60,8 +60,9 @@ impl Rates {
     }
 
     fn of_each<Name: AsRef<str> + Sync>(worlds: &[(Name, World)], studies: fn(&World) -> u32) -> Vec<Self> {
-        let rates =
-            crate::threads::each(worlds, |(name, world)| Ok(Self::of(name.as_ref(), world, studies(world) as usize)));
+        let rates = crate::system::threads::each(worlds, |(name, world)| {
+            Ok(Self::of(name.as_ref(), world, studies(world) as usize))
+        });
         rates.unwrap()
     }
 

@@ -1,7 +1,7 @@
 //! The worlds that the verdict is tried in.
 
 use super::world::World;
-use crate::random::{Rng, Stream};
+use crate::stats::random::{Rng, Stream};
 use crate::study::{Protocol, Strategy, Study};
 
 fn seeds_alone() -> World {

@@ -1,8 +1,8 @@
 //! Made-up arms, put through the real protocol.
 
 use super::super::{Run, Scores};
-use crate::random::{Rng, Stream};
 use crate::stats::mean;
+use crate::stats::random::{Rng, Stream};
 use crate::study::protocol::Validation;
 use crate::study::{Protocol, Slot};
 

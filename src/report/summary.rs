@@ -6,13 +6,13 @@ use serde::Serialize;
 use crate::analysis::answers::{Scored, Tally};
 use crate::analysis::boba::{BobaAnalysis, Contrast, Row};
 use crate::analysis::{Analysed, Analysis, CellResult, Comparison, test_of};
-use crate::error::Result;
 use crate::report;
 use crate::results::{Origin, Results, Status, frame};
 use crate::stats::objective::Direction;
 use crate::stats::verdict::{Source, Verdict};
 use crate::stats::{Estimate, Welch};
-use crate::study::{Cell, Metric};
+use crate::study::{Cell, Metric, Split};
+use crate::system::error::Result;
 
 /// A study's cells and comparisons. It displays as a table and the verdicts, and serialises as `summary --json`.
 #[derive(Debug, Clone, Serialize)]
@@ -177,9 +177,9 @@ fn of_boba(analysis: &BobaAnalysis<'_>) -> Rows {
             metric: Some(row.trials[0].metric.clone()),
             kept_seeds: (0..design.seeds).collect(),
             n: Some(design.seeds),
-            validation: score(row, "validation").map(|score| score.mean),
+            validation: score(row, Split::Validation).map(|score| score.mean),
             validation_direction: Some(Direction::Max),
-            ..CellRow::scored(design.cell(&row.stage.name), score(row, "test")?)
+            ..CellRow::scored(design.cell(&row.stage.name), score(row, Split::Test)?)
         })
     };
     let published = results.published.iter().map(|printed| {
@@ -215,7 +215,7 @@ fn of_boba(analysis: &BobaAnalysis<'_>) -> Rows {
 impl Summary {
     /// Shows the scores and the verdicts in an evcxr notebook.
     pub fn evcxr_display(&self) {
-        crate::notebook::show(&self.html);
+        crate::report::notebook::show(&self.html);
     }
 
     /// Whether some cell lacks its result because a trial failed.

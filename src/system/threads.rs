@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 /// Within a Slurm job, no more than it was given.
 pub fn cores() -> usize {

@@ -3,7 +3,7 @@
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use crate::error::{Error, Result};
+use crate::system::error::{Error, Result};
 
 /// The text, and a note if its encoding had to be guessed.
 pub fn decode(bytes: Vec<u8>, name: Option<&str>) -> Result<(String, Option<String>)> {
@@ -53,7 +53,8 @@ fn guess(bytes: &[u8]) -> (String, Option<String>) {
         let mend = |chunk: std::str::Utf8Chunk<'_>| {
             chunk.valid().to_owned() + &WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0
         };
-        let note = format!("{} with {} read as windows-1252", UTF_8.name(), crate::prose::counted(stray, "stray byte"));
+        let note =
+            format!("{} with {} read as windows-1252", UTF_8.name(), crate::text::prose::counted(stray, "stray byte"));
         return (bytes.utf8_chunks().map(mend).collect(), Some(note));
     }
     // A few accents among ASCII say too little for the detector, which then often picks another Latin code page.

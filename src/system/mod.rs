@@ -1,0 +1,6 @@
+//! What any module asks of the machine, and the error that says why it failed.
+
+pub mod disk;
+pub mod error;
+pub mod hash;
+pub mod threads;

@@ -1,0 +1,7 @@
+//! Text as files hold it, and as messages and reports write it.
+
+pub mod encoding;
+pub mod offsets;
+pub mod prose;
+pub mod quoting;
+pub mod spacing;

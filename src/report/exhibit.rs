@@ -5,10 +5,11 @@ use std::path::Path;
 
 use polars::prelude::{AnyValue, DataFrame};
 
+use super::block::{self, Block};
 use super::table::{self, Entry};
-use super::{Block, Templates, chart, number, page};
+use super::templates::{Templates, fragment};
+use super::{chart, escape, notebook, number};
 use crate::augment::{Rewrites, diff};
-use crate::report::notebook;
 use crate::results::extras::Excerpt;
 use crate::system::disk;
 use crate::system::error::{Error, Result};
@@ -54,7 +55,7 @@ impl Table {
         };
         let row = |row: usize| frame.columns().iter().map(|column| Ok(entry(column.get(row)?))).collect();
         let rows = (0..frame.height()).map(row).collect::<Result<_>>()?;
-        let name = super::escape::FileNames::default().claim("table", caption);
+        let name = escape::FileNames::default().claim("table", caption);
         Self::new(table::Table::new(name, caption, frame.get_column_names(), rows))
     }
 
@@ -76,20 +77,20 @@ impl Table {
 
     /// Shows it in an evcxr notebook.
     pub fn evcxr_display(&self) {
-        notebook::show(&page::fragment(&[Block::Table(self.0.clone())]));
+        notebook::show(&fragment(&[Block::Table(self.0.clone())]));
     }
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}\n{}", super::escape::line(&self.0.caption), self.0.terminal())
+        write!(out, "{}\n{}", escape::line(&self.0.caption), self.0.terminal())
     }
 }
 
 impl Figure {
-    pub(super) fn new(mut figure: super::Figure) -> Result<Self> {
+    pub(super) fn new(mut figure: block::Figure) -> Result<Self> {
         figure.panels.iter_mut().try_for_each(chart::Chart::draw)?;
-        Ok(Self { svg: chart::together(&figure.panels), html: page::fragment(&[Block::Figure(figure)]) })
+        Ok(Self { svg: chart::together(&figure.panels), html: fragment(&[Block::Figure(figure)]) })
     }
 
     /// As vector graphics: `path` ends in `.pdf` or `.svg`. One panel is a column of a paper wide, and several are two.
@@ -115,7 +116,7 @@ impl Rewrites {
             label: String::new(),
             changes: diff(&self.source, text),
         };
-        notebook::show(&page::fragment(&[Block::Excerpts {
+        notebook::show(&fragment(&[Block::Excerpts {
             title: self.source.clone(),
             rows: self.rows.iter().map(row).collect(),
         }]));

@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{ReportOptions, Templates};
+use super::templates::Templates;
+use crate::options::ReportOptions;
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::text::prose::some_of;

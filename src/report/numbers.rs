@@ -2,7 +2,7 @@
 
 use super::number::p_value;
 use super::units::Units;
-use super::wording::verdict_name;
+use super::wording::verdicts::verdict_name;
 use crate::analysis::Analysis;
 use crate::stats::objective::Direction;
 use crate::study::Cell;

@@ -5,7 +5,11 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Block, Report, ReportOptions, Section, Templates, chart, escape, exhibit};
+use super::block::{Block, Section};
+use super::files::Report;
+use super::templates::{Templates, fragment};
+use super::{chart, escape, exhibit};
+use crate::options::ReportOptions;
 use crate::system::error::{Error, Result};
 
 /// How many wrong answers a notebook shows.
@@ -65,13 +69,6 @@ pub(super) fn sections(
     sections.push(Section { id: "left-out", title: "Left out", blocks: missing });
     sections.retain(|section| !section.blocks.is_empty());
     sections
-}
-
-/// Some blocks as a part of a notebook's page.
-pub(super) fn fragment(blocks: &[impl serde::Serialize]) -> String {
-    let rendered =
-        Templates::new(None).and_then(|templates| templates.render("notebook.html", &json!({"blocks": blocks})));
-    rendered.expect("the built-in templates take any block")
 }
 
 impl Page {

@@ -5,8 +5,10 @@ use std::path::Path;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
+use serde_json::json;
 
 use super::escape;
+use crate::options::ReportOptions;
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 
@@ -34,7 +36,7 @@ const BUILT_IN: [(&str, &str); 14] = built_in!(
 pub struct Templates(Environment<'static>);
 
 fn explain(error: &minijinja::Error) -> Error {
-    Error::input(format!("a template cannot be used: {error}")).help("mend it, or remove it to use the built-in one")
+    Error::input(format!("a template cannot be used: {error}")).help("correct it, or remove it to use the built-in one")
 }
 
 impl Templates {
@@ -77,5 +79,19 @@ impl Templates {
 
     pub fn render(&self, name: &str, context: &impl serde::Serialize) -> Result<String> {
         self.0.get_template(name).and_then(|template| template.render(Serde(context))).map_err(|error| explain(&error))
+    }
+}
+
+/// Some blocks as HTML for a notebook.
+pub fn fragment(blocks: &[impl serde::Serialize]) -> String {
+    let rendered =
+        Templates::new(None).and_then(|templates| templates.render("notebook.html", &json!({"blocks": blocks})));
+    rendered.expect("the built-in templates take any block")
+}
+
+impl ReportOptions {
+    /// Finds a fault in the templates before any work is done.
+    pub fn check(&self) -> Result<()> {
+        Templates::new(self.templates.as_deref()).map(drop)
     }
 }

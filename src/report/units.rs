@@ -2,9 +2,9 @@
 //! units, with as many decimals as its size needs, and is always marked "lower is better".
 
 use super::chart::{Axis, Chart};
+use super::names::metric_name;
 use super::number::{fixed, signed_to};
 use super::table::Entry;
-use super::wording::metric_name;
 use crate::analysis::{Analysis, CellResult};
 use crate::stats::Estimate;
 use crate::stats::objective::{Direction, Measure};

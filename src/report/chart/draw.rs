@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::axis::Scale;
-use super::{Chart, Look, Point};
+use super::data::{Chart, Look, Point};
 use crate::report::escape;
 
 /// plotters draws at whole units, so a point is several.

@@ -1,13 +1,14 @@
 //! Our verdicts: first in words, and later with their figures.
 
-use super::{KEYS, Panels, figure, keys};
+use super::layout::{KEYS, Panels, keys};
 use crate::analysis::{Analysis, Comparison, Pooled};
-use crate::report::Block;
+use crate::report::block::{Block, figure};
 use crate::report::chart::{Axis, Chart, Look, Point, Series};
+use crate::report::names::size_name;
 use crate::report::number::{fixed, p_value, percent};
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, any_minimised, test_remark};
-use crate::report::wording::{self, size_name, verdict_name};
+use crate::report::wording::{self, verdict_name};
 use crate::results::Origin;
 use crate::stats::order::grouped;
 use crate::stats::verdict::Verdict;

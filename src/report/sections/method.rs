@@ -1,11 +1,12 @@
 //! The method, the data (the paper's Table 1) and the models (its Tables 3 to 5).
 
-use super::paper::printed;
 use crate::analysis::Analysis;
-use crate::report::Block;
+use crate::report::block::Block;
+use crate::report::names::{metric_name, size_name};
 use crate::report::number::{fixed, setting};
+use crate::report::published::printed;
 use crate::report::table::{Entry, Table};
-use crate::report::wording::{self, metric_name, size_name};
+use crate::report::wording;
 use crate::stats::mean;
 use crate::stats::order::distinct;
 use crate::study::{DatasetSetup, ModelSetup, Setup};

@@ -2,21 +2,22 @@
 
 mod answer;
 mod arms;
+mod layout;
 mod method;
 mod paper;
 mod rescued;
 mod scores;
 mod tuning;
 
-pub(super) use paper::printed;
-pub use scores::cell_tables;
+pub(super) use super::block::figure;
+pub(super) use super::published::printed;
+use scores::cell_tables;
 
-use super::chart::Chart;
-use super::table::Entry;
-use super::{Block, Figure, Page, page, wording};
-use crate::analysis::{Analysis, CellResult};
-use crate::stats::order::grouped;
-use crate::study::Cell;
+use super::block::Block;
+use super::page::{self, Page};
+use super::terminal::wrapped;
+use super::wording::{self, Statement};
+use crate::analysis::Analysis;
 
 type Build = fn(&Analysis<'_>) -> Vec<Block>;
 
@@ -57,62 +58,21 @@ fn unfinished(analysis: &Analysis<'_>) -> String {
     )
 }
 
-pub(super) fn figure(name: &str, caption: impl Into<String>, panels: impl IntoIterator<Item = Chart>) -> Block {
-    let panels = panels.into_iter().filter(|panel| !panel.series.is_empty() || !panel.svg.is_empty()).collect();
-    Block::Figure(Figure { name: name.into(), caption: caption.into(), panels })
-}
-
-/// The titles of the columns that [`keys`] fills.
-const KEYS: [&str; 4] = ["Model", "Dataset", "Size", "Arm"];
-
-fn keys(cell: &Cell) -> Vec<Entry> {
-    vec![
-        Entry::text(&cell.model),
-        Entry::text(&cell.dataset),
-        Entry::text(wording::size_name(cell.size)),
-        Entry::text(&cell.augmentation),
-    ]
-}
-
-/// What the figures of a report share.
-struct Panels<'a> {
-    arms: Vec<&'a str>,
-    several_models: bool,
-}
-
-impl<'a> Panels<'a> {
-    fn new(analysis: &Analysis<'a>) -> Self {
-        Self {
-            arms: analysis.axis(|cell| cell.augmentation.as_str()),
-            several_models: analysis.axis(|cell| &cell.model).len() > 1,
-        }
-    }
-
-    fn style(&self, arm: &str) -> usize {
-        let others = self.arms.iter().filter(|other| **other != crate::study::BASELINE);
-        others.zip(1..).find(|(other, _)| **other == arm).map_or(0, |(_, style)| style)
-    }
-
-    fn title(&self, cell: &Cell) -> String {
-        if self.several_models { format!("{}, {}", cell.dataset, cell.model) } else { cell.dataset.clone() }
-    }
-
-    /// The finished cells of each model and dataset.
-    fn each<'b>(&self, analysis: &'b Analysis<'a>) -> Vec<Vec<&'b CellResult<'a>>> {
-        grouped(&analysis.cells, |result| (&result.cell.model, &result.cell.dataset))
-            .into_iter()
-            .map(|(_, cells)| cells)
-            .collect()
-    }
-}
-
-/// An axis of the sizes among `cells`, and each size's place on it.
-fn size_axis<'a>(cells: impl Iterator<Item = &'a Cell>) -> (super::chart::Axis, impl Fn(&Cell) -> f64) {
-    let mut sizes = crate::stats::order::distinct(cells.map(|cell| cell.size));
-    sizes.sort_unstable();
-    let axis = super::chart::Axis::Categories(
-        "Training examples".into(),
-        sizes.iter().map(|&size| wording::size_name(size)).collect(),
+/// What `run` and `summary` print.
+pub(super) fn terminal(analysis: &Analysis<'_>) -> String {
+    let mut parts: Vec<String> =
+        cell_tables(analysis).iter().map(|table| wrapped(&table.caption, "", "") + &table.terminal()).collect();
+    parts.push(wrapped(&wording::headline(analysis), "", ""));
+    let statement =
+        |statement: &Statement| wrapped(&format!("{} {}", statement.claim, statement.evidence), "  - ", "    ");
+    parts.push(wording::statements(analysis).iter().map(statement).collect());
+    let notes = wording::coverage(analysis)
+        .into_iter()
+        .chain(wording::small_budget(analysis))
+        .map(|note| wrapped(&note, "", ""));
+    parts.push(
+        notes.chain(wording::warnings(analysis).iter().map(|warning| wrapped(warning, "warning: ", "  "))).collect(),
     );
-    (axis, move |cell: &Cell| sizes.partition_point(|&size| size < cell.size) as f64)
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n").trim_end().to_owned()
 }

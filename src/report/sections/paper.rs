@@ -1,15 +1,15 @@
 //! The analysis of Longpre et al., as written: Table 2, the arms head to head, the t-tests, and Table 6.
 
-use super::{KEYS, keys};
+use super::layout::{KEYS, keys};
 use crate::analysis::paper::{self, Choice, is_augmenting, is_mnli};
 use crate::analysis::{Analysis, Comparison};
-use crate::report::Block;
+use crate::report::block::Block;
+use crate::report::names::size_name;
 use crate::report::number::{p_value, percent, points, signed, signed_to};
+use crate::report::published::printed;
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, any_minimised, test_remark};
-use crate::report::wording::size_name;
 use crate::results::Origin;
-use crate::results::extras::Printed;
 use crate::study::BASELINE;
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
@@ -32,23 +32,6 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
         blocks.insert(0, Block::Paragraph(introduction.into()));
     }
     blocks
-}
-
-pub fn printed(table: &Printed) -> Block {
-    let entry = |text: &str| match text.parse::<f64>() {
-        _ if text.is_empty() => Entry::Empty,
-        Ok(number) if number.is_finite() => Entry::Number(text.into()),
-        _ => Entry::text(text),
-    };
-    let row = |row: &Vec<String>| {
-        (0..table.header.len()).map(|column| entry(row.get(column).map_or("", String::as_str))).collect()
-    };
-    Block::Table(Table::new(
-        format!("{} printed", table.name),
-        &table.caption,
-        &table.header,
-        table.rows.iter().map(row).collect(),
-    ))
 }
 
 fn table_or(table: Table, name: &'static str, reason: &'static str) -> Block {

@@ -1,10 +1,11 @@
 //! Section 4.1 of Longpre et al.
 
-use super::{KEYS, keys};
+use super::layout::{KEYS, keys};
 use crate::analysis::Analysis;
 use crate::analysis::rescued::{self, Rescued};
 use crate::augment::Change;
-use crate::report::Block;
+use crate::report::block::Block;
+use crate::report::names::Names;
 use crate::report::number::{fixed, percent};
 use crate::report::table::{Entry, Table};
 use crate::results::extras::Excerpt;
@@ -20,6 +21,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
             "it needs two models' predictions on one classification dataset.",
         )];
     }
+    let names = Names::of(analysis.results);
     let row = |set: &Rescued<'_>| {
         let (label, here, overall) = set.skew;
         let mut figures = vec![
@@ -49,7 +51,9 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
             Some(Excerpt { operation: String::new(), label: label.clone(), changes: vec![Change::Same(text.clone())] })
         };
         let rows: Vec<Excerpt> = examples.iter().take(SHOWN).filter_map(excerpt).collect();
-        let title = format!("{}: {} needs {}, and {other_model} does not", cell.dataset, cell.model, cell.augmentation);
+        let (dataset, arm) = (names.dataset(&cell.dataset), names.arm_in_sentence(&cell.augmentation));
+        let [model, other] = [&cell.model, *other_model].map(|model| names.model(model));
+        let title = format!("{dataset}: {model} needs {arm}, and {other} does not");
         (!rows.is_empty()).then_some(Block::Excerpts { title, rows })
     };
     [Block::Table(table)].into_iter().chain(sets.iter().take(SHOWN).filter_map(excerpts)).collect()

@@ -1,12 +1,12 @@
 //! Each cell's score: both rows of the paper's Figure 1, and its Tables 7 to 9.
 
-use super::{KEYS, Panels, figure, keys, size_axis};
+use super::layout::{KEYS, Panels, keys, size_axis};
 use crate::analysis::{Analysis, CellResult};
-use crate::report::Block;
+use crate::report::block::{Block, figure};
 use crate::report::chart::{Chart, Look, Point, Series};
+use crate::report::names::{shared_metric, size_name};
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, any_minimised, test_remark};
-use crate::report::wording::{shared_metric, size_name};
 use crate::results::Origin;
 use crate::stats::order::{distinct, grouped};
 use crate::study::{BASELINE, Cell};

@@ -1,13 +1,13 @@
 //! The seeds behind each cell, and how its search went.
 
-use super::{KEYS, Panels, figure, keys, size_axis};
+use super::layout::{KEYS, Panels, keys, size_axis};
 use crate::analysis::{Analysis, CellResult, test_of, tuning};
-use crate::report::Block;
+use crate::report::block::{Block, figure};
 use crate::report::chart::{Axis, Chart, Look, Point, Series};
+use crate::report::names::size_name;
 use crate::report::number::setting;
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, test_remark, validation_remark};
-use crate::report::wording::size_name;
 use crate::stats::order::{distinct, grouped};
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {

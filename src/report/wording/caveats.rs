@@ -1,18 +1,77 @@
-//! Warnings about trials that finished, but whose scores may not mean what they seem to.
+//! Warnings about a study whose scores are incomplete, or may not mean what they seem to.
 
 use crate::analysis::{Analysis, CellResult, mix_devices};
-use crate::results::Origin;
+use crate::results::{Origin, Status};
 use crate::stats::objective::Direction;
 use crate::stats::order::distinct;
-use crate::study::Cell;
-use crate::text::prose::some_of;
+use crate::study::{Cell, Protocol};
+use crate::text::prose::{count, counted, some_of};
 
 /// Follows the statement that trials ran on both kinds of device.
 pub const MIXED_DEVICES: &str = "The two round and draw random numbers differently, so a difference may come from the \
     device. To rule that out, run the study again on one kind, into another folder with --results.";
 
-pub fn all(analysis: &Analysis<'_>) -> impl Iterator<Item = String> + use<> {
-    [constant(analysis), devices(analysis), unknown_direction(analysis), margins(analysis)].into_iter().flatten()
+/// What a reader must know before trusting the answer.
+pub fn warnings(analysis: &Analysis<'_>) -> Vec<String> {
+    let (mut warnings, design) = (Vec::new(), &analysis.results.manifest.study);
+    if !analysis.unfinished.is_empty() {
+        warnings.push(format!(
+            "This study is unfinished: {} of its {} have no result yet.",
+            count(analysis.unfinished.len()),
+            counted(design.cells.len(), "cell")
+        ));
+    }
+    let (failed, diverged) = (analysis.count(Status::Failed), analysis.count(Status::Diverged));
+    if failed > 0 && analysis.origin() == Origin::Measured {
+        let cause =
+            analysis.results.trials.iter().find_map(|trial| trial.error.as_deref()).unwrap_or("no cause was recorded");
+        warnings.push(format!(
+            "{} failed, and will be tried again on the next run. The first said: {cause}",
+            counted(failed, "trial")
+        ));
+    }
+    if diverged > 0 {
+        warnings.push(format!("{} diverged. Each scores as the constant predictor does.", counted(diverged, "trial")));
+    }
+    let dropped: usize = analysis
+        .cells
+        .iter()
+        .flat_map(|result| &result.trials)
+        .filter_map(|trial| trial.dropped_rows)
+        .map(|rows| rows as usize)
+        .sum();
+    if dropped > 0 {
+        warnings.push(format!(
+            "Over all trials, {} equalled a validation or test text, and did not reach training.",
+            counted(dropped, "added row")
+        ));
+    }
+    warnings.extend(
+        [constant(analysis), devices(analysis), unknown_direction(analysis), margins(analysis)].into_iter().flatten(),
+    );
+    if analysis.origin() == Origin::Imported {
+        warnings.extend(analysis.results.manifest.notes.iter().cloned());
+    }
+    warnings
+}
+
+/// A sentence for a study whose budget is below the paper's.
+pub fn small_budget(analysis: &Analysis<'_>) -> Option<String> {
+    let (ours, theirs) = (analysis.protocol(), Protocol::default());
+    let smaller = ours.configs < theirs.configs
+        || ours.search_seeds < theirs.search_seeds
+        || ours.final_seeds < theirs.final_seeds;
+    (analysis.origin() == Origin::Measured && smaller).then(|| {
+        format!(
+            "The budget is smaller than the paper's: {} for each arm ({} and {}), against {} ({} and {}).",
+            counted(ours.trials(), "trial"),
+            counted(ours.configs as usize, "config"),
+            counted(ours.final_seeds as usize, "final seed"),
+            theirs.trials(),
+            theirs.configs,
+            theirs.final_seeds,
+        )
+    })
 }
 
 /// A cell, with only those parts of its name that tell it from the others.

@@ -1,12 +1,26 @@
 //! The methods paragraphs: the budget, ranges, seeds and compute that a reproducibility checklist asks for.
 
-use super::{coverage, metric_name};
+use super::verdicts::coverage;
 use crate::analysis::Analysis;
+use crate::report::names::metric_name;
 use crate::report::number::{fixed, setting};
 use crate::report::units::{test_remark, validation_remark};
 use crate::results::{Origin, Results};
 use crate::study::{Arm, DatasetSetup, Method, ModelSetup, Protocol, Schedule, Setup, Strategy, Training};
 use crate::text::prose::{count, counted, list};
+
+/// Where the numbers come from.
+pub fn provenance(analysis: &Analysis<'_>) -> String {
+    let (results, trials) = (analysis.results, counted(analysis.results.trials.len(), "trial"));
+    match analysis.origin() {
+        Origin::Measured => format!("Measured with augstudy: {trials}."),
+        Origin::Imported | Origin::Scored => format!("Imported: {trials} that were run elsewhere."),
+        Origin::Published => format!(
+            "Published: {} as a paper printed them. There are no trials behind them here.",
+            counted(results.published.len(), "cell")
+        ),
+    }
+}
 
 pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
     let manifest = &analysis.results.manifest;

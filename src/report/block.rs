@@ -1,0 +1,49 @@
+//! The parts that a report is made of. The templates and the terminal render the same parts.
+
+use serde::Serialize;
+
+use super::browser::Wrong;
+use super::chart::Chart;
+use super::table::Table;
+use super::wording::verdicts::Statement;
+use crate::results::extras::Excerpt;
+
+/// A part of a report, under one heading.
+#[derive(Serialize)]
+pub struct Section {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", content = "of", rename_all = "lowercase")]
+pub enum Block {
+    Paragraph(String),
+    Warning(String),
+    Verdicts(Vec<Statement>),
+    Table(Table),
+    Figure(Figure),
+    Excerpts {
+        title: String,
+        rows: Vec<Excerpt>,
+    },
+    /// Wrong answers. The report links to a page of them all.
+    Errors(Vec<Wrong>),
+    /// The name of something that these results cannot show, and the reason.
+    Missing(&'static str, &'static str),
+}
+
+/// Panels under one caption. Each panel is also a file of its own.
+#[derive(Serialize)]
+pub struct Figure {
+    pub name: String,
+    pub caption: String,
+    pub panels: Vec<Chart>,
+}
+
+/// A figure of those `panels` that have something to show.
+pub fn figure(name: &str, caption: impl Into<String>, panels: impl IntoIterator<Item = Chart>) -> Block {
+    let panels = panels.into_iter().filter(|panel| !panel.series.is_empty() || !panel.svg.is_empty()).collect();
+    Block::Figure(Figure { name: name.into(), caption: caption.into(), panels })
+}

@@ -1,11 +1,14 @@
 //! Statistics as pure functions over numbers. A value that does not exist is `None`, never NaN.
 
 pub mod contexts;
+pub mod decision;
 mod describe;
+pub mod influence;
 pub mod metrics;
 pub mod objective;
 pub mod order;
 pub mod random;
+pub mod sequence;
 pub mod squad;
 pub mod verdict;
 mod welch;

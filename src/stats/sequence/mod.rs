@@ -1,0 +1,272 @@
+//! An interval for an arm's gain over paired rounds, which stays valid however often it is looked at.
+//!
+//! It reaches `sqrt(t² s² / n + z² v)` to each side. The first term is a confidence sequence for the mean of `n` rounds with
+//! deviation `s`, and shrinks as rounds are added. The second is for the choice of test examples, and does not.
+//! `docs/statistics.md` has the equations, their sources and the simulated error rates.
+
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
+use statrs::distribution::{ContinuousCDF, Normal};
+
+use super::decision::Decision;
+
+/// Nothing is decided sooner. A few skewed or heavy-tailed rounds can look far steadier than they are.
+pub const MIN_ROUNDS: usize = 20;
+/// The chance that any arm's interval ever misses its gain.
+const ALPHA: f64 = 0.05;
+/// `c²`, the precision of the normal prior on the gain over `s`. The boundary is lowest near `8 c²` rounds.
+const PRIOR_PRECISION: f64 = 6.0;
+/// In cross-validation each row trains the models that test the others, so the rows' errors are correlated. If rows
+/// act on each other in pairs, that at most doubles the variance.
+const SHARED_ROWS: f64 = 2.0;
+/// No forecast goes beyond this many rounds.
+const MOST_ROUNDS: usize = 100_000;
+
+/// What is fixed before the first round.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Rules {
+    /// The smallest gain worth having.
+    pub margin: f64,
+    /// How many arms are set against the baseline, dropped ones included. They share the chance of an error.
+    pub arms: usize,
+    /// For repeated cross-validation: rounds 1 to `folds` test each row once, and so does each further such block.
+    pub folds: Option<usize>,
+}
+
+/// One trial of a round.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct RoundScore {
+    /// Higher is better.
+    pub score: f64,
+    /// From [`super::influence::by_bin`]. It is empty if the trial's predictions are not known.
+    pub influence: Vec<f64>,
+}
+
+/// Running sums of an arm's differences from one reference.
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Differences {
+    mean: f64,
+    /// Of the distances from the mean, updated as in Welford's method.
+    squares: f64,
+    cubes: f64,
+    /// The sum over rounds for each bin of examples, and the sum of all the squares that went into them.
+    bins: Vec<f64>,
+    bin_squares: f64,
+    lacks_predictions: bool,
+}
+
+impl Differences {
+    fn add(&mut self, round: usize, arm: &RoundScore, reference: &RoundScore) {
+        let (distance, n) = (arm.score - reference.score - self.mean, round as f64);
+        let square = distance * distance * (n - 1.0) / n;
+        self.cubes += distance / n * (square * (n - 2.0) - 3.0 * self.squares);
+        self.squares += square;
+        self.mean += distance / n;
+        self.lacks_predictions |= arm.influence.is_empty() || reference.influence.is_empty();
+        self.bins.resize(self.bins.len().max(arm.influence.len()), 0.0);
+        for (sum, (ours, theirs)) in self.bins.iter_mut().zip(arm.influence.iter().zip(&reference.influence)) {
+            *sum += ours - theirs;
+            self.bin_squares += (ours - theirs).powi(2);
+        }
+    }
+
+    fn gain(&self, rounds: usize, folds: Option<usize>) -> Gain {
+        let round_variance = self.squares / (rounds.max(2) - 1) as f64;
+        // What an example does in two different rounds has no seed noise in common, so the mean of such products
+        // is free of it. Two folds of one block share no example, and are not counted as a pair.
+        let block = folds.unwrap_or(1).max(1);
+        let pairs = rounds.pow(2) - rounds / block * block.pow(2) - (rounds % block).pow(2);
+        let products = self.bins.iter().map(|sum| sum * sum).sum::<f64>() - self.bin_squares;
+        let of_examples = (pairs > 0 && !self.lacks_predictions).then(|| (products / pairs as f64).max(0.0));
+        let example_variance = match (of_examples, folds) {
+            (Some(variance), Some(_)) => Some(SHARED_ROWS * variance),
+            // Nadeau and Bengio's (2003) allowance, which takes all the variance of the rounds to come from the rows.
+            (None, Some(folds)) => Some(round_variance / (folds.max(2) - 1) as f64),
+            (variance, None) => variance,
+        };
+        let n = rounds as f64;
+        let skewness = if rounds > 2 && round_variance > 1e-18 {
+            n / ((n - 1.0) * (n - 2.0)) * self.cubes / round_variance.powf(1.5)
+        } else {
+            0.0
+        };
+        Gain { mean: self.mean, round_variance, skewness, example_variance }
+    }
+}
+
+/// An arm's mean gain over one reference.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Gain {
+    pub mean: f64,
+    /// `s²`, the variance of one round.
+    pub round_variance: f64,
+    /// `g`, the rounds' skewness.
+    pub skewness: f64,
+    /// `v`, the variance that rounds cannot shrink. It is `None` for a fixed test set without predictions.
+    pub example_variance: Option<f64>,
+}
+
+impl Gain {
+    /// `t s / sqrt(n)`, below the mean and above it. Skewed rounds have too low a deviation just when their long tail
+    /// has yet to show, so on that side `t` gains the Cornish-Fisher term `|g| (2 t² + 1) / (6 sqrt(n))`.
+    fn reach_of_rounds(&self, rounds: usize, alpha: f64) -> [f64; 2] {
+        let (t, root) = (boundary(rounds, alpha), (rounds as f64).sqrt());
+        let shift = self.skewness * (2.0 * t * t + 1.0) / (6.0 * root);
+        [-shift, shift].map(|shift| (t + shift.max(0.0)) * self.round_variance.sqrt() / root)
+    }
+
+    /// `z sqrt(v)`.
+    fn reach_of_examples(&self, alpha: f64) -> f64 {
+        self.example_variance.map_or(0.0, |variance| -Normal::standard().inverse_cdf(alpha / 2.0) * variance.sqrt())
+    }
+}
+
+/// The multiple of the standard error at which the Gaussian-mixture t martingale (Wang and Ramdas 2023) reaches
+/// `1 / alpha`. With few rounds it cannot, and the boundary is infinite.
+///
+/// `t² = (n - 1) r / (1 - r)`, where `r = (1 + c² / n) (1 - (alpha² c² / (n + c²))^(1 / n))`.
+fn boundary(rounds: usize, alpha: f64) -> f64 {
+    let n = rounds as f64;
+    let r =
+        -(1.0 + PRIOR_PRECISION / n) * ((alpha * alpha * PRIOR_PRECISION / (n + PRIOR_PRECISION)).ln() / n).exp_m1();
+    if rounds > 1 && r < 1.0 { ((n - 1.0) * r / (1.0 - r)).sqrt() } else { f64::INFINITY }
+}
+
+/// One arm's rounds so far. Everything that it says depends only on those rounds, in their order.
+///
+/// The arm may have several references, and its gain is the least of its gains over them. So it is used only if it
+/// beats them all.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sequence {
+    rules: Rules,
+    rounds: usize,
+    references: Vec<Differences>,
+}
+
+impl Sequence {
+    pub fn new(rules: Rules) -> Self {
+        Self { rules, rounds: 0, references: Vec::new() }
+    }
+
+    /// Adds a round. The references are the same ones, in the same order, in every round.
+    pub fn push(&mut self, arm: &RoundScore, references: &[&RoundScore]) {
+        self.rounds += 1;
+        self.references.resize_with(references.len(), Differences::default);
+        for (differences, reference) in self.references.iter_mut().zip(references) {
+            differences.add(self.rounds, arm, reference);
+        }
+    }
+
+    pub fn standing(&self) -> Standing {
+        let gains = self.references.iter().map(|differences| differences.gain(self.rounds, self.rules.folds));
+        Standing { rules: self.rules, rounds: self.rounds, gains: gains.collect() }
+    }
+}
+
+/// What an arm's rounds show.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Standing {
+    pub rules: Rules,
+    pub rounds: usize,
+    /// One for each reference. There is none before the first round.
+    pub gains: Vec<Gain>,
+}
+
+impl Standing {
+    /// The least of the mean gains.
+    pub fn gain(&self) -> f64 {
+        self.gains.iter().map(|gain| gain.mean).reduce(f64::min).unwrap_or(0.0)
+    }
+
+    /// The 95% interval, widened for the number of arms (Bonferroni). The first few rounds give none.
+    pub fn interval(&self) -> Option<[f64; 2]> {
+        self.interval_at(self.rounds, self.alpha())
+    }
+
+    pub fn decision(&self) -> Decision {
+        self.decision_at(self.rounds)
+    }
+
+    /// Whether the arm needs no further round: it is decided, or rounds cannot decide it.
+    pub fn is_final(&self) -> bool {
+        self.decision() != Decision::Undecided || self.is_out_of_reach()
+    }
+
+    /// Whether the test examples are too few for more rounds to settle it.
+    ///
+    /// That is so if endless rounds would leave it undecided even with the gain a standard error higher or lower. It
+    /// is also so once the examples make most of the interval, if ten times the rounds would leave it undecided.
+    pub fn is_out_of_reach(&self) -> bool {
+        let examples_matter = self.gains.iter().any(|gain| gain.example_variance > Some(0.0));
+        if self.rounds < MIN_ROUNDS || !examples_matter || self.decision() != Decision::Undecided {
+            return false;
+        }
+        let stays_open = |errors: f64| {
+            let moved = |gain: &Gain| Gain {
+                mean: gain.mean + errors * (gain.round_variance / self.rounds as f64).sqrt(),
+                round_variance: 0.0,
+                ..*gain
+            };
+            Self { gains: self.gains.iter().map(moved).collect(), ..*self }.decision() == Decision::Undecided
+        };
+        let has_stalled = |gain: &Gain| {
+            let [below, above] = gain.reach_of_rounds(self.rounds, self.alpha());
+            gain.reach_of_examples(self.alpha()) >= below.min(above)
+        };
+        stays_open(-1.0) && stays_open(1.0)
+            || self.gains.iter().all(has_stalled) && self.decision_at(10 * self.rounds) == Decision::Undecided
+    }
+
+    /// About how many more rounds would decide it, if the gain and its spread stayed as they are. It is `None` if no
+    /// number would, or if there are too few rounds to tell.
+    pub fn rounds_to_settle(&self) -> Option<usize> {
+        let is_open = |rounds: usize| self.decision_at(rounds) == Decision::Undecided;
+        if self.rounds < 2 || is_open(MOST_ROUNDS.max(self.rounds)) {
+            return None;
+        }
+        let (mut fewest, mut enough) = (self.rounds, MOST_ROUNDS.max(self.rounds));
+        while fewest < enough {
+            let middle = fewest.midpoint(enough);
+            (fewest, enough) = if is_open(middle) { (middle + 1, enough) } else { (fewest, middle) };
+        }
+        Some(enough - self.rounds)
+    }
+
+    /// The smallest level at which the interval excludes zero, with no allowance for other arms. Like the interval, it
+    /// is valid whenever the rounds stopped.
+    pub fn p_value(&self) -> Option<f64> {
+        self.interval()?;
+        let excludes_zero =
+            |log: f64| self.interval_at(self.rounds, log.exp()).is_some_and(|[low, high]| low > 0.0 || high < 0.0);
+        let (mut low, mut high) = (1e-15_f64.ln(), 0.0_f64);
+        for _ in 0..40 {
+            let middle = low.midpoint(high);
+            (low, high) = if excludes_zero(middle) { (low, middle) } else { (middle, high) };
+        }
+        Some(high.exp())
+    }
+
+    fn alpha(&self) -> f64 {
+        ALPHA / self.rules.arms.max(1) as f64
+    }
+
+    fn decision_at(&self, rounds: usize) -> Decision {
+        Decision::of(self.interval_at(rounds, self.alpha()).filter(|_| rounds >= MIN_ROUNDS), self.rules.margin)
+    }
+
+    /// The interval that these gains would have after `rounds`. Each end is the least over the references.
+    fn interval_at(&self, rounds: usize, alpha: f64) -> Option<[f64; 2]> {
+        if !boundary(rounds, alpha).is_finite() {
+            return None;
+        }
+        let interval = |gain: &Gain| {
+            let of_examples = gain.reach_of_examples(alpha);
+            let [below, above] = gain.reach_of_rounds(rounds, alpha).map(|reach| reach.hypot(of_examples));
+            [gain.mean - below, gain.mean + above]
+        };
+        self.gains.iter().map(interval).reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1])])
+    }
+}

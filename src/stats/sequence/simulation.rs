@@ -1,0 +1,146 @@
+//! The error rates of the decision, on simulated rounds. The unit is the margin.
+
+use super::*;
+use crate::stats::random::{Rng, Stream};
+
+const STUDIES: usize = 2000;
+const MAX_ROUNDS: usize = 400;
+/// What a failed run loses.
+const LOSS: f64 = 30.0;
+const BINS: usize = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Noise {
+    Normal,
+    /// Student's t with three degrees of freedom.
+    HeavyTailed,
+    /// Exponential. The baseline's runs are normal and steadier, so that the differences are skewed too.
+    SkewedUp,
+    SkewedDown,
+    /// Normal, and this share of every arm's runs fail, the baseline's too.
+    Failing(f64),
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Setting {
+    noise: Noise,
+    /// The deviation of a round's difference, failed runs aside.
+    deviation: f64,
+    arms: usize,
+    references: usize,
+    /// The standard error that comes from the choice of test examples.
+    example_error: f64,
+}
+
+impl Setting {
+    /// `lasting` is what the test examples add to the run's score in every round, by bin.
+    fn run(&self, level: f64, is_arm: bool, lasting: &[f64], rng: &mut Rng) -> RoundScore {
+        let is_skewed = matches!(self.noise, Noise::SkewedUp | Noise::SkewedDown);
+        let share: f64 = if is_skewed { [0.1, 0.9][usize::from(is_arm)] } else { 0.5 };
+        let deviation = self.deviation * share.sqrt();
+        let noise = match self.noise {
+            Noise::HeavyTailed => rng.normal() / (0..3).map(|_| rng.normal().powi(2)).sum::<f64>().sqrt(),
+            Noise::SkewedUp if is_arm => -(1.0 - rng.unit()).ln() - 1.0,
+            Noise::SkewedDown if is_arm => (1.0 - rng.unit()).ln() + 1.0,
+            _ => rng.normal(),
+        };
+        let has_failed = matches!(self.noise, Noise::Failing(rate) if rng.unit() < rate);
+        // Uniform noise in the bins has the variance of the run's own, and is quick to draw.
+        let width = deviation * (12.0 / BINS as f64).sqrt();
+        RoundScore {
+            score: level + lasting.iter().sum::<f64>() + deviation * noise - LOSS * f64::from(has_failed),
+            influence: lasting.iter().map(|value| value + width * (rng.unit() - 0.5)).collect(),
+        }
+    }
+
+    /// Where each arm stands when its rounds end, if every arm has this true gain.
+    fn study(&self, gain: f64, rng: &mut Rng) -> Vec<Standing> {
+        let bins = if self.example_error > 0.0 { BINS } else { 0 };
+        let mut examples = || -> Vec<f64> {
+            (0..bins).map(|_| rng.normal() * self.example_error / (2.0 * BINS as f64).sqrt()).collect()
+        };
+        let (of_baseline, of_arms) = (examples(), (0..self.arms).map(|_| examples()).collect::<Vec<_>>());
+        let mut sequences = vec![Sequence::new(Rules { margin: 1.0, arms: self.arms, folds: None }); self.arms];
+        let mut live: Vec<usize> = (0..self.arms).collect();
+        while live.first().is_some_and(|&arm| sequences[arm].rounds < MAX_ROUNDS) {
+            let baseline = self.run(0.0, false, &of_baseline, rng);
+            live.retain(|&arm| {
+                let second = (self.references > 1).then(|| self.run(0.0, false, &of_baseline, rng));
+                let references: Vec<&RoundScore> = [&baseline].into_iter().chain(&second).collect();
+                sequences[arm].push(&self.run(gain, true, &of_arms[arm], rng), &references);
+                sequences[arm].rounds < MIN_ROUNDS || !sequences[arm].standing().is_final()
+            });
+        }
+        sequences.iter().map(Sequence::standing).collect()
+    }
+
+    fn rates(&self, studies: usize) -> Rates {
+        let mut rng = Stream::new(17).child(format!("{self:?}")).rng();
+        let [none, useful] =
+            [0.0, 1.0].map(|gain| (0..studies).map(|_| self.study(gain, &mut rng)).collect::<Vec<_>>());
+        let percent = |all: &[Vec<Standing>], holds: &dyn Fn(&Standing) -> bool| {
+            100.0 * all.iter().filter(|arms| arms.iter().any(holds)).count() as f64 / studies as f64
+        };
+        Rates {
+            false_use: percent(&none, &|arm| arm.decision() == Decision::Use),
+            false_skip: percent(&useful, &|arm| arm.decision() == Decision::Skip),
+            missed: percent(&none, &|arm| arm.interval().is_some_and(|[low, high]| low > 0.0 || high < 0.0)),
+            rounds: none.iter().map(|arms| arms[0].rounds as f64).sum::<f64>() / studies as f64,
+        }
+    }
+}
+
+/// Percentages of the studies in which any arm is wrong, and an arm's mean number of rounds when it has no gain.
+struct Rates {
+    false_use: f64,
+    false_skip: f64,
+    missed: f64,
+    rounds: f64,
+}
+
+/// Every kind of noise at every deviation and number of arms; then with two references, and with a small test set.
+fn settings(noise: Noise) -> Vec<Setting> {
+    let mut all = Vec::new();
+    // Failed runs swamp any deviation.
+    let deviations = if matches!(noise, Noise::Failing(_)) { &[1.0][..] } else { &[0.5, 1.0, 2.0, 3.5] };
+    for (deviation, arms) in deviations.iter().flat_map(|&s| (1..=4).map(move |arms| (s, arms))) {
+        let plain = Setting { noise, deviation, arms, references: 1, example_error: 0.0 };
+        all.push(plain);
+        all.extend((arms == 1 || arms == 4).then_some(Setting { references: 2, ..plain }));
+        all.extend(
+            [0.2, 0.6].into_iter().filter(|_| arms == 1).map(|example_error| Setting { example_error, ..plain }),
+        );
+    }
+    all
+}
+
+#[test]
+#[ignore = "simulates for about a minute"]
+fn error_rates_of_rounds() {
+    let mut faults = Vec::new();
+    println!("| Rounds | False use | False skip | Interval misses | Rounds at s = 0.5, 1, 2, 3.5 |");
+    let failing = [0.02, 0.1].map(Noise::Failing);
+    for noise in [Noise::Normal, Noise::HeavyTailed, Noise::SkewedUp, Noise::SkewedDown].into_iter().chain(failing) {
+        let (mut worst, mut rounds) = ([0.0_f64; 3], Vec::new());
+        for setting in settings(noise) {
+            let rates = setting.rates(STUDIES);
+            let found = [rates.false_use, rates.false_skip, rates.missed];
+            worst = std::array::from_fn(|column| worst[column].max(found[column]));
+            let failures = if let Noise::Failing(rate) = noise { 2.0 * rate * (1.0 - rate) * LOSS * LOSS } else { 0.0 };
+            let is_plain = setting.arms == 1 && setting.references == 1 && setting.example_error == 0.0;
+            rounds.extend(is_plain.then(|| format!("{:.0}", rates.rounds)));
+            let is_slow = is_plain && rates.rounds > 15.0 * (setting.deviation.powi(2) + failures) + 20.0;
+            if rates.false_use > 5.0 || rates.false_skip > 5.0 || is_slow {
+                faults.push(format!("{setting:?}: {found:?} in {} rounds", rates.rounds));
+            }
+        }
+        println!("| {noise:?} | {:.1} | {:.1} | {:.1} | {} |", worst[0], worst[1], worst[2], rounds.join(", "));
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn a_small_simulation_keeps_to_the_limits() {
+    let rates = Setting { noise: Noise::Normal, deviation: 2.0, arms: 1, references: 1, example_error: 0.0 }.rates(300);
+    assert!(rates.false_use <= 5.0 && rates.false_skip <= 5.0 && rates.rounds <= 80.0);
+}

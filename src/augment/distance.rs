@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-/// About the most cells of the table of distances that are filled in. Two texts of 4,096 words fill it whole.
+/// The limit on the cells of the distance table that are computed. Two texts of 4,096 words just reach it.
 const CELLS: usize = 1 << 24;
 /// The fewest cells on each side of the table's diagonal that are filled in.
 const NARROWEST: usize = 256;
 
-/// Runs of letters and digits, and each other mark alone, in lower case.
+/// Splits a text, in lower case, into runs of letters and digits and single punctuation marks.
 fn tokens(text: &str) -> Vec<String> {
     let (mut tokens, mut open): (Vec<String>, bool) = (Vec::new(), false);
     for c in text.to_lowercase().replace(" n't", "n't").chars() {

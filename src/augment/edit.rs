@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// Bytes of the source, and what takes their place.
+/// A range of a text's bytes, and the text that replaces them.
 pub struct Edit {
     pub range: Range<usize>,
     pub text: String,
@@ -18,7 +18,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Makes those of the edits that leave every kept span whole, and moves the spans along.
+    /// Applies the edits, except those that touch a kept span, and moves the spans to their new offsets.
     pub fn edit(&mut self, mut edits: Vec<Edit>) {
         edits.retain(|edit| !self.touches(&edit.range));
         for span in &mut self.kept {
@@ -35,7 +35,7 @@ impl Draft {
     }
 }
 
-/// The edits must not overlap.
+/// `text` with the edits made. They must not overlap.
 pub fn apply(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
     let (mut out, mut done) = (String::with_capacity(text.len() + 16), 0);
@@ -47,7 +47,7 @@ pub fn apply(text: &str, mut edits: Vec<Edit>) -> String {
     out + &text[done..]
 }
 
-/// `word` in the case of `model`: capitals, a capital first, or as it is.
+/// Gives `word` the case of `model`: all capitals, a first capital, or no change.
 pub fn in_case_of(model: &str, word: &str) -> String {
     if model.chars().filter(|c| c.is_uppercase()).count() > 1 && !model.contains(char::is_lowercase) {
         return word.to_uppercase();
@@ -68,8 +68,8 @@ pub enum Change {
     Added(String),
 }
 
-/// The changes that turn `source` into `row`, by their longest common subsequence of words. Texts too long for
-/// its table, which grows with the product of their lengths, are one removal and one addition.
+/// The changes that turn `source` into `row`, by their longest common subsequence of words. The work grows with
+/// the product of their lengths, so very long texts are shown as one removal and one addition.
 pub fn diff(source: &str, row: &str) -> Vec<Change> {
     let (a, b): (Vec<&str>, Vec<&str>) = (source.split_whitespace().collect(), row.split_whitespace().collect());
     if a.len().saturating_mul(b.len()) > 1 << 24 {

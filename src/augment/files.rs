@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Request, Row, build, foreign_text_warning};
+use super::methods::{build, check_settings, check_suits, foreign_text_warning};
+use super::request::{Request, Row};
 use crate::data::{Dataset, Destination, Example, Label, Labels, squad_json};
 use crate::options::Augmentation;
 use crate::stats::random::Stream;
@@ -13,7 +14,7 @@ use crate::study::{Config, Dimension, Layout, Method, MethodSettings, Search, Ta
 use crate::system::error::{Error, Result};
 use crate::text::prose::{agreeing, counted};
 
-/// What came of augmenting some files. It displays as a few lines for the user.
+/// The counts and notes from augmenting some files. It displays as a few lines for the user.
 #[derive(Debug)]
 pub struct Augmented {
     examples: usize,
@@ -26,7 +27,7 @@ pub struct Augmented {
 #[derive(Debug, Clone)]
 pub struct Rewrites {
     pub(crate) source: String,
-    /// Each with its operation.
+    /// Each new text, after the name of its operation.
     pub(crate) rows: Vec<(&'static str, String)>,
 }
 
@@ -50,22 +51,17 @@ impl Augmentation {
     }
 
     fn rows(&self, examples: &[Example], classes: &[String], notes: &mut Vec<String>) -> Result<Vec<Row>> {
-        self.settings.check(self.method)?;
+        check_settings(self.method, &self.settings)?;
         Search::of([("dose", Dimension::Fixed(self.dose))]).check(false)?;
-        super::check_suits(self.method, examples)?;
+        check_suits(self.method, examples)?;
         let augmenter = build(self.method, &self.settings, &self.device)?;
         notes.extend(foreign_text_warning(augmenter.as_ref(), examples));
         let (sources, config): (Vec<&Example>, _) = (examples.iter().collect(), Config::with_dose(self.dose));
         let indices: Vec<usize> = (0..examples.len()).collect();
         augmenter.check(examples, &indices, classes)?;
-        let rows = augmenter.rows(&Request::new(
-            &sources,
-            &indices,
-            classes,
-            &config,
-            Stream::new(self.seed).child("augment"),
-        ))?;
-        notes.extend(augmenter.notes(&sources));
+        let request = Request::new(&sources, &indices, classes, &config, Stream::new(self.seed).child("augment"));
+        let rows = augmenter.rows(&request)?;
+        notes.extend(augmenter.notes(&request));
         Ok(rows)
     }
 

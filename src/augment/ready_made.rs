@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::request::same_label;
-use super::{Augmenter, Request, Row};
+use super::augmenter::{Augmenter, Definition};
+use super::request::{Request, Row, same_label};
 use crate::data::formats::{self, Grid, number};
 use crate::data::{Example, LABEL_COLUMNS, Label};
 use crate::study::MethodSettings;
@@ -12,6 +12,15 @@ use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::system::hash;
 
+pub const DEFINITION: Definition = Definition {
+    settings: &["rows"],
+    describe: |_| "ready-made rows".into(),
+    build: |settings, _| Ok(Box::new(ReadyMade::new(settings)?)),
+    takes_questions: false,
+    ..Definition::DEFAULT
+};
+
+/// How a row names the example that it was made from.
 #[derive(PartialEq, Eq, Hash)]
 enum Source {
     Index(usize),
@@ -37,7 +46,7 @@ const OWN_COLUMNS: [&str; 6] = ["text", "text_b", "source_text", "source_text_b"
 /// The most classes that are looked for in a column without a label's name.
 const MOST_CLASSES: usize = 1000;
 
-pub struct ReadyMade {
+struct ReadyMade {
     rows: HashMap<Source, Vec<ReadyRow>>,
     others: Vec<OtherColumn>,
     name: String,
@@ -45,7 +54,7 @@ pub struct ReadyMade {
 }
 
 impl ReadyMade {
-    pub fn new(settings: &MethodSettings) -> Result<Self> {
+    fn new(settings: &MethodSettings) -> Result<Self> {
         let path: &Path = settings
             .rows
             .as_deref()
@@ -118,7 +127,8 @@ fn read(grid: &Grid, others: &[OtherColumn]) -> Result<HashMap<Source, Vec<Ready
 }
 
 impl Augmenter for ReadyMade {
-    /// A row trains with its source's label. If it states another, it was meant otherwise or its index is off.
+    /// A row trains with its source's label. A row that states another label is refused, because it was either meant
+    /// to change the label or names the wrong source.
     fn check(&self, examples: &[Example], indices: &[usize], classes: &[String]) -> Result<()> {
         let is_class = |value: &String| number(value).is_none() && classes.iter().any(|class| same_label(class, value));
         let holds_labels = |column: &OtherColumn| column.is_named_label || column.values.iter().all(is_class);

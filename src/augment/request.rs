@@ -1,6 +1,6 @@
-//! What an augmenter is asked for, and the ways of answering that methods share.
+//! What an augmenter is asked for, and the two ways in which methods answer: by editing each source, or by
+//! choosing among rows that were made elsewhere.
 
-use super::Row;
 use super::edit::Draft;
 use crate::data::formats::number;
 use crate::data::{Example, Label};
@@ -8,15 +8,27 @@ use crate::stats::random::{Rng, Stream};
 use crate::study::Config;
 use crate::system::error::{Error, Result};
 
+/// A new example, with its source's label.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Row {
+    /// The place of the example that it was made from, in the request's `sources`.
+    pub source: usize,
+    pub example: Example,
+    /// The name of what was done, such as `sr` for synonym replacement.
+    pub operation: &'static str,
+}
+
+/// One trial's training sample, and how many rows to make from it.
 pub struct Request<'a> {
     pub sources: &'a [&'a Example],
     /// Each source's index among its dataset's examples.
     pub indices: &'a [usize],
-    classes: &'a [String],
+    pub(super) classes: &'a [String],
     /// How many rows each source is to give.
     pub counts: Vec<usize>,
     /// The trial's searched settings.
     pub config: &'a Config,
+    /// Every random choice is drawn from this stream.
     pub stream: Stream,
 }
 
@@ -47,17 +59,18 @@ impl<'a> Request<'a> {
         Self { sources, indices, classes, counts, config, stream }
     }
 
+    /// A label as the dataset writes it.
     pub(super) fn spell(&self, label: Label) -> String {
         label.spelt(self.classes)
     }
 
-    /// A setting of the method: searched, or else as set, or else the method's `default`.
+    /// The value of a setting: the trial's if it is searched, otherwise the one that is `set`, otherwise `default`.
     pub(super) fn setting(&self, name: &str, set: Option<f64>, default: f64) -> f64 {
         self.config.get(name).or(set).unwrap_or(default)
     }
 
-    /// The rows, each made by rewriting its source's text, one of a pair's two texts at random, or a question's
-    /// context. `rewrite` gives the name of what it did.
+    /// Makes each row by applying `rewrite` to its source's text. Of a pair it gets one text at random, and of a
+    /// question the context. `rewrite` returns the name of its operation.
     pub(super) fn rewrite(
         &self,
         mut rewrite: impl FnMut(&mut Draft, &mut Rng) -> Result<&'static str>,
@@ -86,7 +99,7 @@ impl<'a> Request<'a> {
             .collect()
     }
 
-    /// The rows, drawn from those `offered` for each source. Where a source has too few, others make up for it.
+    /// Draws the rows from those `offered` for each source. Where a source has too few, other sources make up for it.
     pub(super) fn take_evenly(&self, offered: Vec<Vec<Example>>, operation: &'static str) -> Result<Vec<Row>> {
         let (mut rng, wanted) = (self.stream.rng(), self.counts.iter().sum());
         let mut rows = Vec::new();

@@ -11,6 +11,7 @@ use crate::text::spacing::{BRACKETS, CLITICS};
 
 /// Markup, addresses, handles and character entities.
 const ALWAYS_PROTECTED: &str = r"</?[A-Za-z][^<>]*>|(?i:https?://|www\.)[^\s<>]+|[\w.+-]*@\w[\w.-]*|&#?\w+;";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Word,
@@ -27,6 +28,7 @@ pub struct Token {
 /// Finds tokens. A word keeps its inner punctuation and its symbols, as in `O'Neil's` and `$4.50`.
 pub struct Scanner {
     always: Regex,
+    /// From the settings `protect` and `protect_pattern`.
     users: Vec<Regex>,
 }
 
@@ -43,9 +45,14 @@ impl Scanner {
         };
         let phrases = settings.protect.iter().filter(|phrase| !phrase.trim().is_empty()).map(|phrase| {
             let edge = |letter: bool| if letter { r"\b" } else { "" };
-            let (phrase, wordy) = (phrase.trim(), |c: char| c.is_alphanumeric() && c < '\u{2e80}');
+            let (phrase, is_spaced_letter) = (phrase.trim(), |c: char| c.is_alphanumeric() && c < '\u{2e80}');
             let words: Vec<String> = phrase.split_whitespace().map(regex::escape).collect();
-            format!(r"(?i){}{}{}", edge(phrase.starts_with(wordy)), words.join(r"\s+"), edge(phrase.ends_with(wordy)))
+            format!(
+                r"(?i){}{}{}",
+                edge(phrase.starts_with(is_spaced_letter)),
+                words.join(r"\s+"),
+                edge(phrase.ends_with(is_spaced_letter))
+            )
         });
         let users = phrases
             .chain(settings.protect_pattern.iter().cloned())
@@ -54,7 +61,8 @@ impl Scanner {
         Ok(Self { always: compile(ALWAYS_PROTECTED)?, users })
     }
 
-    /// Protected spans, in order and apart. Each but a tag takes in whatever is attached to it without a space.
+    /// The protected spans, in order and without overlaps. Each is widened to the spaces around it, unless it is an
+    /// HTML tag.
     fn protected(&self, Draft { text, kept }: &Draft) -> Vec<Range<usize>> {
         let could_match =
             text.contains(['<', '@', '&']) || text.contains("://") || text.contains("w.") || text.contains("W.");
@@ -125,6 +133,11 @@ fn scan(text: &str, free: Range<usize>, tokens: &mut Vec<Token>) {
             push(end..chunk.len(), Kind::Punctuation);
         }
     }
+}
+
+/// How many of a text's `words` an operation edits at this rate. It is always at least one.
+pub fn words_to_edit(rate: f64, words: usize) -> usize {
+    ((rate * words as f64 + 1e-9) as usize).max(1)
 }
 
 /// The ranges of the words that may be edited.

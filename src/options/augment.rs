@@ -21,7 +21,7 @@ pub struct Augmentation {
     /// Write the examples themselves first, with the operation "original"
     #[arg(long)]
     pub with_originals: bool,
-    /// Where a translator runs: auto, cpu, cuda or cuda:N
+    /// Where the method's model runs: auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     pub device: String,
     /// The method's own settings.
@@ -67,6 +67,17 @@ pub enum Operation {
     Rs,
     /// Random deletion
     Rd,
+}
+
+/// Which classes get the new rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Classes {
+    /// Every example gives the same number of rows
+    All,
+    /// The smallest classes get the rows first
+    Rare,
 }
 
 /// The settings of a method. Each applies to some methods only; whatever is left out takes its default.
@@ -132,7 +143,16 @@ pub struct MethodSettings {
     /// boba's chance that a sentence is back-translated [default: 0]
     #[arg(long, value_name = "CHANCE")]
     pub back_translation: Option<f64>,
-    /// Where the command runs.
+    // Stored studies are recognised by their settings' JSON, so each setting from here on is left out unless it is given.
+    /// Which classes get the new rows [default: all]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub classes: Option<Classes>,
+    /// Whether training weights the classes. Only a study file can set it.
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) class_weights: bool,
+    /// The folder in which the command runs.
     #[arg(skip)]
     #[serde(skip)]
     pub(crate) folder: PathBuf,

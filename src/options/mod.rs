@@ -9,7 +9,7 @@ mod run;
 
 use clap::ValueEnum;
 
-pub use augment::{Augmentation, Method, MethodSettings, Operation};
+pub use augment::{Augmentation, Classes, Method, MethodSettings, Operation};
 pub use import::{Direction, Import};
 pub use layout::{Format, Layout, TaskKind};
 pub use report::ReportOptions;

@@ -18,7 +18,7 @@ pub struct DatasetFacts {
     /// Empty for a regression. A prediction is a place in this list.
     pub classes: Vec<String>,
     pub pairs: bool,
-    /// Of one text.
+    /// The mean length of one text, in words.
     pub mean_words: f64,
     /// Each held-out example's index among the dataset's, from 0, in the order of the predictions.
     pub validation_rows: Vec<usize>,
@@ -39,7 +39,7 @@ pub struct DatasetFacts {
 pub struct Edits {
     pub rows: usize,
     pub unchanged: usize,
-    /// In words.
+    /// The mean edit distance between a row and its source, in words.
     pub mean_distance: f64,
     /// The share of the rows' words that the training sample does not have.
     pub new_words: f64,
@@ -61,17 +61,30 @@ pub struct Agreement {
     /// The trial whose model was asked.
     pub trial: String,
     pub size: TrainSize,
-    /// By arm, as a share.
+    /// For each arm, the share of its rows to which the model gives the row's own label.
     pub shares: BTreeMap<String, f64>,
 }
 
-/// A number that a paper prints, outside its cells.
+/// A table that a paper prints besides its cells.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Printed {
     pub name: String,
     pub caption: String,
     pub header: Vec<String>,
     pub rows: Vec<Vec<String>>,
+}
+
+/// The paper or poster that a published folder's numbers come from.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Work {
+    pub title: String,
+    /// Its authors, and where it appeared.
+    pub byline: String,
+    pub conclusion: String,
+    /// What the work calls each of the report's tables and figures, by the name of its files.
+    pub exhibits: BTreeMap<String, String>,
+    /// Tables that set this project's measured numbers beside the printed ones.
+    pub measured: Vec<Printed>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -83,6 +96,7 @@ pub struct Extras {
     pub agreement: BTreeMap<String, BTreeMap<String, Agreement>>,
     /// Tables as a paper printed them.
     pub printed: Vec<Printed>,
+    pub work: Option<Work>,
 }
 
 fn read<T: DeserializeOwned + Default>(folder: &Path, name: &str) -> Result<T> {
@@ -100,6 +114,7 @@ impl Extras {
             edits: read(folder, "edits.json")?,
             agreement: read(folder, "agreement.json")?,
             printed: read(folder, "printed.json")?,
+            work: read(folder, "work.json")?,
         })
     }
 
@@ -114,7 +129,7 @@ impl Extras {
         Ok([change(&datasets, &self.datasets)?, change(&edits, &self.edits)?, change(&agreement, &self.agreement)?])
     }
 
-    /// Takes `other`'s entries in place of its own.
+    /// Adds `other`'s entries, which replace any that have the same keys.
     pub fn absorb(&mut self, other: Self) {
         self.datasets.extend(other.datasets);
         other.edits.into_iter().for_each(|(dataset, arms)| self.edits.entry(dataset).or_default().extend(arms));

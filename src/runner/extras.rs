@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::prepare::{Data, Prepared};
-use crate::augment::{Row, diff, word_distance};
+use crate::augment::{Request, Row, diff, word_distance};
 use crate::data::{Example, Part, Splits};
 use crate::results::Folder;
 use crate::results::answers::Questions;
@@ -39,7 +39,10 @@ pub fn of(prepared: &Prepared<'_>, cells: &[&Cell]) -> Result<(Extras, Draws)> {
             config.set("dose", space.0["dose"].values().iter().fold(0.0, |most, &dose| dose.max(most)));
             let rows = data.rows((arm, augmenter.as_ref()), data.setup.sizes[0], (0, 0), &config)?;
             let sources: Vec<&Example> = rows.sample.iter().map(|&place| &data.split.train.examples[place]).collect();
-            let edits = Edits { notes: augmenter.notes(&sources), ..edits(data, &sources, &rows.added) };
+            let indices: Vec<usize> = rows.sample.iter().map(|&place| data.split.train.rows[place]).collect();
+            let stream = arm.stream(data.stream).child("augment").child(&arm.name).child(0).child(0);
+            let request = Request::new(&sources, &indices, &data.dataset.classes, &config, stream);
+            let edits = Edits { notes: augmenter.notes(&request), ..edits(data, &sources, &rows.added) };
             edits.notes.iter().for_each(|note| eprintln!("note: {} on {}: {note}", arm.name, data.setup.name));
             extras.edits.entry(data.setup.name.clone()).or_default().insert(arm.name.clone(), edits);
             draws.insert((data.setup.name.clone(), arm.name.clone()), rows.added);

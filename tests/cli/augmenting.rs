@@ -1,6 +1,6 @@
 //! The `augment` command, and a user's own methods as arms.
 
-use crate::workspace::{Workspace, examples};
+use crate::workspace::{Workspace, csv, examples};
 
 #[test]
 fn the_same_seed_gives_the_same_bytes_and_an_input_is_never_overwritten() {
@@ -157,4 +157,21 @@ fn a_datasets_dropped_translations_do_not_count_those_of_another() {
     let beside_another = note();
     here.edit("[[dataset]]\npath = \"data.csv\"", "");
     assert_eq!(note(), beside_another);
+}
+
+#[test]
+fn rare_classes_get_the_rows_first() {
+    let here = Workspace::new();
+    let label = |index: usize| if index < 4 { "rare" } else { "usual" };
+    let uneven: Vec<_> = examples(40).into_iter().zip(0..).map(|((text, _), index)| (text, label(index))).collect();
+    here.write("uneven.csv", csv(&uneven));
+    for method in ["duplicate", "eda", "aeda"] {
+        here.run(&format!("augment uneven.csv --method {method} --classes rare -o out.jsonl"));
+        let rows = here.json_lines("out.jsonl");
+        assert_eq!((rows.len(), rows.iter().filter(|row| row["label"] == "rare").count()), (40, 36));
+    }
+    here.write("plain.txt", "It rains.\nIt is cold.\n");
+    here.refuses("augment plain.txt --classes rare -o out.jsonl", &["one class each"]);
+    with_arm("method = 'none'\nclasses = 'rare'")
+        .refuses("run s.toml", &["line", "`classes` is not a setting of none"]);
 }

@@ -2,23 +2,43 @@
 
 use std::collections::HashSet;
 
-use super::cache::Translation;
+use serde::{Deserialize, Serialize};
+
+use crate::augment::cache::Cached;
+use crate::augment::distance::word_distance;
 use crate::augment::english::is_english_word;
-use crate::augment::word_distance;
 use crate::augment::words::Scanner;
 use crate::text::spacing::lower_case_words;
 
-/// How many runs of two words have occurred before.
+/// A sentence, its translation into the other language, and the translations of that back.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Translation {
+    pub text: String,
+    pub pivot: String,
+    /// `None` for one that the model did not finish.
+    pub candidates: Vec<Option<String>>,
+}
+
+impl Cached for Translation {
+    const FOLDER: &'static str = "translations";
+
+    fn key(&self) -> &str {
+        &self.text
+    }
+}
+
+/// How many pairs of neighbouring words repeat an earlier pair.
 fn repeats(words: &[String]) -> usize {
     words.len().saturating_sub(1) - words.windows(2).collect::<HashSet<_>>().len()
 }
 
-/// Whether `word` is `foreign`, a part of that compound, or it with another ending.
+/// Whether `word` was left untranslated: it is the word `foreign`, a part of it, or that word with another ending.
 fn is_from(word: &str, foreign: &str) -> bool {
     word == foreign || word.len() > 4 && foreign.contains(&word[..word.floor_char_boundary(6)])
 }
 
-/// The furthest candidate is kept, and a broken one is always far. So the tests here are strict.
+/// The candidates that are not broken. The checks are strict, because a broken candidate is always far from its source,
+/// and the furthest is the one that is used.
 pub fn usable<'a>(translation: &'a Translation, scanner: &Scanner) -> Vec<&'a str> {
     let (source, pivot) = (lower_case_words(&translation.text), lower_case_words(&translation.pivot));
     let is_usable = |candidate: &&str| {
@@ -38,7 +58,7 @@ pub fn usable<'a>(translation: &'a Translation, scanner: &Scanner) -> Vec<&'a st
     translation.candidates.iter().flatten().map(|candidate| candidate.trim()).filter(is_usable).collect()
 }
 
-/// Each once. At equal distances the likelier comes first.
+/// The distinct candidates, the furthest from `source` first. At equal distances the likelier comes first.
 pub fn furthest_first<'a>(source: &str, mut candidates: Vec<&'a str>) -> Vec<&'a str> {
     let mut seen = HashSet::new();
     candidates.retain(|candidate| seen.insert(candidate.to_lowercase()));

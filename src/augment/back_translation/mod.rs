@@ -1,178 +1,22 @@
-//! Back-translation as in Longpre et al. 2020: into one sentence of another language, back into several candidates,
-//! and the one furthest from the source is kept. A source's further rows take the next furthest.
+//! Back-translation as in Longpre et al. 2020. A sentence is translated into another language once, and back into
+//! several candidates. Its first row takes the candidate furthest from the source, and further rows the next furthest.
 
-mod cache;
+#[cfg(feature = "train")]
 mod candidates;
+#[cfg(feature = "train")]
+mod round_trip;
+#[cfg(feature = "train")]
 mod sentences;
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+#[cfg(feature = "train")]
+pub use round_trip::BackTranslation;
 
-use super::edit::{Draft, Edit};
-use super::words::Scanner;
-use super::{Augmenter, Request, Row};
-use crate::data::Example;
-use crate::models::{Decoding, Translator};
-use crate::nn::Device;
-use crate::study::MethodSettings;
-use crate::system::error::Result;
-use crate::system::hash;
-use crate::system::threads::{self, locked};
-use crate::text::prose::{agreeing, counted};
-use cache::{Cache, Translation};
-use sentences::{Sentence, sentences};
+use super::augmenter::Definition;
 
-const DEFAULT_MODELS: [&str; 2] = ["Helsinki-NLP/opus-mt-en-de", "Helsinki-NLP/opus-mt-de-en"];
-const DEFAULT_CANDIDATES: usize = 6;
-const FORWARD: Decoding = Decoding::Beams(4);
-/// Sentences in a batch. A GPU, which is sent the weights for each batch, takes several times as many.
-const BATCH: usize = 64;
-
-pub struct BackTranslation {
-    forward: Translator,
-    backward: Translator,
-    decoding: Decoding,
-    device: Device,
-    scanner: Scanner,
-    digest: String,
-    cache: Mutex<Cache>,
-    /// Each sentence's usable candidates, furthest first.
-    ranked: Mutex<HashMap<String, Vec<String>>>,
-}
-
-impl BackTranslation {
-    pub fn new(settings: &MethodSettings, device: &str) -> Result<Self> {
-        let (scanner, device, pivot) =
-            (Scanner::new(settings)?, Device::select(device)?[0], settings.pivot.as_deref().unwrap_or("German"));
-        let forward = Translator::load(settings.forward.as_deref().unwrap_or(DEFAULT_MODELS[0]), ["English", pivot])?;
-        let backward = Translator::load(settings.backward.as_deref().unwrap_or(DEFAULT_MODELS[1]), [pivot, "English"])?;
-        let count = settings.candidates.map_or(DEFAULT_CANDIDATES, |count| count.get().into());
-        let (decoding, how) = if settings.sample == Some(true) {
-            (Decoding::Samples(count), "samples")
-        } else {
-            (Decoding::Beams(count), "beams")
-        };
-        let digest = hash::digest([&forward.digest, &backward.digest, &format!("{count} {how}")]);
-        Ok(Self {
-            cache: Mutex::new(Cache::open(&digest)?),
-            forward,
-            backward,
-            decoding,
-            device,
-            scanner,
-            digest,
-            ranked: Mutex::default(),
-        })
-    }
-
-    fn translate(&self, texts: &[&str]) -> Result<Vec<Translation>> {
-        let there = self.forward.translate(texts, FORWARD, self.device)?;
-        let pivots: Vec<String> = there
-            .into_iter()
-            .map(|all| all.into_iter().flatten().find(|text| !text.is_empty()).unwrap_or_default())
-            .collect();
-        let usable: Vec<&str> = pivots.iter().map(String::as_str).filter(|pivot| !pivot.is_empty()).collect();
-        let mut back = self.backward.translate(&usable, self.decoding, self.device)?.into_iter();
-        let translation = |(text, pivot): (&&str, &String)| {
-            let candidates = if pivot.is_empty() { None } else { back.next() };
-            Translation { text: (*text).to_owned(), pivot: pivot.clone(), candidates: candidates.unwrap_or(vec![None]) }
-        };
-        Ok(texts.iter().zip(&pivots).map(translation).collect())
-    }
-
-    /// Translates on every core, in batches of like lengths that do not depend on how many cores there are.
-    fn translate_all(&self, mut texts: Vec<&str>) -> Result<()> {
-        texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        eprintln!("translating {}", counted(texts.len(), "sentence"));
-        let (bar, next) = (indicatif::ProgressBar::new(texts.len() as u64), AtomicUsize::new(0));
-        let (batch, workers) = if self.device == Device::Cpu { (BATCH, threads::cores()) } else { (4 * BATCH, 1) };
-        let batches: Vec<&[&str]> = texts.chunks(batch).collect();
-        let work = |_| -> Result<()> {
-            while let Some(batch) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let translations = self.translate(batch)?;
-                locked(&self.cache).add(translations)?;
-                bar.inc(batch.len() as u64);
-            }
-            Ok(())
-        };
-        let outcome = threads::each(0..workers, work).map(drop);
-        bar.finish_and_clear();
-        outcome
-    }
-
-    /// The `nth` furthest usable candidate for a sentence that has been translated, going round if there are fewer.
-    fn candidate(&self, sentence: &Sentence<'_>, nth: usize) -> Option<String> {
-        let mut ranked = locked(&self.ranked);
-        if !ranked.contains_key(&sentence.written) {
-            let translation = locked(&self.cache).get(&sentence.written)?.clone();
-            let usable = candidates::usable(&translation, &self.scanner);
-            let ordered = candidates::furthest_first(&translation.text, usable).into_iter().map(str::to_owned);
-            ranked.insert(sentence.written.clone(), ordered.collect());
-        }
-        ranked[&sentence.written].iter().cycle().nth(nth).map(|candidate| sentence.in_its_conventions(candidate))
-    }
-
-    /// One for each sentence of a prepared text, other than those that hold an answer.
-    pub fn edits(&self, draft: &Draft, nth: usize) -> Vec<Edit> {
-        let free = sentences(&draft.text).into_iter().filter(|sentence| !draft.touches(&sentence.range));
-        free.filter_map(|sentence| Some(Edit { text: self.candidate(&sentence, nth)?, range: sentence.range }))
-            .collect()
-    }
-}
-
-/// As the translator reads them. A question is never changed.
-fn sentences_of(sources: &[&Example]) -> BTreeSet<String> {
-    let texts = sources
-        .iter()
-        .flat_map(|source| [Some(&source.text).filter(|_| source.gold.is_none()), source.text_b.as_ref()]);
-    texts.flatten().flat_map(|text| sentences(text)).map(|sentence| sentence.written).collect()
-}
-
-impl Augmenter for BackTranslation {
-    fn prepare(&self, sources: &[&Example]) -> Result<()> {
-        let mut wanted = sentences_of(sources);
-        wanted.retain(|text| locked(&self.cache).get(text).is_none());
-        if wanted.is_empty() { Ok(()) } else { self.translate_all(wanted.iter().map(String::as_str).collect()) }
-    }
-
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        self.prepare(
-            &request
-                .sources
-                .iter()
-                .zip(&request.counts)
-                .filter(|(_, count)| **count > 0)
-                .map(|(source, _)| *source)
-                .collect::<Vec<_>>(),
-        )?;
-        let mut made: HashMap<String, usize> = HashMap::new();
-        request.rewrite(|draft, _| {
-            let nth = *made.entry(draft.text.clone()).and_modify(|count| *count += 1).or_default();
-            draft.edit(self.edits(draft, nth));
-            Ok("bt")
-        })
-    }
-
-    fn digest(&self) -> String {
-        self.digest.clone()
-    }
-
-    fn needs_english(&self) -> bool {
-        true
-    }
-
-    fn notes(&self, sources: &[&Example]) -> Vec<String> {
-        let (cache, mut all, mut dropped) = (locked(&self.cache), 0, 0);
-        for translation in sentences_of(sources).iter().filter_map(|sentence| cache.get(sentence)) {
-            all += translation.candidates.len();
-            dropped += translation.candidates.len() - candidates::usable(translation, &self.scanner).len();
-        }
-        let note = format!(
-            "of {}, {} dropped: empty, looping, not in English, or without a protected word",
-            counted(all, "back-translation"),
-            agreeing(dropped, "was", "were")
-        );
-        (dropped > 0).then_some(note).into_iter().collect()
-    }
-}
+pub const DEFINITION: Definition = Definition {
+    settings: &["forward", "backward", "pivot", "candidates", "sample", "protect", "protect_pattern"],
+    describe: |_| "back-translation (Sennrich et al., 2016), keeping the candidates furthest from the source".into(),
+    #[cfg(feature = "train")]
+    build: |settings, device| Ok(Box::new(BackTranslation::new(settings, device)?)),
+    ..Definition::DEFAULT
+};

@@ -16,14 +16,14 @@ const ABBREVIATIONS: [&str; 14] =
 
 pub struct Sentence<'a> {
     pub range: Range<usize>,
-    /// Detokenised, and with its first capital.
+    /// The sentence as a person would write it: detokenised, and starting with a capital.
     pub written: String,
     text: &'a str,
     tokenised: bool,
     cased: bool,
 }
 
-/// Those that have a letter to translate.
+/// A text's sentences, without those that have no letter to translate.
 pub fn sentences(text: &str) -> Vec<Sentence<'_>> {
     let (mut ranges, mut start) = (Vec::new(), 0);
     for found in BREAK.captures_iter(text) {
@@ -56,6 +56,7 @@ pub fn sentences(text: &str) -> Vec<Sentence<'_>> {
 }
 
 impl Sentence<'_> {
+    /// `translation`, tokenised or in lower case if the source text is.
     pub fn in_its_conventions(&self, translation: &str) -> String {
         let spaced = if self.tokenised { spacing::split_like(translation, self.text) } else { translation.to_owned() };
         if self.cased { spaced } else { spaced.to_lowercase() }

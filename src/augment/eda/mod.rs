@@ -1,6 +1,5 @@
 //! Easy Data Augmentation (Wei and Zou 2019), with the part-of-speech consistency of Longpre et al. 2020.
 
-mod every_word;
 mod synonyms;
 #[cfg(test)]
 pub mod tests;
@@ -8,14 +7,25 @@ pub mod tests;
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use super::augmenter::{Augmenter, Definition};
 use super::edit::{Draft, Edit, in_case_of};
-use super::words::{Kind, Scanner, Token, editable};
-use super::{Augmenter, Request, Row, english, touched};
+use super::english;
+use super::request::{Request, Row};
+use super::words::{Kind, Scanner, Token, editable, words_to_edit};
 use crate::stats::random::Rng;
 use crate::study::{MethodSettings, Operation};
 use crate::system::error::Result;
-pub use every_word::EveryWord;
 use synonyms::Synonyms;
+
+pub const DEFINITION: Definition = Definition {
+    settings: &["rate", "operations", "pos", "protect", "protect_pattern", "synonyms"],
+    describe: |settings| {
+        let is_tagged = settings.pos != Some(false) && settings.synonyms.is_none();
+        format!("EDA (Wei and Zou, 2019){}", if is_tagged { " with part-of-speech consistency" } else { "" })
+    },
+    build: |settings, _| Ok(Box::new(Eda::new(settings)?)),
+    ..Definition::DEFAULT
+};
 
 const DEFAULT_RATE: f64 = 0.1;
 
@@ -26,12 +36,12 @@ pub struct Eda {
     rate: Option<f64>,
 }
 
-/// A text with what is known of it, which serves all the rows made from it.
-struct Scanned {
-    draft: Draft,
+/// A text with its tokens and tags, which are found once for all the rows that are made from it.
+pub struct Scanned {
+    pub draft: Draft,
     tokens: Vec<Token>,
-    words: Vec<Range<usize>>,
-    /// Tagging is the slow part, and swaps and deletions do without.
+    pub words: Vec<Range<usize>>,
+    /// Found on first use, because tagging is slow and swaps and deletions do not need it.
     tags: OnceCell<Vec<english::Tag>>,
 }
 
@@ -48,14 +58,14 @@ impl Eda {
         })
     }
 
-    fn scan(&self, draft: &Draft) -> Scanned {
+    pub fn scan(&self, draft: &Draft) -> Scanned {
         let tokens = self.scanner.tokens(draft);
         Scanned { draft: draft.clone(), words: editable(&tokens), tokens, tags: OnceCell::new() }
     }
 
     fn edit(&self, scanned: &Scanned, operation: Operation, rate: f64, rng: &mut Rng) -> Vec<Edit> {
         let (text, words) = (&scanned.draft.text, &scanned.words);
-        let count = touched(rate, words.len());
+        let count = words_to_edit(rate, words.len());
         match operation {
             Operation::Sr => {
                 let replace = |(range, synonym): (Range<usize>, String)| Edit {
@@ -66,14 +76,14 @@ impl Eda {
             }
             Operation::Ri => {
                 let mut drawn = self.draw_synonyms(scanned, count, rng);
-                // A word may lend a synonym more than once.
+                // A word may give a synonym more than once.
                 while !drawn.is_empty() && drawn.len() < count {
                     drawn.extend(self.draw_synonyms(scanned, count - drawn.len(), rng));
                 }
-                let shouted = !text.contains(char::is_lowercase);
+                let in_capitals = !text.contains(char::is_lowercase);
                 let insert = |(_, synonym): (Range<usize>, String)| {
                     let at = words[rng.below(words.len())].start;
-                    Edit { range: at..at, text: if shouted { synonym.to_uppercase() } else { synonym } + " " }
+                    Edit { range: at..at, text: if in_capitals { synonym.to_uppercase() } else { synonym } + " " }
                 };
                 drawn.into_iter().map(insert).collect()
             }
@@ -83,7 +93,7 @@ impl Eda {
     }
 
     /// Up to `count` different words that are not stop words, each with one of its synonyms.
-    fn draw_synonyms(&self, scanned: &Scanned, count: usize, rng: &mut Rng) -> Vec<(Range<usize>, String)> {
+    pub fn draw_synonyms(&self, scanned: &Scanned, count: usize, rng: &mut Rng) -> Vec<(Range<usize>, String)> {
         let Scanned { draft: Draft { text, .. }, tokens, tags, .. } = scanned;
         let tags = tags.get_or_init(|| self.synonyms.tags(text, tokens));
         let order = rng.permutation(tokens.len()).into_iter().filter(|&index| tokens[index].kind == Kind::Word);
@@ -97,6 +107,7 @@ impl Eda {
     }
 }
 
+/// Swaps two random words, `count` times.
 fn swap(text: &str, words: &[Range<usize>], count: usize, rng: &mut Rng) -> Vec<Edit> {
     let mut order: Vec<&Range<usize>> = words.iter().collect();
     for _ in (0..count).filter(|_| words.len() > 1) {
@@ -107,8 +118,9 @@ fn swap(text: &str, words: &[Range<usize>], count: usize, rng: &mut Rng) -> Vec<
     moved.map(|(place, word)| Edit { range: place.clone(), text: text[word.clone()].to_owned() }).collect()
 }
 
-/// Drops each word with probability `rate`, but never all of them. A run of words takes one space with it.
-fn delete(text: &str, words: &[Range<usize>], rate: f64, rng: &mut Rng) -> Vec<Edit> {
+/// Drops each word with probability `rate`, but never all of them. Each run of dropped words takes one
+/// space with it.
+pub fn delete(text: &str, words: &[Range<usize>], rate: f64, rng: &mut Rng) -> Vec<Edit> {
     let mut runs: Vec<Range<usize>> = words.iter().filter(|_| rng.unit() < rate).cloned().collect();
     if !runs.is_empty() && runs.len() == words.len() {
         runs.remove(rng.below(runs.len()));

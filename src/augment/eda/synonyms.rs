@@ -17,7 +17,7 @@ pub enum Synonyms {
     Tagged,
     /// WordNet's, of any part of speech and in their base form, as in the original EDA.
     Untagged,
-    /// A user's, by the word in lower case.
+    /// Those of a user's file, looked up by the word in lower case.
     Listed(BTreeMap<String, Vec<String>>),
 }
 
@@ -35,7 +35,7 @@ impl Synonyms {
         if matches!(self, Self::Tagged) { english::tag(text, tokens) } else { Vec::new() }
     }
 
-    /// `word` is in lower case.
+    /// A random synonym of `word`, which is in lower case.
     pub fn draw(&self, word: &str, tag: Option<Tag>, rng: &mut Rng) -> Option<String> {
         match self {
             Self::Tagged => english::draw_synonym(word, tag?, rng),
@@ -65,7 +65,11 @@ fn read(path: &Path) -> Result<BTreeMap<String, Vec<String>>> {
             continue;
         }
         if words.len() == 1 {
-            return Err(Error::input(format!("{}, line {number}: one word is no group", path.display())).help(help));
+            return Err(Error::input(format!(
+                "{}, line {number}: a group of synonyms needs at least two words",
+                path.display()
+            ))
+            .help(help));
         }
         for word in words.iter().map(|word| word.to_lowercase()) {
             let others = groups.entry(word.clone()).or_default();

@@ -23,7 +23,7 @@ struct Irregular {
 
 static IRREGULAR: LazyLock<Irregular> = LazyLock::new(|| {
     let mut irregular = Irregular::default();
-    for line in super::unpack(include_bytes!("../../../assets/wordnet/forms.tsv.gz")).lines() {
+    for line in super::asset::unpack(include_bytes!("../../../assets/wordnet/forms.tsv.gz")).lines() {
         let [name, base, word] = line.split('\t').collect::<Vec<_>>()[..] else { continue };
         let form = match name {
             "plural" => Form::Plural,
@@ -64,8 +64,8 @@ pub fn bases(word: &str, form: Form) -> impl Iterator<Item = String> + '_ {
     listed.into_iter().chain(regular.filter(gives_word))
 }
 
-/// `None` where the form is not known. A phrase inflects its head: a verb's first word, a noun's last before any
-/// preposition.
+/// `base` in that form, or `None` where the form is not known. In a phrase only the head is inflected: the first word
+/// of a verb, or the last word of a noun before any preposition.
 pub fn inflect(base: &str, form: Form) -> Option<String> {
     let head = match form {
         Form::Base => return Some(base.to_owned()),

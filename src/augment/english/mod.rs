@@ -1,5 +1,6 @@
 //! What the augmenters know of English: stop words, parts of speech, inflection and WordNet's synonyms.
 
+mod asset;
 mod inflect;
 mod tagger;
 #[cfg(test)]
@@ -11,7 +12,6 @@ use std::sync::LazyLock;
 
 pub use tagger::{Tag, tag};
 
-use crate::data::formats::gunzip;
 use crate::stats::random::Rng;
 use inflect::Form;
 use wordnet::Part;
@@ -78,9 +78,4 @@ pub fn all_synonyms(word: &str) -> Vec<&'static str> {
     all.sort_unstable();
     all.dedup();
     all
-}
-
-/// A bundled asset, unpacked for the life of the program.
-fn unpack(asset: &[u8]) -> &'static str {
-    String::from_utf8(gunzip(asset).expect("a bundled asset is gzip")).expect("a bundled asset is UTF-8").leak()
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::LazyLock;
 
-use super::{Form, Part};
+use super::inflect::Form;
+use super::wordnet::Part;
 use crate::augment::words::Token;
 use crate::data::formats::gunzip;
 
@@ -32,7 +33,7 @@ impl Tag {
     }
 }
 
-/// Features are hashes already.
+/// A hasher that does almost nothing, because features are hashes already.
 #[derive(Default)]
 pub struct Unhashed(u64);
 
@@ -49,7 +50,7 @@ impl Hasher for Unhashed {
 pub type ByFeature<T> = HashMap<u32, T, BuildHasherDefault<Unhashed>>;
 pub type Weights = ByFeature<[i8; 32]>;
 
-/// On disk: for each feature its hash, the number of its weights, and a tag and a weight for each.
+/// Reads the weights. For each feature, the file has its hash, the number of its weights, and a tag and a weight for each.
 pub fn bundled_weights() -> Weights {
     let bytes = gunzip(include_bytes!("../../../assets/tagger/weights.bin.gz")).expect("a bundled asset is gzip");
     let (mut weights, mut rest) = (Weights::default(), &bytes[..]);
@@ -128,7 +129,7 @@ pub fn read(words: &[&str]) -> Vec<Word> {
     [Word::default(); 2].into_iter().chain(words.iter().map(word)).chain([Word::default(); 2]).collect()
 }
 
-/// The features of the middle of five words, after the tags `before`, the nearest last.
+/// The features of the middle word in a window of five. `before` holds the tags of the two words before it, in order.
 pub fn features(window: &[Word], before: [u8; 2]) -> [u32; 22] {
     let ([far, near], word, previous, next) = (before.map(u32::from), window[2], window[1], window[3]);
     let [one, two, three, four] = word.suffixes;
@@ -143,7 +144,7 @@ pub fn features(window: &[Word], before: [u8; 2]) -> [u32; 22] {
     features
 }
 
-/// What stands for the tags before a sentence.
+/// The placeholder for the two tags before the first word.
 pub const START: [u8; 2] = [31, 31];
 
 /// The first tag with the highest score.

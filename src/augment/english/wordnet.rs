@@ -11,10 +11,10 @@ pub enum Part {
     Adverb,
 }
 
-/// For each part of speech, each word's synsets as their words between tabs.
+/// For each part of speech, each word's synsets. A synset is its words, separated by tabs.
 static SYNSETS: LazyLock<[HashMap<&str, Vec<&str>>; 4]> = LazyLock::new(|| {
     let mut parts: [HashMap<&str, Vec<&str>>; 4] = Default::default();
-    for line in super::unpack(include_bytes!("../../../assets/wordnet/synonyms.tsv.gz")).lines() {
+    for line in super::asset::unpack(include_bytes!("../../../assets/wordnet/synonyms.tsv.gz")).lines() {
         let (code, synset) = line.split_at(2);
         let part = match code {
             "n\t" => Part::Noun,

@@ -10,16 +10,26 @@ use std::process::{Command, Stdio};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Augmenter, Request, Row};
+use super::augmenter::{Augmenter, Definition};
+use super::request::{Request, Row, same_label};
 use crate::data::{Example, Label};
 use crate::study::{MethodSettings, Search};
 use crate::system::error::{Error, Result};
 use crate::system::hash;
 
+pub const DEFINITION: Definition = Definition {
+    settings: &["command"],
+    describe: |_| "rows from a program".into(),
+    build: |settings, _| Ok(Box::new(Program::new(settings)?)),
+    takes_questions: false,
+    takes_any_search: true,
+    ..Definition::DEFAULT
+};
+
 /// How many of the last lines of the program's standard error are shown when it fails.
 const MESSAGE_LINES: usize = 12;
 
-pub struct Program {
+struct Program {
     line: String,
     folder: PathBuf,
 }
@@ -33,7 +43,7 @@ struct Reply {
 }
 
 impl Program {
-    pub fn new(settings: &MethodSettings) -> Result<Self> {
+    fn new(settings: &MethodSettings) -> Result<Self> {
         let line = settings
             .command
             .clone()
@@ -41,11 +51,11 @@ impl Program {
         Ok(Self { line, folder: PathBuf::from(".").join(&settings.folder) })
     }
 
-    /// Its standard output, and the end of its standard error.
+    /// Runs the program, and returns its standard output and the last lines of its standard error.
     fn run(&self, input: &str) -> Result<(String, String)> {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::failure(format!("the command `{}` failed: {cause}", self.line))
-                .help("mend it and run again; finished trials are kept")
+                .help("fix the command and run again; finished trials are kept")
         };
         let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
         let mut command = Command::new(shell);
@@ -60,7 +70,7 @@ impl Program {
         let mut child = command.spawn().map_err(|error| failed(&error))?;
         let stdin = child.stdin.take();
         let output = std::thread::scope(|scope| {
-            // A program that stops reading shows in its exit status or in the rows that it lacks.
+            // A failed write is ignored: a program that stops reading will exit with an error or give too few rows.
             scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
             child.wait_with_output()
         });
@@ -104,7 +114,7 @@ impl Augmenter for Program {
             })?;
             let own = request.spell(request.sources[source].label);
             let stated = label.map(|label| label.as_str().map_or_else(|| label.to_string(), str::to_owned));
-            if let Some(stated) = stated.filter(|stated| !own.is_empty() && !super::request::same_label(stated, &own)) {
+            if let Some(stated) = stated.filter(|stated| !own.is_empty() && !same_label(stated, &own)) {
                 let cause = format!("line {number} of the output of `{}` has the label {stated:?}", self.line);
                 return Err(Error::input(format!("{cause}, but its source has {own:?}"))
                     .help("a row always takes its source's label: write no rows that change it"));
@@ -116,7 +126,7 @@ impl Augmenter for Program {
             .map_err(|error| error.at(format_args!("`{}`", self.line)).found(message))
     }
 
-    /// Of the files that the command names, so that an edited script is noticed.
+    /// Covers the files that the command names, so that an edited script is noticed.
     fn digest(&self) -> String {
         let words = self.line.split_whitespace().map(|word| self.folder.join(word.trim_matches(['\'', '"'])));
         hash::digest(

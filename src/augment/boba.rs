@@ -2,38 +2,61 @@
 
 use std::ops::Range;
 
-use super::{Eda, Scanned, delete};
-use crate::augment::edit::{Draft, Edit, in_case_of};
-use crate::augment::{Augmenter, Request, Row};
+use super::augmenter::{Augmenter, Definition, needs_model};
+#[cfg(feature = "train")]
+use super::back_translation::BackTranslation;
+use super::eda::{Eda, Scanned, delete};
+use super::edit::{Draft, Edit, in_case_of};
+use super::request::{Request, Row};
 use crate::data::Example;
 use crate::stats::random::Rng;
 use crate::study::MethodSettings;
 use crate::system::error::Result;
 
+pub const DEFINITION: Definition = Definition {
+    settings: &[
+        "beta",
+        "gamma",
+        "insertion",
+        "deletion",
+        "back_translation",
+        "pos",
+        "synonyms",
+        "forward",
+        "backward",
+        "pivot",
+        "candidates",
+        "sample",
+        "protect",
+        "protect_pattern",
+    ],
+    describe: |_| "synonyms and swaps with a chance for every word, as in BoBA".into(),
+    build: |settings, device| Ok(Box::new(EveryWord::new(settings, device)?)),
+    ..Definition::DEFAULT
+};
+
 /// The rate that Wei and Zou recommend, for beta and gamma.
 const DEFAULT_RATE: f64 = 0.1;
 
-pub struct EveryWord {
+struct EveryWord {
     eda: Eda,
     settings: MethodSettings,
     #[cfg(feature = "train")]
-    translator: Option<crate::augment::back_translation::BackTranslation>,
+    translator: Option<BackTranslation>,
 }
 
 impl EveryWord {
     #[cfg_attr(not(feature = "train"), allow(unused_variables))]
-    pub fn new(settings: &MethodSettings, device: &str) -> Result<Self> {
+    fn new(settings: &MethodSettings, device: &str) -> Result<Self> {
         let translates = settings.back_translation.is_some_and(|chance| chance > 0.0);
         if translates && !cfg!(feature = "train") {
-            return Err(crate::augment::needs_model("back_translation"));
+            return Err(needs_model("back_translation"));
         }
         Ok(Self {
             eda: Eda::new(settings)?,
             settings: settings.clone(),
             #[cfg(feature = "train")]
-            translator: translates
-                .then(|| crate::augment::back_translation::BackTranslation::new(settings, device))
-                .transpose()?,
+            translator: translates.then(|| BackTranslation::new(settings, device)).transpose()?,
         })
     }
 
@@ -134,8 +157,8 @@ impl Augmenter for EveryWord {
         self.eda.needs_english()
     }
 
-    fn notes(&self, sources: &[&Example]) -> Vec<String> {
-        self.translator().map(|translator| translator.notes(sources)).unwrap_or_default()
+    fn notes(&self, request: &Request<'_>) -> Vec<String> {
+        self.translator().map(|translator| translator.notes(request)).unwrap_or_default()
     }
 }
 

@@ -1,13 +1,14 @@
-//! Contextual augmentation (Kobayashi 2018): words are replaced by what a masked language model finds likely there.
+//! Asks the masked language model for replacements, and remembers its answers.
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::edit::{Edit, in_case_of};
-use super::english::is_stop_word;
-use super::words::{Scanner, editable};
-use super::{Augmenter, Request, Row, touched};
+use crate::augment::augmenter::Augmenter;
+use crate::augment::edit::{Edit, in_case_of};
+use crate::augment::english::is_stop_word;
+use crate::augment::request::{Request, Row};
+use crate::augment::words::{Scanner, editable, words_to_edit};
 use crate::models::MaskedModel;
 use crate::nn::Device;
 use crate::study::MethodSettings;
@@ -21,14 +22,14 @@ const CHOICES: usize = 5;
 /// The bytes of context on each side of a word.
 const CONTEXT: usize = 150;
 
-/// All that the model reads of a text, and the word's place in that.
+/// The part of a text that the model reads, and the word's range within that part.
 type Window = (String, Range<usize>);
 
 pub struct Contextual {
     model: MaskedModel,
     scanner: Scanner,
     rate: Option<f64>,
-    /// Every seed asks about the same words again.
+    /// The model's answers so far. Trials with other seeds ask about the same words again.
     known: Mutex<HashMap<Window, Vec<String>>>,
 }
 
@@ -63,7 +64,7 @@ impl Augmenter for Contextual {
         let rate = request.setting("rate", self.rate, DEFAULT_RATE);
         request.rewrite(|draft, rng| {
             let (text, mut words) = (&draft.text, editable(&self.scanner.tokens(draft)));
-            let count = touched(rate, words.len());
+            let count = words_to_edit(rate, words.len());
             words.retain(|word| {
                 text[word.clone()].chars().all(char::is_alphabetic) && !is_stop_word(&text[word.clone()].to_lowercase())
             });

@@ -1,0 +1,76 @@
+//! What a method of augmentation provides: a [`Definition`] of its settings, and an [`Augmenter`] that makes its rows.
+
+use super::request::{Request, Row};
+use crate::data::Example;
+use crate::options::MethodSettings;
+use crate::system::error::{Error, Result};
+
+/// What is known of a method before any of its files or models is loaded.
+pub struct Definition {
+    /// The keys of [`MethodSettings`] that the method reads. Any other key is refused.
+    pub settings: &'static [&'static str],
+    /// Refuses settings that make no sense, without reading a file.
+    pub check: fn(&MethodSettings) -> Result<()>,
+    /// The phrase that describes the method in a report's methods paragraph.
+    pub describe: fn(&MethodSettings) -> String,
+    /// Loads what the method needs. The second argument names the device on which a model runs.
+    pub build: fn(&MethodSettings, &str) -> Result<Box<dyn Augmenter>>,
+    /// Whether the method can rewrite a question's context and still say where the answers are.
+    pub takes_questions: bool,
+    /// Whether an arm may search over settings of any name, which the method passes on.
+    pub takes_any_search: bool,
+}
+
+impl Definition {
+    /// What a method leaves unsaid: it has no settings, and it takes questions. Each gives `describe` and `build`.
+    pub const DEFAULT: Self = Self {
+        settings: &[],
+        check: |_| Ok(()),
+        describe: |_| String::new(),
+        build: |_, _| Err(needs_model("this method")),
+        takes_questions: true,
+        takes_any_search: false,
+    };
+}
+
+/// A method with its settings, ready to make rows.
+pub trait Augmenter: Send + Sync {
+    /// The new rows for one trial. The same request always gives the same rows.
+    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>>;
+
+    /// Identifies whatever decides the rows besides the method's settings: the contents of its files and models.
+    fn digest(&self) -> String {
+        String::new()
+    }
+
+    /// Refuses examples that the method cannot serve, before any trial starts. `indices` are the examples' places in
+    /// their dataset.
+    fn check(&self, _examples: &[Example], _indices: &[usize], _classes: &[String]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does the slow work that these sources will need, such as translating them, before the trials start.
+    fn prepare(&self, _sources: &[&Example]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether one arm can serve several datasets of a study.
+    fn suits_several_datasets(&self) -> bool {
+        true
+    }
+
+    /// Whether the method relies on English, as WordNet does.
+    fn needs_english(&self) -> bool {
+        false
+    }
+
+    /// What the user should know about the rows of a request that has been answered, such as how many were dropped.
+    fn notes(&self, _request: &Request<'_>) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// The error of a build without the feature `train`, for something that runs a model.
+pub fn needs_model(what: &str) -> Error {
+    Error::input(format!("{what} needs a model")).help("build with the feature `train`")
+}

@@ -13,7 +13,7 @@ pub use augment::{Augmentation, Classes, Method, MethodSettings, Operation};
 pub use import::{Direction, Import};
 pub use layout::{Format, Layout, TaskKind};
 pub use report::ReportOptions;
-pub use run::{Phase, Prediction, RunOptions, Shard, Slurm, Submission};
+pub use run::{Phase, Prediction, ProtocolKind, RunOptions, Shard, Slurm, Submission};
 
 use crate::system::error::{Error, Result};
 

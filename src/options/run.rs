@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::system::error::{Error, Result};
 
@@ -165,4 +165,15 @@ pub struct Prediction {
     /// Whether the answer may be that there is none [default: only if the model was trained so here]
     #[arg(long, value_name = "BOOL")]
     pub no_answer: Option<bool>,
+}
+
+/// How a study spends its trials.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ProtocolKind {
+    /// Algorithm 1 of Longpre et al.: a large search, then the best seeds of its winner
+    Paper,
+    /// A small search, then paired rounds until each arm is decided
+    Rounds,
 }

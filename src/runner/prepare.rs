@@ -104,9 +104,18 @@ impl<'a> Prepared<'a> {
             arms: study.arms.iter().map(Arm::portable).collect(),
             answering: (questions > 0).then_some(study.answering),
         };
-        let Study { name, note, scratch, protocol, compare, .. } = study.clone();
-        let design =
-            Design { name, note, scratch, protocol, compare, cells: setup.cells(), setup: Some(setup), boba: None };
+        let Study { name, note, scratch, protocol, compare, titles, .. } = study.clone();
+        let design = Design {
+            name,
+            note,
+            scratch,
+            protocol,
+            compare,
+            titles,
+            cells: setup.cells(),
+            setup: Some(setup),
+            boba: None,
+        };
         Ok(Self { study, design, datasets, models, augmenters, notes, cpu_bf16: Fused::has_bf16() })
     }
 
@@ -245,6 +254,7 @@ impl Data {
             train: available,
             validation,
             test,
+            folds: None,
         };
         let held_out = split.held_out().flat_map(|part| &part.examples).map(Example::identity).collect();
         (dataset.examples, dataset.groups) = (Vec::new(), Vec::new());

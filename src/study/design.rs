@@ -1,5 +1,7 @@
 //! A study with nothing left to settle, as a results folder stores it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Arm, BASELINE, CONTROL, Cell, Metric, Protocol, Search, TrainSize, Training};
@@ -13,6 +15,8 @@ pub struct Design {
     pub scratch: bool,
     pub protocol: Protocol,
     pub cells: Vec<Cell>,
+    #[serde(default, skip_serializing_if = "Titles::is_empty")]
+    pub titles: Titles,
     /// Pairs to compare besides each arm with the baseline and the control.
     pub compare: Vec<(String, String)>,
     /// How the trials were made; unknown when they were made elsewhere.
@@ -20,6 +24,20 @@ pub struct Design {
     /// A study of BoBA has stages, and no search.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boba: Option<super::boba::BobaDesign>,
+}
+
+/// What reports call each thing that the study file gave a `title`, by its name.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Titles {
+    pub datasets: BTreeMap<String, String>,
+    pub models: BTreeMap<String, String>,
+    pub arms: BTreeMap<String, String>,
+}
+
+impl Titles {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -59,6 +77,9 @@ pub struct DatasetSetup {
     pub train: usize,
     pub validation: usize,
     pub test: usize,
+    /// With cross-validation, the number of folds. Every example is then in each of the three splits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folds: Option<usize>,
 }
 
 impl Setup {
@@ -89,6 +110,7 @@ impl Design {
             scratch: false,
             protocol,
             cells,
+            titles: Titles::default(),
             compare: Vec::new(),
             setup: None,
             boba: None,

@@ -18,14 +18,14 @@ mod split;
 
 use serde::Deserialize;
 
-pub use crate::options::{Format, Layout, Method, MethodSettings, Operation, Slurm, TaskKind};
+pub use crate::options::{Format, Layout, Method, MethodSettings, Operation, ProtocolKind as Kind, Slurm, TaskKind};
 pub use crate::stats::metrics::Metric;
 pub use answering::Answering;
 pub use arm::{Arm, BASELINE, CONTROL};
 pub use cell::{Cell, Slot, TrainSize, TrialKey};
 pub use config::Config;
 pub use dataset::{DatasetSpec, HUB_SCHEME, SplitSpec};
-pub use design::{DatasetSetup, Design, ModelSetup, Setup};
+pub use design::{DatasetSetup, Design, ModelSetup, Setup, Titles};
 pub use model::{ModelSpec, Precision, Scale, Schedule, Training, model_files};
 pub use names::{check_folder_name, portable_id, stem};
 pub use protocol::{Protocol, Strategy};
@@ -54,6 +54,7 @@ pub struct Study {
     pub(crate) store_text: bool,
     /// Shown at the top of the report.
     pub(crate) note: Option<String>,
+    pub(crate) titles: Titles,
     pub(crate) scratch: bool,
 }
 

@@ -8,12 +8,18 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Slot;
+use crate::options::ProtocolKind as Kind;
 use crate::system::error::Error;
 
 /// The budget, which is the same for every arm.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(from = "Given")]
 pub struct Protocol {
+    #[serde(skip_serializing_if = "Kind::is_paper")]
+    pub kind: Kind,
+    /// Under rounds, an arm that has had so many stays undecided.
+    #[serde(skip_serializing_if = "is_usual_max_rounds")]
+    pub max_rounds: u32,
     /// K.
     pub configs: u32,
     /// T1.
@@ -35,9 +41,62 @@ pub enum Strategy {
     Halving,
 }
 
+const MAX_ROUNDS: u32 = 400;
+
+fn is_usual_max_rounds(count: &u32) -> bool {
+    *count == MAX_ROUNDS
+}
+
+impl Kind {
+    fn is_paper(&self) -> bool {
+        *self == Self::Paper
+    }
+}
+
+/// `[protocol]` as it is written. The defaults depend on its `kind`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Given {
+    kind: Option<Kind>,
+    max_rounds: Option<u32>,
+    configs: Option<u32>,
+    search_seeds: Option<u32>,
+    final_seeds: Option<u32>,
+    keep: Option<u32>,
+    repeats: Option<u32>,
+    margin: Option<f64>,
+    search: Option<Strategy>,
+}
+
+impl From<Given> for Protocol {
+    fn from(given: Given) -> Self {
+        let usual = if given.kind == Some(Kind::Rounds) { Self::of_rounds() } else { Self::default() };
+        Self {
+            kind: usual.kind,
+            max_rounds: given.max_rounds.unwrap_or(usual.max_rounds),
+            configs: given.configs.unwrap_or(usual.configs),
+            search_seeds: given.search_seeds.unwrap_or(usual.search_seeds),
+            final_seeds: given.final_seeds.unwrap_or(usual.final_seeds),
+            keep: given.keep.unwrap_or(usual.keep),
+            repeats: given.repeats.unwrap_or(usual.repeats),
+            margin: given.margin.unwrap_or(usual.margin),
+            search: given.search.unwrap_or(usual.search),
+        }
+    }
+}
+
+impl Protocol {
+    /// Rounds spend their trials on the comparison, so their search is small.
+    pub fn of_rounds() -> Self {
+        Self { kind: Kind::Rounds, configs: 8, search_seeds: 2, ..Self::default() }
+    }
+}
+
 impl Default for Protocol {
     fn default() -> Self {
         Self {
+            kind: Kind::Paper,
+            max_rounds: MAX_ROUNDS,
             configs: 30,
             search_seeds: 3,
             final_seeds: 20,

@@ -52,6 +52,7 @@ impl Study {
             save_best: false,
             store_text: true,
             note: None,
+            titles: Default::default(),
             scratch: true,
         }
     }

@@ -184,6 +184,7 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
         save_best,
         store_text,
         note,
+        titles: Default::default(),
         scratch: false,
     })
 }

@@ -6,7 +6,7 @@ use crate::report::names::metric_name;
 use crate::report::number::{fixed, setting};
 use crate::report::units::{test_remark, validation_remark};
 use crate::results::{Origin, Results};
-use crate::study::{Arm, DatasetSetup, Method, ModelSetup, Protocol, Schedule, Setup, Strategy, Training};
+use crate::study::{Arm, DatasetSetup, ModelSetup, Protocol, Schedule, Setup, Strategy, Training};
 use crate::text::prose::{count, counted, list};
 
 /// Where the numbers come from.
@@ -102,25 +102,14 @@ fn data_and_arms(setup: &Setup) -> String {
 }
 
 fn arm(arm: &Arm) -> String {
-    let method = match arm.method {
-        Method::None => "no augmentation",
-        Method::Duplicate => "unchanged copies, a control for the extra steps",
-        Method::Eda if arm.settings.pos == Some(false) || arm.settings.synonyms.is_some() => "EDA; Wei and Zou, 2019",
-        Method::Eda => "EDA with part-of-speech consistency; Wei and Zou, 2019",
-        Method::Bt => "back-translation, keeping the candidates furthest from the source",
-        Method::Aeda => "inserted punctuation; Karimi et al., 2021",
-        Method::Contextual => "words replaced by a masked language model",
-        Method::Boba => "synonyms and swaps with a chance for every word, as in BoBA",
-        Method::File => "ready-made rows",
-        Method::Command => "rows from a program",
-    };
     let settings = arm
         .settings
         .given()
         .into_iter()
+        .filter(|(name, _)| !["classes", "class_weights"].contains(&name.as_str()))
         .map(|(name, value)| format!("; {name} {}", value.to_string().replace(['"', '[', ']'], "")));
     let searched = arm.search.0.iter().map(|(name, dimension)| format!("; {name} searched over {dimension}"));
-    format!("{} ({method}{})", arm.name, settings.chain(searched).collect::<String>())
+    format!("{} ({}{})", arm.name, arm.description(), settings.chain(searched).collect::<String>())
 }
 
 fn budget(analysis: &Analysis<'_>, setup: &Setup) -> String {

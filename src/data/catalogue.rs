@@ -1,16 +1,17 @@
 //! The papers' twelve datasets: where each comes from, what its files must hash to, and its terms.
 
-use super::Example;
+use super::example::Example;
 
 pub struct Entry {
     pub name: &'static str,
     pub terms: &'static str,
     pub downloads: &'static [Download],
-    /// Other files that will do under a data folder, where the downloaded ones are not there.
+    pub encoding: &'static str,
+    /// Other files under a data folder that are used if the downloads are not there.
     pub copy: Option<Copy>,
     /// The columns of the two texts and the label, in files that have no header.
     pub columns: Option<[&'static str; 3]>,
-    /// In place of the default.
+    /// The most examples to use, where that is not the default.
     pub pool: Option<usize>,
     /// Pairs that share their first text stay on one side of a split.
     pub by_first_text: bool,
@@ -35,7 +36,7 @@ pub struct Copy {
 }
 
 const fn entry(name: &'static str, terms: &'static str, downloads: &'static [Download]) -> Entry {
-    Entry { name, terms, downloads, copy: None, columns: None, pool: None, by_first_text: false }
+    Entry { name, terms, downloads, encoding: "utf-8", copy: None, columns: None, pool: None, by_first_text: false }
 }
 
 const fn file(url: &'static str, size: u64, hash: &'static str, folder: &'static str) -> Download {
@@ -103,7 +104,7 @@ pub static CATALOGUE: [Entry; 12] = [
         sst2!("dev", 94_400, "02fedc82855dbdcabe82c65ed1af6c6570788eaac51073cdb35ee8c7784426d1"),
         sst2!("test", 193_562, "6a80dc9b9a0db2d3b37f2f809304febad31c90ab67a5b4157b7d9f881c53ef5b"),
     ]),
-    entry("subj", "Pang and Lee 2004, who ask to be cited; no licence is stated, so do not redistribute it", &[Download {
+    Entry { encoding: "windows-1252", ..entry("subj", "Pang and Lee 2004, who ask to be cited; no licence is stated, so do not redistribute it", &[Download {
         url: "https://www.cs.cornell.edu/people/pabo/movie-review-data/rotten_imdb.tar.gz",
         published: None,
         members: &[
@@ -112,9 +113,10 @@ pub static CATALOGUE: [Entry; 12] = [
         ],
         folder: "subj",
         is_validation: false,
-    }]),
+    }]) },
     Entry {
         pool: Some(usize::MAX),
+        encoding: "windows-1252",
         ..entry("rt", "Pang and Lee 2005, who ask to be cited; no licence is stated, so do not redistribute it", &[Download {
             members: &[("rt-polarity.neg", None), ("rt-polarity.pos", None)],
             ..file("https://storage.googleapis.com/seldon-datasets/sentence_polarity_v1/rt-polaritydata.tar.gz",
@@ -140,12 +142,12 @@ pub static CATALOGUE: [Entry; 12] = [
                 802_872, "e60a6393de5a8b5b9bac5020a1554b54e3691f9d600b775bd131e613ac179c85", "stsb/original")
         }])
     },
-    entry("trec", "Li and Roth 2002; no licence is stated, so do not redistribute it", &[
+    Entry { encoding: "windows-1252", ..entry("trec", "Li and Roth 2002; no licence is stated, so do not redistribute it", &[
         file("https://cogcomp.seas.upenn.edu/Data/QA/QC/train_5500.label",
             335_858, "9e4c8bdcaffb96ed61041bd64b564183d52793a8e91d84fc3a8646885f466ec3", "trec"),
         file("https://cogcomp.seas.upenn.edu/Data/QA/QC/TREC_10.label",
             23_354, "033f22c028c2bbba9ca682f68ffe204dc1aa6e1cf35dd6207f2d4ca67f0d0e8e", "trec"),
-    ]),
+    ]) },
     Entry {
         copy: Some(Copy {
             sets: [&[
@@ -221,7 +223,8 @@ impl Download {
     }
 }
 
-/// GLUE's SST-2 training rows are in lower case, end in a space, and are mostly parts of sentences.
+/// A warning if the examples look like GLUE's SST-2 training rows, which are
+/// in lower case, end in a space, and are mostly parts of sentences.
 pub fn phrase_warning(examples: &[Example]) -> Option<String> {
     let share = |test: fn(&str) -> bool| {
         let sample = &examples[..examples.len().min(2000)];

@@ -5,21 +5,19 @@ use std::path::{Path, PathBuf};
 
 use super::carried::Carried;
 use super::columns::{Columns, known_names};
+use super::dataset::{Dataset, Labels};
+use super::example::{Example, Label};
 use super::formats::{self, Grid, Hints};
 use super::labels::Spellings;
 use super::lineage::LineageColumns;
 use super::questions::QuestionColumns;
-use super::{Dataset, Example, Label, Labels, Skipped};
 use crate::study::{Layout, TaskKind};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::text::encoding;
 
-/// How many places are kept for each reason to skip a row.
-const PLACES: usize = 3;
-
-pub struct Gatherer<'a> {
-    layout: &'a Layout,
+pub struct Gatherer {
+    layout: Layout,
     labels: Labels,
     /// Until `finish`, an example's class is the number of its spelling.
     dataset: Dataset,
@@ -29,28 +27,22 @@ pub struct Gatherer<'a> {
     main_files: Vec<Range<usize>>,
 }
 
-impl<'a> Gatherer<'a> {
-    pub fn new(layout: &'a Layout, labels: Labels) -> Self {
-        let dataset = Dataset {
-            examples: Vec::new(),
-            task: TaskKind::Classification,
-            classes: Vec::new(),
-            groups: Vec::new(),
-            ends: Vec::new(),
-            pool: None,
-            repaired: 0,
-            files: Vec::new(),
-            opened: Vec::new(),
-            derived: Vec::new(),
-            carried: Carried::default(),
-            readings: Vec::new(),
-            skipped: Vec::new(),
-            notes: Vec::new(),
-        };
+impl Gatherer {
+    pub fn new(layout: &Layout, labels: Labels) -> Self {
+        let (layout, dataset) = (layout.clone(), Dataset::empty());
         Self { layout, labels, dataset, spellings: Spellings::default(), names: Vec::new(), main_files: Vec::new() }
     }
 
-    pub fn add_files(&mut self, paths: &[PathBuf]) -> Result<()> {
+    pub fn add_set(&mut self, paths: &[PathBuf], encoding: Option<&str>) -> Result<()> {
+        let given = self.layout.encoding.clone();
+        self.layout.encoding = given.clone().or(encoding.map(Into::into));
+        self.add_files(paths)?;
+        self.layout.encoding = given;
+        self.dataset.ends.push(self.dataset.examples.len());
+        Ok(())
+    }
+
+    fn add_files(&mut self, paths: &[PathBuf]) -> Result<()> {
         let classes = class_names(paths);
         for (path, class) in paths.iter().zip(classes) {
             let name = path.display().to_string();
@@ -80,10 +72,6 @@ impl<'a> Gatherer<'a> {
         self.add_file(name, bytes, None)
     }
 
-    pub fn end_set(&mut self) {
-        self.dataset.ends.push(self.dataset.examples.len());
-    }
-
     fn open(&mut self, path: &Path) -> Result<Vec<u8>> {
         self.dataset.opened.push(path.into());
         disk::read(path)
@@ -103,7 +91,7 @@ impl<'a> Gatherer<'a> {
     /// `class` is the label of a file that has only texts.
     fn add_file(&mut self, name: &str, bytes: Vec<u8>, class: Option<String>) -> Result<()> {
         let bare_texts = class.is_some() || self.labels != Labels::Required;
-        let hints = Hints { name, layout: self.layout, column_names: &known_names(), bare_texts };
+        let hints = Hints { name, layout: &self.layout, column_names: &known_names(), bare_texts };
         self.names.push(name.to_owned());
         formats::read(bytes, hints).and_then(|grid| self.add_grid(name, grid, class)).map_err(|error| error.at(name))
     }
@@ -118,7 +106,7 @@ impl<'a> Gatherer<'a> {
         }
         self.dataset.notes.extend(grid.notes.iter().map(|note| format!("{name}: {note}")));
         grid.titles.iter().for_each(|place| self.skip("above the data", 1, || format!("{name}, {place}")));
-        let questions = QuestionColumns::find(&grid, self.layout)?;
+        let questions = QuestionColumns::find(&grid, &self.layout)?;
         if self.dataset.examples.first().is_some_and(|first| first.gold.is_some() != questions.is_some()) {
             return Err(
                 Error::input("some files hold questions, and some labelled texts").help("give files of one kind")
@@ -128,7 +116,7 @@ impl<'a> Gatherer<'a> {
             return self.add_questions(name, &grid, &columns);
         }
         let named_class = class.is_some() && self.labels == Labels::Required && grid.width() == 1;
-        let columns = Columns::find(&grid, self.layout, if named_class { Labels::Optional } else { self.labels })?;
+        let columns = Columns::find(&grid, &self.layout, if named_class { Labels::Optional } else { self.labels })?;
         let class = class.filter(|_| columns.label.is_none() && self.labels != Labels::Ignored);
         if columns.label.is_none() && class.is_none() && self.labels == Labels::Required {
             return Err(Error::input("there is no label column").help("give a file for each class, all in one command"));
@@ -230,8 +218,12 @@ impl<'a> Gatherer<'a> {
         let first = self.dataset.examples.len();
         for file in entries(folder)? {
             let place = || file.display().to_string();
-            let (text, _) = encoding::decode(self.open(&file)?, self.layout.encoding.as_deref())
+            let (text, note) = encoding::decode(self.open(&file)?, self.layout.encoding.as_deref())
                 .map_err(|error| error.at(place()))?;
+            let note = note.map(|note| format!("{}: some files are {note}", folder.display()));
+            if let Some(note) = note.filter(|note| !self.dataset.notes.contains(note)) {
+                self.dataset.notes.push(note);
+            }
             if text.trim().is_empty() {
                 self.skip("with no text", 1, place);
                 self.dataset.carried.skip();
@@ -248,7 +240,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn skip(&mut self, reason: &'static str, count: usize, place: impl FnOnce() -> String) {
-        skip(&mut self.dataset.skipped, reason, count, place);
+        self.dataset.skipped.add(reason, count, place);
     }
 
     pub fn finish(self) -> Result<Dataset> {
@@ -257,9 +249,9 @@ impl<'a> Gatherer<'a> {
             spellings.settle_minus_one(main_files.into_iter().map(|file| &dataset.examples[file]));
         }
         let pairs = dataset.examples.first().is_some_and(|example| example.text_b.is_some());
-        let meanings = spellings.interpret(layout, pairs)?;
+        let meanings = spellings.interpret(&layout, pairs)?;
         for (spelling, _) in spellings.all().iter().zip(&meanings.labels).filter(|(_, label)| label.is_none()) {
-            skip(&mut dataset.skipped, "with no gold label", spelling.count, || spelling.place.clone());
+            dataset.skipped.add("with no gold label", spelling.count, || spelling.place.clone());
         }
         for example in &mut dataset.examples {
             if let Label::Class(spelling) = example.label {
@@ -293,17 +285,6 @@ impl<'a> Gatherer<'a> {
 fn retain<T>(items: &mut Vec<T>, kept: &[bool]) {
     let mut kept = kept.iter();
     items.retain(|_| kept.next() == Some(&true));
-}
-
-fn skip(skipped: &mut Vec<Skipped>, reason: &'static str, count: usize, place: impl FnOnce() -> String) {
-    let index = skipped.iter().position(|skipped| skipped.reason == reason).unwrap_or_else(|| {
-        skipped.push(Skipped { reason, count: 0, places: Vec::new() });
-        skipped.len() - 1
-    });
-    skipped[index].count += count;
-    if skipped[index].places.len() < PLACES {
-        skipped[index].places.push(place());
-    }
 }
 
 /// A folder's entries in order, without the hidden ones.

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::dataset::{Dataset, Labels};
 use super::distinct::Distinct;
-use super::{Dataset, Label, Labels};
+use super::example::{Example, Label};
 use crate::study::{Layout, TaskKind};
 use crate::system::error::Result;
 use crate::text::prose::{agreeing, counted};
@@ -45,9 +46,9 @@ struct Questions {
 
 impl Questions {
     fn of(dataset: &Dataset) -> Self {
-        let golds = || dataset.examples.iter().map(super::Example::gold);
+        let golds = || dataset.examples.iter().map(Example::gold);
         Self {
-            contexts: dataset.examples.iter().map(super::Example::context).collect::<HashSet<_>>().len(),
+            contexts: dataset.examples.iter().map(Example::context).collect::<HashSet<_>>().len(),
             answers: golds().map(|gold| gold.answers.len()).sum(),
             unanswerable: golds().filter(|gold| gold.answers.is_empty() && !gold.unlabelled).count(),
             unlabelled: golds().filter(|gold| gold.unlabelled).count(),
@@ -102,7 +103,7 @@ impl Inspection {
                 .take(3)
                 .map(|&row| examples[row].text.chars().take(70).collect())
                 .collect(),
-            skipped: dataset.skipped.iter().map(|skipped| skipped.count).sum(),
+            skipped: dataset.skipped.total(),
             notes: dataset.warnings(),
             digest: dataset.digest(examples),
         })

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::example::{Example, Label, composed};
 use super::formats::number;
-use super::{Example, Label};
 use crate::study::{Layout, TaskKind};
 use crate::system::error::{Error, Result};
 
@@ -144,5 +144,5 @@ fn plain(label: &str) -> String {
         label.split_once(['.', ',']).is_some_and(|(_, rest)| ["0", "00"].contains(&rest) || rest.contains(['e', 'E']));
     number(label)
         .filter(|value| as_float && value.fract() == 0.0)
-        .map_or_else(|| super::composed(label).into(), |whole| whole.to_string())
+        .map_or_else(|| composed(label).into(), |whole| whole.to_string())
 }

@@ -1,4 +1,4 @@
-//! From what a user calls a dataset to files on this machine: the catalogue's names, and `hf://` addresses.
+//! Finds a dataset's files on this machine, and downloads those given by a name or by an `hf://` address.
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,9 @@ const TOPICS: (&str, &[u8]) = ("wordnet-topics.tsv", include_bytes!("../../asset
 pub struct Located {
     /// The main, validation and test files, and then each domain's.
     pub sets: Vec<Vec<PathBuf>>,
-    /// A name and its bytes, before the main files.
+    /// For each of `sets`, the encoding that the catalogue states. The user's own files have none.
+    pub encodings: Vec<Option<&'static str>>,
+    /// The name and bytes of a file that is built into the program. It is read as one of the main files.
     pub built_in: Option<(&'static str, &'static [u8])>,
     pub layout: Layout,
     pub entry: Option<&'static Entry>,
@@ -26,8 +28,10 @@ pub fn locate(spec: &DatasetSpec) -> Result<Located> {
     };
     let main = if name.is_some() { &Vec::new() } else { &spec.paths };
     let sets = [main, &spec.validation, &spec.test].into_iter().chain(spec.domains.values());
-    let sets = sets.map(|paths| on_disk(paths)).collect::<Result<_>>()?;
-    let mut located = Located { sets, built_in: None, layout: spec.layout.clone(), entry: None, notes: Vec::new() };
+    let sets: Vec<_> = sets.map(|paths| on_disk(paths)).collect::<Result<_>>()?;
+    let encodings = vec![None; sets.len()];
+    let mut located =
+        Located { sets, encodings, built_in: None, layout: spec.layout.clone(), entry: None, notes: Vec::new() };
     match name.map(|name| (name, catalogue::find(name))) {
         None => {}
         Some(("wordnet-topics", _)) => located.built_in = Some(TOPICS),
@@ -55,7 +59,11 @@ impl Located {
         for download in entry.downloads.iter().filter(|_| copy.is_none()) {
             sets[usize::from(download.is_validation)].extend(files(entry, download, folder.as_deref())?);
         }
-        self.sets.iter_mut().zip(sets).filter(|(own, _)| own.is_empty()).for_each(|(own, set)| *own = set);
+        for (index, set) in sets.into_iter().enumerate() {
+            if self.sets[index].is_empty() {
+                (self.sets[index], self.encodings[index]) = (set, Some(entry.encoding));
+            }
+        }
         if let Some([text, text_b, label]) = entry.columns.map(|columns| columns.map(|column| Some(column.to_owned())))
         {
             self.layout = Layout { text, text_b, label, header: Some(false), ..self.layout.clone() };

@@ -4,44 +4,13 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::dataset::Labels;
+pub use super::example::Gold;
+use super::example::{Example, Label};
 use super::formats::{Grid, number};
-use super::{Example, Label, Labels};
 use crate::study::{Layout, TaskKind};
 use crate::system::error::{Error, Result};
 use crate::text::offsets::byte_of;
-
-/// A question's id and answers.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Gold {
-    pub id: String,
-    /// Every answer that counts as right. An unanswerable question has none.
-    pub answers: Vec<String>,
-    /// The bytes of the context that answer it. The first is trained on.
-    pub spans: Vec<Range<usize>>,
-    /// Its file gives no answers.
-    pub unlabelled: bool,
-}
-
-impl Gold {
-    /// Its different answers, in order.
-    pub(super) fn spelt(&self) -> String {
-        let answers: std::collections::BTreeSet<&str> = self.answers.iter().map(|answer| answer.trim()).collect();
-        answers.into_iter().collect::<Vec<_>>().join("\n")
-    }
-}
-
-impl Example {
-    /// Empty unless this is a question.
-    pub fn context(&self) -> &str {
-        self.text_b.as_deref().filter(|_| self.gold.is_some()).unwrap_or_default()
-    }
-
-    /// A question's id and answers; nothing for another kind of example.
-    pub fn gold(&self) -> &Gold {
-        static NONE: Gold = Gold { id: String::new(), answers: Vec::new(), spans: Vec::new(), unlabelled: true };
-        self.gold.as_deref().unwrap_or(&NONE)
-    }
-}
 
 /// Where `answer` is, and whether that is not where its `offset` says. A wrong offset is repaired if it counts bytes,
 /// or if the context has the answer only once.

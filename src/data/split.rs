@@ -1,30 +1,22 @@
 //! The paper's sampling: a pool of distinct examples, fixed validation and test sets, and nested training samples.
-//!
-//! An example's side depends on the study's seed and its text alone: not on its label, its row or its file's format.
 
 use std::collections::HashSet;
 
-use super::distinct::Distinct;
-use super::{Dataset, Example, coverage, lineage};
+use super::candidates::{Candidates, leave_out_groups, limit_pool};
+use super::dataset::{Dataset, Part};
+use super::example::Example;
+use super::{coverage, leaks, strata};
+use crate::options::TaskKind;
 use crate::stats::random::Stream;
-use crate::study::{DatasetSpec, SplitSpec, TaskKind, TrainSize};
+use crate::study::{DatasetSpec, SplitSpec, TrainSize};
 use crate::system::error::{Error, Result};
 use crate::system::hash;
-use crate::text::prose::agreeing;
 
-const POOL: usize = 10_000;
+/// The size of the paper's validation set, and of its test set.
 const HELD_OUT: usize = 1000;
 /// Below this many examples, validation and test each take a quarter.
 const FULL_SIZE: usize = 4 * HELD_OUT;
 const FEWEST: usize = 20;
-
-/// Some of a dataset's examples.
-#[derive(Debug, Clone, Default)]
-pub struct Part {
-    pub examples: Vec<Example>,
-    /// Each one's index in the dataset.
-    pub rows: Vec<usize>,
-}
 
 #[derive(Debug, Clone)]
 pub struct Splits {
@@ -35,120 +27,54 @@ pub struct Splits {
     pub notes: Vec<String>,
 }
 
-impl Splits {
-    pub fn new(dataset: &Dataset, spec: &DatasetSpec, sizes: SplitSpec, seed: u64) -> Result<Self> {
-        let (stream, mut notes) = (Stream::new(seed).child("split"), Vec::new());
-        let sizes = spec.split.or(sizes).or(SplitSpec { pool: dataset.pool, ..SplitSpec::default() });
-        let ready_made = [("validation".to_owned(), &spec.validation), ("test".to_owned(), &spec.test)];
-        let domains = spec.domains.iter().map(|(name, paths)| (format!("{name} test"), paths));
-        for ((role, paths), set) in ready_made.into_iter().chain(domains).zip(1..) {
-            // Questions without answers are dealt with as they are read.
-            if !paths.is_empty() && dataset.set(set).is_empty() && dataset.task != TaskKind::Qa {
-                return Err(coverage::no_gold_labels(&spec.name, &role, dataset.skips().join("; ")));
-            }
-        }
-        let (mut taken, mut repeats, mut conflicts) = (HashSet::new(), 0, 0);
-        // The rows of one set of files in the split's order, less the texts that an earlier set has.
-        let mut shuffled = |set: usize| -> Vec<usize> {
-            let distinct = Distinct::among(dataset, dataset.set(set));
-            let count = distinct.rows.len();
-            let mut rows: Vec<(Option<Stream>, Stream, usize)> = Vec::new();
-            let named = distinct.rows.into_iter().map(|row| (dataset.examples[row].identity(), row));
-            for (identity, row) in named.filter(|(identity, _)| taken.insert(hash::short(identity))) {
-                let own = stream.child(identity);
-                let group =
-                    dataset.groups.get(row).map(|group| if group.is_empty() { own } else { stream.child(group) });
-                rows.push((group, own, row));
-            }
-            repeats += distinct.repeats + count - rows.len();
-            conflicts += distinct.conflicts.len();
-            rows.sort_unstable();
-            rows.into_iter().map(|(_, _, row)| row).collect()
-        };
-        let (mut test, mut validation) = (shuffled(2), shuffled(1));
-        let domains: Vec<(String, Vec<usize>)> =
-            spec.domains.keys().zip(3..).map(|(name, set)| (name.clone(), shuffled(set))).collect();
-        let mut pool = shuffled(0);
-        for (name, set, rows) in [("validation", 1, &validation), ("test", 2, &test)] {
-            if rows.is_empty() && !dataset.set(set).is_empty() {
-                return Err(Error::input(format!("the {name} files of {} have no text of their own", spec.name))
-                    .help("give validation and test different files, or leave one out"));
-            }
-        }
-        if repeats > 0 {
-            notes.push(format!(
-                "{} another row's text; each text is used once",
-                agreeing(repeats, "row repeats", "rows repeat")
-            ));
-        }
-        if conflicts > 0 {
-            notes.push(format!(
-                "{} more than one label; each takes its commonest, or is left out on a tie",
-                agreeing(conflicts, "text has", "texts have")
-            ));
-        }
+/// Removes the first `count` of `rows`, and then any others in the group of the last one.
+fn take(dataset: &Dataset, rows: &mut Vec<usize>, count: usize) -> Vec<usize> {
+    let mut end = count.min(rows.len());
+    let last_group = end.checked_sub(1).and_then(|last| dataset.group(rows[last]));
+    while end < rows.len() && last_group.is_some() && dataset.group(rows[end]) == last_group {
+        end += 1;
+    }
+    rows.drain(..end).collect()
+}
 
-        let group = |row: usize| dataset.groups.get(row).filter(|group| !group.is_empty());
-        // The first `count` of `rows`, and the rest of the last one's group.
-        let take = |rows: &mut Vec<usize>, count: usize| -> Vec<usize> {
-            let mut end = count.min(rows.len());
-            while end > 0 && end < rows.len() && group(rows[end]).is_some() && group(rows[end]) == group(rows[end - 1])
-            {
-                end += 1;
-            }
-            rows.drain(..end).collect()
-        };
-        let is_qa = dataset.task == TaskKind::Qa;
+impl Splits {
+    /// `sizes` are the study's. The dataset's own take their place where it has any.
+    pub fn new(dataset: &Dataset, spec: &DatasetSpec, sizes: SplitSpec, seed: u64) -> Result<Self> {
+        let (sizes, is_qa) = (spec.split.or(sizes), dataset.task == TaskKind::Qa);
+        coverage::check_ready_made(dataset, spec)?;
+        let Candidates { main: mut pool, mut validation, mut test, domains, mut notes } =
+            Candidates::new(dataset, spec, seed)?;
         if is_qa && test.is_empty() && !validation.is_empty() {
             let half = validation.len() / 2;
-            test = take(&mut validation, half);
+            test = take(dataset, &mut validation, half);
             notes.push("there is no labelled test set, so half of the validation contexts are held out as one".into());
         }
-        // Ready-made files may share groups with each other, and so may a domain with the main files.
+
+        // Ready-made files may share groups with each other and with the main files. Every context of a file of
+        // questions is held out, even if only the first `size` of its questions are scored.
         let groups_of = |rows: &[usize], size: Option<usize>| -> HashSet<&String> {
-            // Every context of a file of questions is held out, even if only some of its questions are scored.
-            rows.iter().take(size.filter(|_| !is_qa).unwrap_or(usize::MAX)).filter_map(|&row| group(row)).collect()
-        };
-        let mut leave_out = |rows: &mut Vec<usize>, role: &str, held_out: &HashSet<&String>| {
-            let before = rows.len();
-            rows.retain(|&row| group(row).is_none_or(|group| !held_out.contains(group)));
-            let noun = if is_qa { "question" } else { "example" };
-            let count = agreeing(before - rows.len(), &format!("{role} {noun} is"), &format!("{role} {noun}s are"));
-            let shared = if is_qa && spec.layout.group.is_none() { "context" } else { "group" };
-            let note = format!("{count} left out for having a {shared} that is held out");
-            if before >= 2 && rows.len() < 2 {
-                return Err(Error::input(format!(
-                    "the {role} files of {} have too few {shared}s of their own",
-                    spec.name
-                ))
-                .found(note)
-                .help(format!("give files that share no {shared}, or give them all as `path` to have them split")));
-            }
-            notes.extend((rows.len() < before).then_some(note));
-            Ok(())
+            let scored = rows.iter().take(size.filter(|_| !is_qa).unwrap_or(usize::MAX));
+            scored.filter_map(|&row| dataset.group(row)).collect()
         };
         let mut held_out = groups_of(&test, sizes.test);
         held_out.extend(domains.iter().flat_map(|(_, rows)| groups_of(rows, None)));
         if spec.layout.group.is_some() {
-            leave_out(&mut validation, "validation", &held_out)?;
+            notes.extend(leave_out_groups(dataset, spec, ("validation", &mut validation), &held_out)?);
         }
         held_out.extend(groups_of(&validation, sizes.validation));
-        leave_out(&mut pool, "training", &held_out)?;
+        notes.extend(leave_out_groups(dataset, spec, ("training", &mut pool), &held_out)?);
 
-        let limit = sizes.pool.unwrap_or(POOL);
-        if pool.len() > limit {
-            notes.push(format!(
-                "{limit} of the {} distinct examples are used; `pool` under [split] sets that",
-                pool.len()
-            ));
-            pool.truncate(limit);
+        // The paper's splits are not stratified, but those of the tasks that it did not study are.
+        if matches!(dataset.task, TaskKind::MultiLabel | TaskKind::Tagging) {
+            pool = strata::interleaved(dataset, &pool);
         }
+        notes.extend(limit_pool(dataset, spec, sizes, &mut pool));
         let (total, default) = (pool.len(), HELD_OUT.min(pool.len() / 4));
         let mut shrunk = false;
         for (part, size) in [(&mut test, sizes.test), (&mut validation, sizes.validation)] {
             if part.is_empty() {
                 shrunk |= size.is_none() && total < FULL_SIZE;
-                *part = take(&mut pool, size.unwrap_or(default));
+                *part = take(dataset, &mut pool, size.unwrap_or(default));
             } else {
                 part.truncate(size.unwrap_or(usize::MAX));
             }
@@ -170,15 +96,15 @@ impl Splits {
             ));
         }
 
-        let part = |rows: Vec<usize>| Part {
-            examples: rows.iter().map(|&row| dataset.examples[row].tidied()).collect(),
-            rows,
-        };
-        let domains = domains.into_iter().map(|(name, rows)| (name, part(rows))).collect();
-        let mut split = Self { train: part(pool), validation: part(validation), test: part(test), domains, notes };
-        lineage::check(dataset, &split, spec)?;
-        split.notes.extend(coverage::check(dataset, &split, &spec.name)?);
-        Ok(split)
+        let [train, validation, test] = [pool, validation, test].map(|rows| dataset.part(rows));
+        let domains = domains.into_iter().map(|(name, rows)| (name, dataset.part(rows))).collect();
+        let mut splits = Self { train, validation, test, domains, notes };
+        let held_out: Vec<usize> = splits.held_out().flat_map(|part| &part.rows).copied().collect();
+        leaks::check_split(dataset, spec, &splits.train.rows, &held_out)?;
+        let Self { train, validation, test, domains, notes } = &mut splits;
+        notes.extend(coverage::check_training(dataset, train, &spec.name)?);
+        notes.extend(coverage::check_held_out(dataset, [train, validation, test], domains, &spec.name)?);
+        Ok(splits)
     }
 
     /// The test set, the validation set, and each further domain.
@@ -186,17 +112,18 @@ impl Splits {
         [&self.test, &self.validation].into_iter().chain(self.domains.iter().map(|(_, part)| part))
     }
 
-    /// The stream below which a study draws for this dataset. It is named by the texts, so that the same examples
-    /// give the same study under any name, and two datasets do not share the luck of one search.
+    /// The random stream from which a study draws everything for this dataset. It is derived from the training texts,
+    /// so the same examples give the same study under any name, and two datasets get independent searches.
     pub fn stream(&self, seed: u64) -> Stream {
         Stream::new(seed).child(hash::digest(self.train.examples.iter().map(Example::identity)))
     }
 
-    /// Places in `train`. Within a repeat, each sample is the start of every larger one.
+    /// A training sample, as indices into `train`. Within a repeat, each sample is the start of every larger one.
     pub fn sample(&self, stream: &Stream, repeat: u32, size: TrainSize) -> Vec<usize> {
         let mut order = stream.child("sample").child(repeat).rng().permutation(self.train.examples.len());
-        if let TrainSize::Rows(rows) = size {
-            order.truncate(rows);
+        match size {
+            TrainSize::Rows(rows) => order.truncate(rows),
+            TrainSize::Full => {}
         }
         order
     }

@@ -1,15 +1,22 @@
 //! Answers for test questions whose own file has none, from another copy of the dataset.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
-use super::{Dataset, Example, Labels, locate};
-use crate::study::{DatasetSpec, Layout};
+use super::dataset::{Dataset, TEST};
+use super::example::Example;
+use super::locate;
+use crate::study::DatasetSpec;
 use crate::system::error::{Error, Result};
 
 /// Gives unlabelled test questions their answers, from the dataset's `answers` or else from the catalogue's dataset
-/// of its name. Those that are still without are left out.
-pub fn label_test(dataset: &mut Dataset, spec: &DatasetSpec) -> Result<()> {
-    let test = dataset.set(2);
+/// of its name. Questions whose answers are not found are left out. `read` reads the files of answers.
+pub fn label_test(
+    dataset: &mut Dataset,
+    spec: &DatasetSpec,
+    read: impl FnOnce(&[PathBuf]) -> Result<Dataset>,
+) -> Result<()> {
+    let test = dataset.set(TEST);
     let lacking: Vec<usize> =
         (0..dataset.examples.len()).filter(|&row| dataset.examples[row].gold().unlabelled).collect();
     if lacking.iter().any(|row| !test.contains(row)) {
@@ -20,18 +27,14 @@ pub fn label_test(dataset: &mut Dataset, spec: &DatasetSpec) -> Result<()> {
     }
     let paths = match locate::answers(spec) {
         Err(error) if spec.answers.is_empty() => {
-            eprintln!("note: {}: the test questions' answers cannot be had: {error}", spec.name);
+            eprintln!("note: {}: the test questions' answers are not available: {error}", spec.name);
             Vec::new()
         }
         paths => paths?,
     };
-    let labelled = if paths.is_empty() {
-        Vec::new()
-    } else {
-        Dataset::read(&paths, &Layout::default(), Labels::Required)?.examples
-    };
+    let labelled = if paths.is_empty() { Vec::new() } else { read(&paths)?.examples };
     let labelled = labelled.iter().filter(|example| !example.gold().unlabelled);
-    // By their texts, since nothing says that two copies of a dataset share their ids.
+    // Two copies of a dataset need not share their ids, so questions are also matched by their texts.
     let texts = |example: &Example| Example { gold: None, ..example.clone() }.identity();
     let by_text: HashMap<String, &Example> = labelled.clone().map(|example| (texts(example), example)).collect();
     let by_id: HashMap<&str, &Example> = labelled.map(|example| (&example.gold().id[..], example)).collect();
@@ -47,7 +50,7 @@ pub fn label_test(dataset: &mut Dataset, spec: &DatasetSpec) -> Result<()> {
             }
         }
     }
-    dataset.ends[2..].iter_mut().for_each(|end| *end -= left);
+    dataset.ends[TEST..].iter_mut().for_each(|end| *end -= left);
     let (name, found) = (&spec.name, lacking.len() - left);
     dataset
         .notes

@@ -22,7 +22,7 @@ pub struct Layout {
     /// A column whose equal values stay on one side of every split
     #[arg(long, value_name = "COLUMN")]
     pub group: Option<String>,
-    /// Whether the labels are classes or numbers
+    /// What a model is to predict
     #[arg(long)]
     pub task: Option<TaskKind>,
     /// Cut numeric labels into this many classes of equal width
@@ -53,7 +53,7 @@ pub struct Layout {
 
 /// What a model is asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TaskKind {
     /// One of several classes
@@ -62,6 +62,12 @@ pub enum TaskKind {
     Regression,
     /// The span of a context that answers a question
     Qa,
+    /// Any number of labels for each text
+    #[value(name = "multi_label", alias = "multi-label")]
+    #[serde(alias = "multi-label")]
+    MultiLabel,
+    /// A tag for each word, such as the entity that it is part of
+    Tagging,
 }
 
 /// The layouts of a text file.

@@ -14,6 +14,8 @@ impl TaskKind {
         match self {
             Self::Classification => &[Metric::Accuracy, Metric::MacroF1, Metric::Matthews],
             Self::Regression => &[Metric::Spearman, Metric::Pearson],
+            Self::MultiLabel => &[Metric::MacroF1],
+            Self::Tagging => &[Metric::Accuracy],
             Self::Qa => &[Metric::F1, Metric::ExactMatch],
         }
     }
@@ -22,16 +24,16 @@ impl TaskKind {
 #[derive(Debug, Clone, Default)]
 pub struct DatasetSpec {
     pub name: String,
-    /// Empty for a dataset of the catalogue.
+    /// The main files. A dataset of the catalogue has none.
     pub paths: Vec<PathBuf>,
-    /// Ready-made splits; empty to draw them from `paths`.
+    /// Ready-made validation and test files. Without them, those examples are drawn from `paths`.
     pub validation: Vec<PathBuf>,
     pub test: Vec<PathBuf>,
     /// Further test sets, by the name of their domain.
     pub domains: BTreeMap<String, Vec<PathBuf>>,
     /// Files that have the answers which the test files lack.
     pub answers: Vec<PathBuf>,
-    /// In place of the study's.
+    /// Sizes that take the place of the study's.
     pub split: SplitSpec,
     pub layout: Layout,
     pub metric: Option<Metric>,

@@ -89,6 +89,47 @@ fn stray_bytes_are_text_and_not_line_ends() {
 }
 
 #[test]
+fn an_encoding_other_than_utf8_is_named_and_one_that_cannot_be_read_is_refused() {
+    let here = Workspace::new();
+    let table =
+        |text: &str| (0..6).fold("text,label\n".to_owned(), |all, row| format!("{all}{text} {row},{}\n", row % 2));
+    for (encoding, text) in [
+        (encoding_rs::WINDOWS_1252, "Très déçu par la théière"),
+        (encoding_rs::WINDOWS_1251, "Этот чайник работает хорошо"),
+        (encoding_rs::GBK, "这个水壶很好用，外观也漂亮"),
+    ] {
+        here.write("utf8.csv", table(text));
+        here.write("other.csv", encoding.encode(&table(text)).0);
+        here.write("folders/a/1.txt", encoding.encode(&table(text)).0);
+        let (plain, other) = (here.json("inspect utf8.csv"), here.json("inspect other.csv"));
+        assert_eq!((&other["digest"], &plain["notes"]), (&plain["digest"], &json!([])));
+        for found in [other, here.json("inspect folders")] {
+            assert!(found["notes"].to_string().contains(&format!("read as {}", encoding.name())), "{found}");
+        }
+        here.refuses("inspect other.csv --encoding utf-8", &["line 2 is not valid UTF-8", "--encoding"]);
+    }
+    here.write("utf8.csv", table("Zoé"));
+    here.write("bare.csv", table("Zoé").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    here.refuses("inspect bare.csv", &["UTF-16", "--encoding"]);
+    assert_eq!(here.json("inspect bare.csv --encoding utf-16le")["digest"], here.json("inspect utf8.csv")["digest"]);
+}
+
+#[test]
+fn a_named_dataset_states_its_encoding_but_not_that_of_the_users_files() {
+    let here = Workspace::new();
+    let questions = |word: &str| (0..30).map(|row| format!("A{}:b {word} {row} ?\n", row % 2)).collect::<String>();
+    // These two bytes are also valid UTF-8, so only the catalogue can say that they are two characters.
+    here.write("copies/trec/train_5500.label", questions("é"));
+    here.write("copies/trec/TREC_10.label", questions("Who"));
+    here.write("same.label", questions("Ã©") + &questions("Who"));
+    assert_eq!(here.json("inspect trec --data-dir copies")["digest"], here.json("inspect same.label")["digest"]);
+    here.write("mine.label", questions("Où"));
+    here.edit("path = \"data.csv\"", "name = 'trec'\ntest = 'mine.label'");
+    let (_, said) = Workspace::finish(here.command("run s.toml --until prepare --data-dir copies"), 0);
+    assert!(said.contains("train_5500.label: read as windows-1252") && !said.contains("mine.label: read as"), "{said}");
+}
+
+#[test]
 fn rows_without_a_gold_label_are_counted() {
     let here = Workspace::new();
     let pairs = |labels: &[&str]| {

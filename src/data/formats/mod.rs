@@ -1,8 +1,6 @@
 //! A reader for each file format. Each gives a [`Grid`] of text, and knows nothing of texts and labels.
 
 mod delimited;
-#[cfg(test)]
-mod fuzz;
 mod grid;
 mod header;
 mod json;

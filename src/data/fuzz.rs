@@ -81,7 +81,7 @@ fn outcome(reader: &str, name: &str, bytes: &[u8], rng: &mut Rng) -> crate::Resu
     let mut gatherer =
         Gatherer::new(&layout, [Labels::Required, Labels::Optional, Labels::Scored, Labels::Ignored][rng.below(4)]);
     gatherer.add_bytes(name, bytes.into())?;
-    gatherer.end_set();
+    gatherer.add_set(&[], None)?;
     let dataset = gatherer.finish()?;
     let (examples, distinct) = (&dataset.examples, Distinct::among(&dataset, dataset.set(0)));
     assert!(distinct.rows.len() <= examples.len() && dataset.digest(examples).len() == 64);
@@ -90,7 +90,7 @@ fn outcome(reader: &str, name: &str, bytes: &[u8], rng: &mut Rng) -> crate::Resu
         "{:?} {} {:?}",
         dataset.task,
         dataset.warnings().len(),
-        dataset.skipped.iter().map(|skipped| skipped.reason).collect::<Vec<_>>()
+        dataset.skipped.0.iter().map(|skipped| skipped.reason).collect::<Vec<_>>()
     ))
 }
 

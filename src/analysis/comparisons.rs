@@ -203,7 +203,7 @@ fn remedies(effect: &Effect, margin: f64, seeds: usize, repeats: usize, test_exa
 fn worth_examples(analysis: &Analysis<'_>, baseline: &CellResult<'_>, score: f64) -> Option<f64> {
     let examples = |result: &CellResult<'_>| match result.cell.size {
         TrainSize::Rows(rows) => Some(rows as f64),
-        TrainSize::Full => result.trials.first()?.examples.map(f64::from),
+        TrainSize::PerClass(_) | TrainSize::Full => result.trials.first()?.examples.map(f64::from),
     };
     let larger = analysis
         .sizes()

@@ -103,7 +103,8 @@ impl<'a> Analysis<'a> {
     pub fn draws_samples(&self, cell: &Cell) -> bool {
         let mut datasets = self.results.manifest.study.setup.iter().flat_map(|setup| &setup.datasets);
         let available = datasets.find(|dataset| dataset.name == cell.dataset).map(|dataset| dataset.train);
-        matches!(cell.size, TrainSize::Rows(rows) if available.is_none_or(|available| rows < available))
+        matches!(cell.size, TrainSize::PerClass(_))
+            || matches!(cell.size, TrainSize::Rows(rows) if available.is_none_or(|available| rows < available))
     }
 
     pub fn origin(&self) -> Origin {

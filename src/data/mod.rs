@@ -12,8 +12,7 @@ mod coverage;
 mod dataset;
 mod distinct;
 mod example;
-#[allow(dead_code, reason = "the protocol `rounds` uses it")]
-pub mod folds;
+mod folds;
 pub mod formats;
 #[cfg(test)]
 mod fuzz;

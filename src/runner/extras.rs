@@ -28,9 +28,16 @@ pub fn of(prepared: &Prepared<'_>, cells: &[&Cell]) -> Result<(Extras, Draws)> {
             prepared.study.arms.iter().zip(&prepared.augmenters).filter(|(arm, _)| arm.method != Method::None)
         {
             let own = cells.iter().filter(|cell| cell.dataset == data.setup.name && cell.augmentation == arm.name);
-            let Some(largest) = own.map(|cell| cell.size).max() else { continue };
+            // The largest sample of a kind contains the others of that kind.
+            let (per_class, counted): (Vec<_>, Vec<_>) =
+                own.map(|cell| cell.size).partition(|size| matches!(size, crate::study::TrainSize::PerClass(_)));
+            let largest: Vec<_> =
+                [per_class, counted].into_iter().filter_map(|sizes| sizes.into_iter().max()).collect();
+            if largest.is_empty() {
+                continue;
+            }
             let samples = (0..prepared.study.protocol.repeats)
-                .flat_map(|repeat| data.split.sample(&data.stream, repeat, largest));
+                .flat_map(|repeat| largest.iter().flat_map(move |&size| data.split.sample(&data.stream, repeat, size)));
             augmenter.prepare(&samples.map(|place| &data.split.train.examples[place]).collect::<Vec<_>>())?;
 
             let space = arm.space(&prepared.models[0].setup.search);

@@ -214,6 +214,7 @@ impl Data {
                 ))
                 .help(format!("use sizes up to {available} or \"full\", or change [split]")));
         }
+        sizes.iter().try_for_each(|&size| split.check_size(&split.places(), size))?;
         let metrics = dataset.task.metrics();
         let metric = spec.metric.unwrap_or(metrics[0]);
         if !metrics.contains(&metric) {

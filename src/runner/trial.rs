@@ -91,7 +91,7 @@ impl<'a> Setting<'a> {
     /// The work of a trial, as the multiply-adds of its forward passes; a backward pass counts as two.
     pub fn cost(&self, size: TrainSize, config: &Config) -> f64 {
         let (available, own) = (self.data.setup.train, &self.task.size);
-        let examples = if let TrainSize::Rows(rows) = size { rows } else { available };
+        let examples = self.data.split.sample_size(size);
         let per_example = own.tokens as f64 / available as f64;
         let trained = (examples + rows_at(examples, config.dose.unwrap_or_default())) as f64
             * config.epochs.unwrap_or_default()

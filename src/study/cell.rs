@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "serde_json::Value", into = "String")]
 pub enum TrainSize {
+    /// This many of each class, written `10/class`.
+    PerClass(usize),
     Rows(usize),
     Full,
 }
@@ -16,6 +18,7 @@ pub enum TrainSize {
 impl fmt::Display for TrainSize {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::PerClass(count) => write!(out, "{count}/class"),
             Self::Rows(rows) => write!(out, "{rows}"),
             Self::Full => write!(out, "full"),
         }
@@ -27,6 +30,11 @@ impl FromStr for TrainSize {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
+        if let Some((count, "class")) = text.to_lowercase().split_once('/').map(|(count, unit)| (count, unit.trim()))
+            && let Ok(count @ 1..) = count.trim().parse()
+        {
+            return Ok(Self::PerClass(count));
+        }
         let groups: Vec<&str> =
             text.strip_suffix(".0").unwrap_or(text).split([',', '.', ' ', '\u{a0}', '\u{202f}']).collect();
         match groups.concat().parse() {
@@ -36,7 +44,9 @@ impl FromStr for TrainSize {
             }
             Ok(rows) if rows > 0 => Ok(Self::Rows(rows)),
             _ if text.eq_ignore_ascii_case("full") => Ok(Self::Full),
-            _ => Err(format!("a size is a positive whole number or \"full\", not {text}")),
+            _ => {
+                Err(format!("a size is a positive whole number or \"full\", or is written as \"10/class\", not {text}"))
+            }
         }
     }
 }
@@ -81,7 +91,8 @@ impl fmt::Display for Cell {
             };
             name.char_indices().map(plain).collect()
         };
-        write!(out, "{}/{}/{}/{}", escape(&self.model), escape(&self.dataset), self.size, escape(&self.augmentation))
+        let size = self.size.to_string().replace('/', "-per-");
+        write!(out, "{}/{}/{size}/{}", escape(&self.model), escape(&self.dataset), escape(&self.augmentation))
     }
 }
 
@@ -123,7 +134,22 @@ mod tests {
         assert!(
             ["1000", "1,000", "1 000", "1.000", "1000.0"].iter().all(|text| text.parse() == Ok(TrainSize::Rows(1000)))
         );
-        assert!(["0.5", "0.125", "1,5", "0", ""].iter().all(|text| text.parse::<TrainSize>().is_err()));
+        assert!(
+            ["0.5", "0.125", "1,5", "0", "", "0/class", "5/label"]
+                .iter()
+                .all(|text| text.parse::<TrainSize>().is_err())
+        );
+    }
+
+    #[test]
+    fn a_size_for_each_class_is_one_part_of_a_key() {
+        let cell = Cell {
+            model: "m".into(),
+            dataset: "d".into(),
+            size: "10 / Class".parse().unwrap(),
+            augmentation: "a".into(),
+        };
+        assert_eq!([cell.size.to_string(), cell.to_string()], ["10/class", "m/d/10-per-class/a"]);
     }
 
     #[test]

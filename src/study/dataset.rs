@@ -24,6 +24,8 @@ impl TaskKind {
 #[derive(Debug, Clone, Default)]
 pub struct DatasetSpec {
     pub name: String,
+    /// What reports call it, in place of its name.
+    pub title: Option<String>,
     /// The main files. A dataset of the catalogue has none.
     pub paths: Vec<PathBuf>,
     /// Ready-made validation and test files. Without them, those examples are drawn from `paths`.

@@ -112,8 +112,11 @@ fn with_interval(comparison: &Comparison, units: Units<'_>) -> String {
 pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
     let (models, datasets) = (analysis.axis(|cell| &cell.model).len(), analysis.axis(|cell| &cell.dataset).len());
     let setting = |cell: &Cell| {
-        let size =
-            if let TrainSize::Rows(rows) = cell.size { counted(rows, "example") } else { "all the examples".into() };
+        let size = match cell.size {
+            TrainSize::PerClass(count) => format!("{} of each class", counted(count, "example")),
+            TrainSize::Rows(rows) => counted(rows, "example"),
+            TrainSize::Full => "all the examples".into(),
+        };
         let (model, dataset) = (
             (models > 1).then(|| format!(" for {}", cell.model)),
             (datasets > 1).then(|| format!(" of {}", cell.dataset)),

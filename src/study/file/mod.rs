@@ -1,5 +1,6 @@
 //! The study file: read once, and checked here so that nothing later has to.
 
+mod dataset;
 mod raw;
 
 use std::collections::BTreeSet;

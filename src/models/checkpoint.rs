@@ -57,10 +57,10 @@ fn weight_files(repository: &Repository) -> Result<Vec<(String, PathBuf)>> {
 fn read_tensors(file: &str, path: &Path, tensors: &mut HashMap<String, Stored>) -> candle_core::Result<()> {
     let mut keep = |name: &str, tensor: Tensor| {
         if tensor.dtype().is_float() {
-            // TensorFlow's names, which the oldest checkpoints keep.
+            // The oldest checkpoints still use TensorFlow's names for these.
             let name = name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias");
             let stored = (tensor.dims().to_vec(), Arc::new(tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?));
-            // A pickle has a tied matrix under each of its names, and one copy in memory serves them all.
+            // A pickle repeats a tied matrix under each of its names. Only one copy is kept in memory.
             let twin = tensors.values().find(|other| stored.0.len() > 1 && **other == stored).cloned();
             tensors.insert(name, twin.unwrap_or(stored));
         }
@@ -75,11 +75,12 @@ fn read_tensors(file: &str, path: &Path, tensors: &mut HashMap<String, Stored>) 
     mapped.tensors().iter().try_for_each(|(name, _)| keep(name, mapped.load(name, &candle_core::Device::Cpu)?))
 }
 
-/// Collects a model's parameters under their `transformers` names, and everything that is wrong with the checkpoint.
+/// Collects a model's parameters under their names in `transformers`. It notes each weight that is missing or has the
+/// wrong shape, so that [`Self::finish`] can report them all at once.
 pub struct Loader<'a> {
-    /// Without one, every weight starts at random.
+    /// Without a checkpoint, every weight starts at random.
     checkpoint: Option<&'a Checkpoint>,
-    /// A checkpoint of the bare encoder leaves this out of its names.
+    /// The start of the encoder's names. A checkpoint of an encoder without any head leaves it out.
     prefix: &'static str,
     /// What the checkpoint puts before the names of the part being loaded.
     scope: String,
@@ -97,8 +98,8 @@ impl<'a> Loader<'a> {
         tensors.get(&format!("{}{name}", self.scope)).or_else(|| tensors.get(name.strip_prefix(self.prefix)?))
     }
 
-    /// Has `load` read a part of a larger model from `checkpoint`, where its names may start with `scope`. They do
-    /// among the parameters.
+    /// Calls `load` to read one part of a larger model, such as an expert, from `checkpoint`. The part's parameters get
+    /// names that start with `scope`. In the checkpoint, its names may have that start or not.
     pub fn part<T>(&mut self, checkpoint: &'a Checkpoint, scope: &str, load: impl FnOnce(&mut Self) -> T) -> T {
         let scoped = checkpoint.tensors.keys().any(|name| name.starts_with(scope));
         let (first, whole) = (self.parameters.iter().count(), self.checkpoint.replace(checkpoint));
@@ -112,12 +113,26 @@ impl<'a> Loader<'a> {
         part
     }
 
-    /// The checkpoint's layer if it has one or `must` have one, and otherwise a new one.
-    pub fn linear_or_new(&mut self, name: &str, (inputs, outputs): (usize, usize), init: f64, must: bool) -> Linear {
-        if must || self.has(&format!("{name}.weight")) {
+    /// The checkpoint's layer. If it has none and the layer is not `required`, this is a new one.
+    pub fn linear_or_new(
+        &mut self,
+        name: &str,
+        (inputs, outputs): (usize, usize),
+        init: f64,
+        required: bool,
+    ) -> Linear {
+        if required || self.has(&format!("{name}.weight")) {
             self.linear(name, inputs, outputs)
         } else {
             self.parameters.new_linear(name, inputs, outputs, Init::Normal(init))
+        }
+    }
+
+    /// The checkpoint's tensor. If it has none and `new` is given, the parameter starts from that instead.
+    pub fn tensor_or_new(&mut self, name: &str, shape: &[usize], role: Role, new: Option<Init>) -> Param {
+        match new.filter(|_| !self.has(name)) {
+            Some(init) => self.parameters.add(name, shape, role, init),
+            None => self.tensor(name, shape, role),
         }
     }
 

@@ -1,12 +1,15 @@
-//! Holds the reading of encoders' checkpoints to `transformers`, on the cases that
+//! Checks the reading of encoders' checkpoints against `transformers`, on the cases that
 //! `tests/reference/checkpoint_values.py` writes.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use serde::Deserialize;
 
+use super::checkpoint::Checkpoint;
 use super::*;
-use crate::nn::{Fused, Pass, mismatch};
+use crate::hub::Repository;
+use crate::nn::{Engine, Fused, Pass, mismatch};
 use crate::stats::random::Stream;
 
 const CASES: &str = "tests/reference/checkpoints/encoders";

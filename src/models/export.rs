@@ -1,4 +1,4 @@
-//! A fine-tuned model as a folder. `transformers` loads any but a mixture.
+//! Saves a fine-tuned model as a folder. `transformers` can load any of them except a mixture of experts.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,13 +6,15 @@ use std::path::Path;
 use candle_core::Tensor;
 use serde_json::{Value, json};
 
-use super::reader::MIXTURE_KEY;
-use super::{Classifier, Family, Model, Pretrained, Reader};
+use super::classifier::{Classifier, ClassifierKind};
+use super::model::Model;
+use super::pretrained::Pretrained;
+use super::reader::{MIXTURE_KEY, Reader};
 use crate::nn::{Engine, Param, Parameters};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 
-/// The key of `config.json` under which a saved reader has its way of answering.
+/// The key of `config.json` that holds a saved reader's settings for choosing answers.
 const ANSWERING_KEY: &str = "augstudy_answering";
 
 impl Model {
@@ -35,24 +37,30 @@ impl Model {
             }
             Ok(values)
         };
+        let (task, problem_type) = match classifier.kind {
+            ClassifierKind::OneLabel if labels.len() == 1 => ("SequenceClassification", Some("regression")),
+            ClassifierKind::OneLabel => ("SequenceClassification", Some("single_label_classification")),
+            ClassifierKind::MultiLabel => ("SequenceClassification", Some("multi_label_classification")),
+            ClassifierKind::Tags => ("TokenClassification", None),
+        };
         let settings = json!({
-            "problem_type": if labels.len() == 1 { "regression" } else { "single_label_classification" },
+            "problem_type": problem_type,
             "id2label": labels.iter().enumerate().map(|(id, label)| (id.to_string(), &label[..])).collect::<Value>(),
             "label2id": labels.iter().enumerate().map(|(id, label)| (&label[..], id)).collect::<Value>(),
         });
-        model.save(&classifier.parameters, weights, ("SequenceClassification", settings), folder)
+        model.save(&classifier.parameters, weights, (task, settings), folder)
     }
 }
 
 impl Pretrained {
-    /// Writes the weights that `engine` holds, and how the model is `answering`.
+    /// Writes the weights that `engine` holds, and the settings for `answering`.
     pub fn export(&self, reader: &Reader, engine: &impl Engine, answering: Value, folder: &Path) -> Result<()> {
-        let task = if self.config.family == Family::Xlnet { "QuestionAnsweringSimple" } else { "QuestionAnswering" };
-        let settings = json!({MIXTURE_KEY: reader.shape, ANSWERING_KEY: answering});
+        let task = self.profile().answering_class;
+        let settings = json!({MIXTURE_KEY: reader.mixture, ANSWERING_KEY: answering});
         self.save(&reader.parameters, |param| engine.weight(param), (task, settings), folder)
     }
 
-    /// What [`Self::export`] was given; null for a model from elsewhere.
+    /// The settings for answering that [`Self::export`] saved. They are null for a model that was saved elsewhere.
     pub fn answering(&self) -> &Value {
         &self.config.file[ANSWERING_KEY]
     }
@@ -65,15 +73,10 @@ impl Pretrained {
         (task, settings): (&str, Value),
         folder: &Path,
     ) -> Result<()> {
-        let (family, tokenizer) = (self.config.family, &self.tokenizer);
-        let (class, pad) = match family {
-            Family::Bert => ("Bert", "[PAD]"),
-            Family::DistilBert => ("DistilBert", "[PAD]"),
-            Family::Roberta => ("Roberta", "<pad>"),
-            Family::XlmRoberta => ("XLMRoberta", "<pad>"),
-            Family::Xlnet => ("XLNet", "<pad>"),
-        };
-        let pad = if tokenizer.tokenizer.token_to_id(pad).is_some() { pad } else { "<pad>" };
+        let (profile, tokenizer) = (self.profile(), &self.tokenizer);
+        // Multilingual MiniLM is a BERT with the tokens of XLM-R.
+        let pad =
+            if tokenizer.tokenizer.token_to_id(profile.pad_token).is_some() { profile.pad_token } else { "<pad>" };
 
         let mut tensors = HashMap::new();
         for (param, spec) in parameters.iter() {
@@ -85,27 +88,37 @@ impl Pretrained {
         let described = tokenizer.tokenizer.to_string(false).map_err(|error| Error::writing(folder, error))?;
         disk::write(&folder.join("tokenizer.json"), described)?;
         let mut inputs = vec!["input_ids", "attention_mask"];
-        inputs.extend(matches!(family, Family::Bert | Family::Xlnet).then_some("token_type_ids"));
+        inputs.extend(profile.reads_segments.then_some("token_type_ids"));
         // The generic class takes tokenizer.json as it is, with any lower-casing that was added to it.
         let reading = json!({"tokenizer_class": "PreTrainedTokenizerFast", "model_max_length": tokenizer.max_length,
-            "pad_token": pad, "padding_side": if family == Family::Xlnet { "left" } else { "right" },
+            "pad_token": pad, "padding_side": if profile.summary_last { "left" } else { "right" },
             "pad_token_type_id": 0, "model_input_names": inputs});
         disk::write_json(&folder.join("tokenizer_config.json"), &reading)?;
 
         let mut config = self.config.file.as_object().cloned().unwrap_or_default();
-        let stale = ["num_labels", "_num_labels", "torch_dtype", "id2label", "label2id", MIXTURE_KEY, ANSWERING_KEY];
+        // These describe the task or the file that the checkpoint had before.
+        let stale = [
+            "num_labels",
+            "_num_labels",
+            "id2label",
+            "label2id",
+            "problem_type",
+            "torch_dtype",
+            MIXTURE_KEY,
+            ANSWERING_KEY,
+        ];
         config.retain(|key, _| !stale.contains(&key.as_str()));
-        config.entry("model_type").or_insert(json!("bert"));
-        config.insert("architectures".into(), json!([format!("{class}For{task}")]));
+        config.entry("model_type").or_insert(json!(profile.model_type));
+        config.insert("architectures".into(), json!([format!("{}For{task}", profile.class)]));
         config.insert("dtype".into(), json!("float32"));
         config.extend(settings.as_object().cloned().into_iter().flatten().filter(|(_, value)| !value.is_null()));
         config.insert("augstudy_max_length".into(), json!(tokenizer.max_length));
-        // Last, so that a folder with this file is whole.
+        // This file is written last, so that a folder that has it is complete.
         disk::write_json(&folder.join("config.json"), &config)
     }
 }
 
-/// Leaves either the old file or the whole new one.
+/// Writes a safetensors file. If that is interrupted, the old file is left as it was.
 pub fn save_tensors(tensors: &HashMap<String, Tensor>, path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), disk::create_folder)?;
     let draft = path.with_file_name(".partial.safetensors");

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Batch;
 use super::head::glorot;
+use super::input::Batch;
 use super::words::{Embedding, Words};
 use crate::nn::{Activation, Engine, Init, Linear, Packing, Param, Parameters, Role};
 use crate::system::error::Result;
@@ -28,7 +28,7 @@ impl Direction {
         let mut add = |part: &str, shape: &[usize], role, init| {
             parameters.add(format!("{name}.{part}_{suffix}"), shape, role, init)
         };
-        // The forget gate starts open.
+        // The forget gate's bias starts at 1, as in Keras.
         let bias = (0..gates).map(|gate| f32::from(gate / units == 1)).collect();
         let input = Linear {
             weight: add("weight_ih", &[gates, inputs], Role::Matrix, glorot(inputs, gates)),
@@ -54,17 +54,28 @@ impl Lstm {
         Self { embedding, layers }
     }
 
-    /// The final state of each direction: `[sequences, FEATURES]`.
-    pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
+    /// The second layer's states, onward and backward: each `[tokens, 32]`.
+    fn states<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<(E::Value, E::Value)> {
         let ([first, second], packing) = (&self.layers, &batch.packing);
         let x = self.embedding.forward(engine, &batch.ids)?;
         let (onward, backward) = (first[0].forward(engine, &x, packing)?, first[1].forward(engine, &x, packing)?);
         let x = engine.join(&onward, &backward)?;
         let x = engine.dropout(&x)?; // [tokens, 2 * 64]
+        Ok((second[0].forward(engine, &x, packing)?, second[1].forward(engine, &x, packing)?))
+    }
 
-        let (onward, backward) = (second[0].forward(engine, &x, packing)?, second[1].forward(engine, &x, packing)?);
-        let onward = engine.gather(&onward, &packing.last_rows(), 1)?;
-        let backward = engine.gather(&backward, &packing.first_rows(), 1)?;
+    /// The final state of each direction: `[sequences, FEATURES]`.
+    pub fn summary<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
+        let (onward, backward) = self.states(engine, batch)?;
+        let onward = engine.gather(&onward, &batch.packing.last_rows(), 1)?;
+        let backward = engine.gather(&backward, &batch.packing.first_rows(), 1)?;
+        let x = engine.join(&onward, &backward)?;
+        engine.dropout(&x)
+    }
+
+    /// The state of each direction at each word: `[tokens, FEATURES]`.
+    pub fn each_token<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
+        let (onward, backward) = self.states(engine, batch)?;
         let x = engine.join(&onward, &backward)?;
         engine.dropout(&x)
     }

@@ -1,15 +1,20 @@
-//! Holds the engines to PyTorch, on the cases that `tests/reference/pytorch_values.py` writes, and to each other.
+//! Checks the engines against PyTorch, on the cases that `tests/reference/pytorch_values.py` writes, and against each
+//! other.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::pretrained::read_config;
+use super::tokenizer::subwords::Subwords;
 use super::*;
-use crate::nn::{Device, Fused, Pass, Plain, Precision, Targets, Update, mismatch};
+use crate::hub::Repository;
+use crate::nn::{Device, Engine, Fused, Pass, Plain, Precision, Targets, Update, mismatch};
 use crate::stats::random::Stream;
 
 mod cuda;
+mod second_opinion;
 
 type Pair = (String, Option<String>);
 
@@ -31,13 +36,19 @@ struct Settings {
     decay: f64,
     weight_decay: f64,
     clip: Option<f64>,
+    #[serde(default)]
+    task: String,
+    class_weights: Option<Vec<f32>>,
 }
 
 struct Case {
     name: String,
     description: Description,
+    model: Model,
     classifier: Classifier,
     batches: Vec<Batch>,
+    /// For a tagger, the rows of the words in each batch.
+    words: Vec<Vec<u32>>,
     expected: HashMap<String, Vec<f32>>,
 }
 
@@ -56,16 +67,33 @@ impl Case {
         let model =
             Model::load(id, vectors.as_deref(), Reading { max_length: Some(max_length), lowercase, questions: false })
                 .unwrap();
-        let mut classifier = model.classifier(outputs).unwrap();
+        let mut classifier = match description.settings.task.as_str() {
+            _ if !expected.keys().any(|name| name.starts_with("start.")) => model.fine_tuned().map(|found| found.0),
+            "tags" => model.tagger(outputs),
+            "multi_label" => model.multi_label_classifier(outputs),
+            _ => model.classifier(outputs),
+        }
+        .unwrap();
         classifier.parameters.start_from(|name| expected.get(&format!("start.{name}")).cloned());
 
         let batch = |(pairs, ids): (&Vec<Pair>, &Vec<Vec<u32>>)| {
-            let tokens: Vec<Tokens> = pairs.iter().map(|(a, b)| model.tokenize(a, b.as_deref()).unwrap()).collect();
-            assert_eq!(&tokens.iter().map(|tokens| tokens.ids.clone()).collect::<Vec<_>>(), ids, "{id}");
-            Batch::new(tokens.iter())
+            let tokenize = |(a, b): &Pair| match classifier.kind {
+                ClassifierKind::Tags => model.tokenize_words(&a.split(' ').collect::<Vec<_>>()).unwrap().remove(0),
+                _ => WordWindow { tokens: model.tokenize(a, b.as_deref()).unwrap(), starts: Vec::new() },
+            };
+            let windows: Vec<WordWindow> = pairs.iter().map(tokenize).collect();
+            assert_eq!(&windows.iter().map(|window| window.tokens.ids.clone()).collect::<Vec<_>>(), ids, "{id}");
+            Batch::of_words(windows.iter())
         };
-        let batches = description.batches.iter().zip(&description.ids).map(batch).collect();
-        Self { name: folder.display().to_string(), description, classifier, batches, expected }
+        let (batches, words) = description.batches.iter().zip(&description.ids).map(batch).unzip();
+        Self { name: folder.display().to_string(), description, model, classifier, batches, words, expected }
+    }
+
+    fn forward<E: Engine>(&self, classifier: &Classifier, engine: &mut E, batch: usize) -> E::Value {
+        match classifier.kind {
+            ClassifierKind::Tags => classifier.tag(engine, &self.batches[batch], &self.words[batch]).unwrap(),
+            _ => classifier.forward(engine, &self.batches[batch]).unwrap(),
+        }
     }
 
     fn engines(&self, precision: Precision) -> (Fused, Plain) {
@@ -73,17 +101,34 @@ impl Case {
         (Fused::new(parameters, &stream), Plain::new(parameters, &stream, Device::Cpu, precision).unwrap())
     }
 
+    /// The targets follow from each row's number, as they do in the script.
     fn backward(&self, engine: &mut impl Engine, batch: usize, dropout: f32) {
-        let (batch, outputs) = (&self.batches[batch], self.description.settings.outputs as u32);
-        let rows = 0..batch.packing.sequences() as u32;
-        let weight = (rows.len() as f32).recip();
+        let outputs = self.description.settings.outputs as u32;
+        let rows = 0..self.batches[batch].packing.sequences().max(self.words[batch].len()) as u32;
+        let (weight, classes) = ((rows.len() as f32).recip(), Vec::from_iter(rows.clone().map(|row| row % outputs)));
+        if let Some(class_weights) = &self.description.settings.class_weights {
+            return self.backward_in_micro_batches(engine, batch, &classes, class_weights);
+        }
+        let bits = |row: u32| (0..outputs).map(move |label| ((row + 1) >> label & 1) as f32);
         let targets = match outputs {
+            _ if self.classifier.kind == ClassifierKind::MultiLabel => Targets::Labels(rows.flat_map(bits).collect()),
             1 => Targets::Values(rows.map(|row| row as f32 / 2.0).collect()),
-            _ => Targets::Classes(rows.map(|row| row % outputs).collect()),
+            _ => Targets::Classes(classes),
         };
         engine.begin(Pass::Train { dropout, key: 5 }).unwrap();
-        let output = self.classifier.forward(engine, batch).unwrap();
+        let output = self.forward(&self.classifier, engine, batch);
         engine.add_loss(&output, &targets, weight).and_then(|()| engine.backward()).unwrap();
+    }
+
+    /// PyTorch took each batch whole. Here its first four examples are one micro-batch, and any others are a second.
+    fn backward_in_micro_batches(&self, engine: &mut impl Engine, batch: usize, classes: &[u32], weights: &[f32]) {
+        let tokenize = |(a, b): &Pair| self.model.tokenize(a, b.as_deref()).unwrap();
+        let examples: Vec<Tokens> = self.description.batches[batch].iter().map(tokenize).collect();
+        for (examples, own_classes) in examples.chunks(4).zip(classes.chunks(4)) {
+            engine.begin(Pass::Train { dropout: 0.0, key: 5 }).unwrap();
+            let output = self.classifier.forward(engine, &Batch::new(examples.iter())).unwrap();
+            engine.add_weighted_loss(&output, own_classes, weights, classes).and_then(|()| engine.backward()).unwrap();
+        }
     }
 
     /// `step` is counted from 0.
@@ -100,9 +145,9 @@ impl Case {
             assert!(off <= 1.0, "{}: {what} is off by {off:.2} times the tolerance", self.name);
             worst = worst.max(off);
         };
-        for (index, batch) in self.batches.iter().enumerate() {
+        for index in 0..self.batches.len() {
             engine.begin(Pass::Evaluate).unwrap();
-            let output = self.classifier.forward(engine, batch).unwrap();
+            let output = self.forward(&self.classifier, engine, index);
             compare("an output", &engine.read(&output).unwrap(), &self.expected[&format!("outputs.{index}")]);
         }
         for (step, &loss) in self.description.losses.iter().enumerate() {
@@ -127,14 +172,17 @@ impl Case {
 }
 
 fn cases(root: &Path, count: usize) -> impl Iterator<Item = Case> + use<> {
-    let folders: Vec<PathBuf> =
-        std::fs::read_dir(root.join("models")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let folders: Vec<PathBuf> = std::fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert_eq!(folders.len(), count);
     folders.into_iter().map(|folder| Case::load(&folder))
 }
 
 fn small_cases() -> impl Iterator<Item = Case> {
-    cases(Path::new("tests/reference"), 7)
+    cases(Path::new("tests/reference/models"), 7)
+}
+
+fn task_cases() -> impl Iterator<Item = Case> {
+    cases(Path::new("tests/reference/tasks"), 7)
 }
 
 fn check_both(cases: impl Iterator<Item = Case>) {
@@ -152,6 +200,73 @@ fn check_both(cases: impl Iterator<Item = Case>) {
 #[test]
 fn every_architecture_matches_pytorch() {
     check_both(small_cases());
+}
+
+#[test]
+fn class_weights_multi_label_and_tagging_match_pytorch() {
+    check_both(task_cases());
+}
+
+#[test]
+#[ignore = "needs a C++ compiler, or a GPU in a CUDA build"]
+fn cuda_class_weights_multi_label_and_tagging_match_pytorch() {
+    use crate::nn::{Card, Cuda};
+    for case in task_cases() {
+        let (parameters, card) = (&case.classifier.parameters, Card::open(0).unwrap());
+        case.check(&mut Cuda::new(parameters, &Stream::new(1), &card, Precision::F32).unwrap());
+    }
+}
+
+#[test]
+fn a_saved_model_of_any_task_loads_as_what_it_was() {
+    for case in task_cases().filter(|case| case.model.pretrained().is_some()) {
+        let (folder, labels) = (tempfile::tempdir().unwrap(), ["O", "B-X", "I-X"].map(String::from));
+        let (engine, _) = case.engines(Precision::F32);
+        case.model.export(&case.classifier, &engine, &labels, (1.0, 0.0), folder.path()).unwrap();
+
+        let saved = Model::load(folder.path().to_str().unwrap(), None, Reading::default()).unwrap();
+        let (classifier, saved_labels) = saved.fine_tuned().unwrap();
+        assert_eq!((classifier.kind, &saved_labels[..]), (case.classifier.kind, &labels[..]), "{}", case.name);
+        let mut engine = Fused::new(&classifier.parameters, &Stream::new(2));
+        engine.begin(Pass::Evaluate).unwrap();
+        let output = case.forward(&classifier, &mut engine, 0);
+        assert!(mismatch(&engine.read(&output).unwrap(), &case.expected["outputs.0"]) <= 1.0, "{}", case.name);
+        assert_eq!(classifier.forward(&mut engine, &case.batches[0]).is_err(), classifier.kind == ClassifierKind::Tags);
+    }
+}
+
+#[test]
+fn each_word_of_a_long_sentence_has_a_token_of_its_own_in_one_window() {
+    let long_word = "film,".repeat(40);
+    let sentence = ["the", "\u{200b}", "", "acting", &long_word, "[SEP]", "café", "rains"].repeat(3);
+    for name in ["bert", "roberta", "xlnet", "cnn"] {
+        let id = if name == "cnn" { name.into() } else { format!("tests/reference/models/{name}") };
+        let vectors = Some(Path::new("tests/reference/models/cnn/vectors.txt"));
+        let model = Model::load(&id, vectors, Reading { max_length: Some(10), ..Reading::default() }).unwrap();
+        let windows = model.tokenize_words(&sentence).unwrap();
+        assert_eq!(windows.iter().map(|window| window.starts.len()).sum::<usize>(), sentence.len(), "{name}");
+        for WordWindow { tokens, starts } in &windows {
+            assert!(tokens.ids.len() <= 10 && tokens.segments.len() == tokens.ids.len(), "{name}");
+            assert!(starts.is_sorted_by(|a, b| a < b) && (starts[starts.len() - 1] as usize) < tokens.ids.len());
+        }
+        assert!(model.tokenize_words(&[]).unwrap().is_empty());
+    }
+}
+
+/// `tests/reference/dropout_values.py` gives `transformers` the masks that these engines draw.
+#[test]
+fn dropout_is_exactly_where_transformers_has_it() {
+    let expected: HashMap<String, Vec<f32>> =
+        crate::system::disk::read_json(Path::new("tests/reference/dropout_values.json")).unwrap();
+    assert_eq!(expected.len(), 5);
+    for (name, expected) in expected {
+        let case = Case::load(&Path::new("tests/reference/models").join(&name));
+        let ((a, b), (mut engine, _)) = (&case.description.batches[0][0], case.engines(Precision::F32));
+        let batch = Batch::new([case.model.tokenize(a, b.as_deref()).unwrap()].iter());
+        engine.begin(Pass::Train { dropout: 0.2, key: 5 }).unwrap();
+        let output = case.classifier.forward(&mut engine, &batch).unwrap();
+        assert!(mismatch(&engine.read(&output).unwrap(), &expected) <= 1.0, "{name}");
+    }
 }
 
 #[test]
@@ -196,7 +311,7 @@ fn bf16_products_pass_their_gradients_on() {
     let case = Case::load(Path::new("tests/reference/models/bert"));
     let (_, mut plain) = case.engines(Precision::Bf16);
     case.backward(&mut plain, 0, 0.0);
-    // A key's bias has no gradient to speak of.
+    // Biases are left out, because the true gradient of a key's bias is zero.
     for (param, spec) in case.classifier.parameters.iter().filter(|(_, spec)| spec.name.ends_with("weight")) {
         let off = mismatch(&plain.gradient(param).unwrap(), &case.expected[&format!("gradient.{}", spec.name)]);
         assert!((1.0..1000.0).contains(&off), "{} is off by {off:.2}", spec.name);
@@ -210,7 +325,7 @@ pub fn real_references() -> PathBuf {
 #[test]
 #[ignore = "needs large models and PyTorch"]
 fn published_checkpoints_match_pytorch() {
-    check_both(cases(&real_references(), 6));
+    check_both(cases(&real_references().join("models"), 7));
 }
 
 #[test]
@@ -230,7 +345,8 @@ fn published_tokenizers_match_transformers() {
     assert_eq!(texts.iter().map(Vec::len).collect::<Vec<_>>(), [9613 + 5952, 8628]);
     for (source, ids) in tokenised.iter().flat_map(|each| each.sources.iter().map(|source| (source, &each.ids))) {
         let repository = Repository::open(source).unwrap();
-        let tokenizer = Subwords::load(&repository, &Config::read(&repository).unwrap(), Reading::default()).unwrap();
+        let (family, config) = read_config(&repository).unwrap();
+        let tokenizer = Subwords::load(&repository, family.profile(), &config, Reading::default()).unwrap();
         for ((a, b), expected) in texts.iter().flatten().zip(ids.iter().flatten()) {
             assert_eq!(&tokenizer.encode(a, b.as_deref()).unwrap().ids, expected, "{source}: {a:?} {b:?}");
         }

@@ -2,15 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::encoder::{Asked, Encoder};
-use super::{Batch, Config, Loader, Pretrained};
+use super::architecture::{Encoder, OutputRows};
+use super::checkpoint::Loader;
+use super::config::Config;
+use super::families::AnyEncoder;
+use super::head::Head;
+use super::input::Batch;
+use super::pretrained::Pretrained;
+use super::profile::Profile;
 use crate::nn::{Activation, Engine, Init, Linear, Parameters};
 use crate::system::error::{Error, Result};
 
-/// The key of `config.json` under which a saved mixture has its [`Shape`].
+/// The key of `config.json` under which a saved mixture has its [`Mixture`].
 pub const MIXTURE_KEY: &str = "augstudy_mixture";
 
-/// What weights a mixture's experts.
+/// The kinds of gate. A gate decides how much weight each expert of a mixture gets for an input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum GateKind {
@@ -22,43 +28,45 @@ pub enum GateKind {
     Encoder,
 }
 
+/// What a saved mixture must record to be built again.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Shape {
+pub struct Mixture {
     experts: usize,
     gate: GateKind,
 }
 
-/// What training leaves alone.
+/// The weights that training does not change.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Frozen {
-    /// The experts, whole.
+    /// Whether every expert is frozen, with its head.
     pub experts: bool,
-    /// So many of each expert's first blocks.
+    /// How many of each expert's first layers are frozen.
     pub blocks: usize,
 }
 
 struct Expert {
-    encoder: Encoder,
-    output: Linear,
+    encoder: AnyEncoder,
+    head: Head,
 }
 
 enum Gate {
     Average,
     Mlp([Linear; 2]),
-    Encoder(Encoder, Linear),
+    Encoder(AnyEncoder, Linear),
 }
 
 pub struct Reader {
     pub parameters: Parameters,
-    /// `None` for one encoder.
-    pub(super) shape: Option<Shape>,
+    /// This is `None` for a reader of one encoder.
+    pub(super) mixture: Option<Mixture>,
+    profile: &'static Profile,
     experts: Vec<Expert>,
     gate: Gate,
-    /// Tells the domain from the first expert's summary token.
+    /// Predicts the input's domain from the first expert's summary token.
     discriminator: Option<[Linear; 2]>,
 }
 
-pub struct Read<V> {
+pub struct ReaderOutput<V> {
     /// `[tokens, 2]`: the scores of a start and of an end.
     pub scores: V,
     /// `[sequences, experts]`, before the softmax.
@@ -67,42 +75,41 @@ pub struct Read<V> {
     pub domains: Option<V>,
 }
 
-impl Expert {
-    fn load(loader: &mut Loader<'_>, config: &Config, trained: bool) -> Self {
-        let encoder = Encoder::load(loader, config);
-        Self { encoder, output: loader.linear_or_new("qa_outputs", (config.width, 2), config.init, trained) }
-    }
-}
-
 impl Pretrained {
     /// Whether it was fine-tuned to answer questions.
     pub fn answers_questions(&self) -> bool {
-        let loader = self.loader();
-        loader.has("qa_outputs.weight") || loader.has("expert0.qa_outputs.weight")
+        self.family.heads(&self.config).is_ok_and(|heads| {
+            let (loader, name) = (self.loader(), heads.answer.output);
+            // Some families give the last layer the same name whatever its task.
+            (name != heads.sequence.output || self.config.was_saved_for("ForQuestionAnswering"))
+                && ["", "expert0."].iter().any(|scope| loader.has(&format!("{scope}{name}.weight")))
+        })
     }
 
-    fn loader(&self) -> Loader<'_> {
-        Loader::new(Some(&self.checkpoint), self.config.family.prefix())
+    fn expert(&self, loader: &mut Loader<'_>, trained: bool) -> Result<Expert> {
+        let (encoder, layout) = (self.family.encoder(loader, &self.config)?, self.family.heads(&self.config)?.answer);
+        Ok(Expert { encoder, head: Head::load(loader, &self.config, &layout, 2, trained) })
     }
 
-    /// The reader that this checkpoint holds. Unless it must be `trained`, a head that it lacks is new.
+    /// The reader that this checkpoint holds. If it has no head for answers and need not be `trained`, that head is new.
     pub fn reader(&self, trained: bool) -> Result<Reader> {
-        if let Ok(Shape { experts: count @ 1..=1000, gate }) = Shape::deserialize(&self.config.file[MIXTURE_KEY]) {
+        if let Ok(Mixture { experts: count @ 1..=1000, gate }) = Mixture::deserialize(&self.config.file[MIXTURE_KEY]) {
             return self.assemble(&vec![self; count], gate, true);
         }
-        let mut loader = self.loader();
-        let experts = vec![Expert::load(&mut loader, &self.config, trained)];
-        Ok(Reader { parameters: loader.finish()?, shape: None, experts, gate: Gate::Average, discriminator: None })
+        let (mut loader, profile) = (self.loader(), self.profile());
+        let experts = vec![self.expert(&mut loader, trained || self.answers_questions())?];
+        let parameters = loader.finish()?;
+        Ok(Reader { parameters, mixture: None, profile, experts, gate: Gate::Average, discriminator: None })
     }
 
-    /// A mixture of `experts` under a new gate. A gate that is an encoder starts as this one.
+    /// A mixture of `experts` with a new gate. If the gate is an encoder, it starts from this model's weights.
     pub fn mixture(&self, experts: &[&Self], gate: GateKind) -> Result<Reader> {
         self.assemble(experts, gate, false)
     }
 
-    /// It is an error unless `other`, called `name`, differs from this model in its weights alone.
+    /// Refuses the model `other`, called `name`, unless it differs from this one only in its weights.
     pub fn check_like(&self, other: &Self, name: &str) -> Result<()> {
-        let traits = |model: &Self| (model.config.digest(), model.config.width, model.tokenizer.digest.clone());
+        let traits = |model: &Self| (model.settings_digest(), model.config.width, model.tokenizer.digest.clone());
         if traits(self) == traits(other) {
             return Ok(());
         }
@@ -113,27 +120,27 @@ impl Pretrained {
     fn assemble<'a>(&'a self, sources: &[&'a Self], kind: GateKind, trained: bool) -> Result<Reader> {
         let (mut loader, config, count) = (self.loader(), &self.config, sources.len());
         let expert = |(index, source): (usize, &&'a Self)| {
-            loader.part(&source.checkpoint, &format!("expert{index}."), |loader| Expert::load(loader, config, true))
+            loader.part(&source.checkpoint, &format!("expert{index}."), |loader| self.expert(loader, true))
         };
-        let experts = sources.iter().enumerate().map(expert).collect();
+        let experts = sources.iter().enumerate().map(expert).collect::<Result<_>>()?;
         let gate = loader.part(&self.checkpoint, "gate.", |loader| {
             let layer = |loader: &mut Loader<'_>, name, sizes| loader.linear_or_new(name, sizes, config.init, trained);
-            match kind {
+            Ok::<_, Error>(match kind {
                 GateKind::Average => Gate::Average,
                 GateKind::Mlp => Gate::Mlp([
                     layer(loader, "hidden", (count * config.width, config.width)),
                     layer(loader, "output", (config.width, count)),
                 ]),
                 GateKind::Encoder => {
-                    Gate::Encoder(Encoder::load(loader, config), layer(loader, "output", (config.width, count)))
+                    Gate::Encoder(self.family.encoder(loader, config)?, layer(loader, "output", (config.width, count)))
                 }
-            }
-        });
-        let shape = Some(Shape { experts: count, gate: kind });
-        Ok(Reader { parameters: loader.finish()?, shape, experts, gate, discriminator: None })
+            })
+        })?;
+        let (mixture, profile) = (Some(Mixture { experts: count, gate: kind }), self.profile());
+        Ok(Reader { parameters: loader.finish()?, mixture, profile, experts, gate, discriminator: None })
     }
 
-    /// [`Self::reader`], with a discriminator between so many `domains`.
+    /// [`Self::reader`], with a discriminator that learns to tell this many `domains` apart.
     pub fn adversarial_reader(&self, domains: usize) -> Result<Reader> {
         let (mut reader, Config { width, init, .. }) = (self.reader(false)?, &self.config);
         let layers = [("discriminator.hidden", *width), ("discriminator.output", domains)];
@@ -150,31 +157,32 @@ fn perceptron<E: Engine>(engine: &mut E, x: &E::Value, [hidden, output]: &[Linea
 }
 
 impl Reader {
-    /// The number of weights, less the discriminator's.
+    /// The number of weights, without the discriminator's.
     pub fn answering_parameters(&self) -> usize {
         let own = self.parameters.iter().filter(|(_, spec)| !spec.name.starts_with("discriminator."));
         own.map(|(_, spec)| spec.len()).sum()
     }
 
     pub fn is_mixture(&self) -> bool {
-        self.shape.is_some()
+        self.mixture.is_some()
     }
 
-    /// The encoder is trained against the discriminator, with `reversal` times its gradient (Ganin et al. 2016).
+    /// The encoder gets the discriminator's gradient times minus `reversal`, which trains it to hide the domain (Ganin
+    /// et al. 2016).
     pub fn forward<E: Engine>(
         &self,
         engine: &mut E,
         batch: &Batch,
         frozen: Frozen,
         reversal: f32,
-    ) -> Result<Read<E::Value>> {
+    ) -> Result<ReaderOutput<E::Value>> {
         let blocks = if frozen.experts { usize::MAX } else { frozen.blocks };
         let (mut parts, mut summaries) = (Vec::new(), Vec::new());
-        for Expert { encoder, output } in &self.experts {
-            let x = encoder.forward(engine, batch, Asked { rows: None, frozen: blocks })?; // [tokens, width]
+        for Expert { encoder, head } in &self.experts {
+            let x = encoder.forward(engine, batch, OutputRows::All, blocks)?; // [tokens, width]
             engine.freeze(frozen.experts);
-            parts.push(engine.linear(&x, output, Activation::Identity)?);
-            summaries.push(engine.gather(&x, &encoder.summary_rows(batch), 1)?);
+            parts.push(head.forward(engine, &x)?);
+            summaries.push(engine.gather(&x, &self.profile.summary_rows(&batch.packing), 1)?);
             engine.freeze(false);
         }
         let discriminate = |layers| {
@@ -184,7 +192,7 @@ impl Reader {
         let domains = self.discriminator.as_ref().map(discriminate).transpose()?;
 
         let gate = match &self.gate {
-            _ if !self.is_mixture() => return Ok(Read { scores: parts.remove(0), gate: None, domains }),
+            _ if !self.is_mixture() => return Ok(ReaderOutput { scores: parts.remove(0), gate: None, domains }),
             Gate::Average => engine.constant(&vec![0.0; batch.packing.sequences() * parts.len()], parts.len())?,
             Gate::Mlp(layers) => {
                 let joined =
@@ -192,10 +200,10 @@ impl Reader {
                 perceptron(engine, &joined, layers)?
             }
             Gate::Encoder(encoder, output) => {
-                let summary = encoder.summary(engine, batch, 0)?;
+                let summary = encoder.forward(engine, batch, OutputRows::Summary, 0)?;
                 engine.linear(&summary, output, Activation::Identity)?
             }
         };
-        Ok(Read { scores: engine.mix(&gate, &parts, &batch.packing)?, gate: Some(gate), domains })
+        Ok(ReaderOutput { scores: engine.mix(&gate, &parts, &batch.packing)?, gate: Some(gate), domains })
     }
 }

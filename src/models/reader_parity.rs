@@ -1,4 +1,4 @@
-//! Holds readers on every engine to PyTorch, on the cases that `tests/reference/reader_values.py` writes.
+//! Checks readers on every engine against PyTorch, on the cases that `tests/reference/reader_values.py` writes.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::nn::{Card, Cuda, Device, Fused, GoldSpan, Pass, Plain, Precision, Spans, Targets, Update, mismatch};
+use crate::nn::{
+    Card, Cuda, Device, Engine, Fused, GoldSpan, Pass, Plain, Precision, Spans, Targets, Update, mismatch,
+};
 use crate::stats::random::Stream;
 use crate::system::disk;
 

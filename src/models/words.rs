@@ -1,7 +1,8 @@
 //! Whole words and their vectors, for the models that are not pretrained.
 //!
 //! Vectors from a GloVe file stay fixed, as in Wei and Zou 2019, and a word that the file lacks is all zeros. Without a
-//! file, words are hashed into a table of random vectors, which is trained; no vocabulary then depends on the data.
+//! file, words are hashed into a table of random vectors, which is trained. Either way, the vocabulary does not depend
+//! on the training data.
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
@@ -10,12 +11,16 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::tokenizer::DEFAULT_LENGTH;
-use super::{Reading, Tokens};
+use super::input::{DEFAULT_LENGTH, Reading, Tokens, WordWindow};
+use super::profile::Defaults;
 use crate::nn::{Engine, Init, Param, Parameters, Role};
 use crate::stats::random::Stream;
 use crate::system::error::{Error, Result};
 use crate::system::hash;
+
+/// The search ranges of the LSTM and the CNN.
+pub const DEFAULTS: Defaults =
+    Defaults { learning_rate: [1e-3, 1e-2], dropout: [0.1, 0.5], epochs: [2.0, 30.0], ..Defaults::BASE };
 
 const HASHED_ROWS: usize = 1 << 17;
 const HASHED_WIDTH: usize = 100;
@@ -25,7 +30,7 @@ const BLANK: u32 = 0;
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|[^\w\s]").expect("a valid pattern"));
 
 pub struct Words {
-    /// `None` when words are hashed.
+    /// The row of each word, or `None` when words are hashed.
     rows: Option<HashMap<String, u32>>,
     vectors: Arc<Vec<f32>>,
     pub width: usize,
@@ -56,13 +61,29 @@ impl Words {
         self.vectors.len() / self.width
     }
 
-    fn ids(&self, text: &str) -> Vec<u32> {
-        let text = if self.lowercase { text.to_lowercase() } else { text.to_owned() };
-        let id = |word: &str| match &self.rows {
+    fn cased(&self, text: &str) -> String {
+        if self.lowercase { text.to_lowercase() } else { text.to_owned() }
+    }
+
+    fn id(&self, word: &str) -> u32 {
+        match &self.rows {
             Some(rows) => rows.get(word).copied().unwrap_or(BLANK),
             None => 1 + (fnv1a(word) % (HASHED_ROWS as u64 - 1)) as u32,
+        }
+    }
+
+    fn ids(&self, text: &str) -> Vec<u32> {
+        WORD.find_iter(&self.cased(text)).map(|word| self.id(word.as_str())).collect()
+    }
+
+    /// For a tagger, each word of the sentence is one token.
+    pub fn encode_words(&self, sentence: &[&str]) -> Vec<WordWindow> {
+        let window = |words: &[&str]| {
+            let ids = words.iter().map(|word| self.id(&self.cased(word))).collect();
+            let tokens = Tokens { ids, segments: vec![0; words.len()], truncated: false };
+            WordWindow { tokens, starts: (0..words.len() as u32).collect() }
         };
-        WORD.find_iter(&text).map(|word| id(word.as_str())).collect()
+        sentence.chunks(self.max_length).map(window).collect()
     }
 
     pub fn encode(&self, text: &str, text_b: Option<&str>) -> Tokens {

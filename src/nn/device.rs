@@ -1,15 +1,15 @@
-//! The processors that can train, and how a user names them.
+//! The devices that can train, and the number formats that they multiply in.
 
 use std::fmt;
-use std::sync::RwLock;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use crate::system::error::{Error, Result};
 
-/// Read by each reference engine for as long as it lives. candle waits for the whole card when it lets go of a device,
-/// which would spoil a CUDA graph that another thread is recording. So a graph is recorded under the write lock.
+/// Each reference engine holds a read lock on this for as long as it lives, and a CUDA graph is recorded under the write
+/// lock. When candle drops a device it waits for the whole card, and that would spoil a graph that is being recorded.
 pub(super) static REFERENCE_ENGINES: RwLock<()> = RwLock::new(());
 
-/// The CUDA driver's own words, which candle passes on.
+/// The CUDA driver's name for running out of memory. candle's errors contain it.
 const OUT_OF_MEMORY: &str = "CUDA_ERROR_OUT_OF_MEMORY";
 
 #[cfg(any(test, feature = "cuda"))]
@@ -22,12 +22,32 @@ pub fn is_out_of_memory(error: &Error) -> bool {
     error.to_string().contains(OUT_OF_MEMORY)
 }
 
-/// The number format of matrix products on a GPU. Weights, gradients and moments are always f32.
+/// The number format of matrix products. Weights, gradients and moments are always f32.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Precision {
     F32,
     Tf32,
     Bf16,
+}
+
+impl Precision {
+    /// Makes candle's f32 products on a GPU use this precision until the guard is dropped. Do not hold two at once.
+    ///
+    /// candle has one TF32 switch for the whole process. Threads that want the same setting share it, and a thread that
+    /// wants the other waits for them.
+    pub fn hold(self) -> RwLockReadGuard<'static, bool> {
+        static TF32: RwLock<bool> = RwLock::new(false);
+        let wanted = self != Self::F32;
+        let current = TF32.read().unwrap_or_else(PoisonError::into_inner);
+        if *current == wanted {
+            return current;
+        }
+        drop(current);
+        let mut setting = TF32.write().unwrap_or_else(PoisonError::into_inner);
+        *setting = wanted;
+        candle_core::cuda::set_gemm_reduced_precision_f32(wanted);
+        RwLockWriteGuard::downgrade(setting)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,32 +57,6 @@ pub enum Device {
 }
 
 impl Device {
-    /// The GPUs that this build can open.
-    pub fn gpus() -> Vec<Self> {
-        (0..).map(Self::Cuda).take_while(|gpu| gpu.is_usable().is_ok()).collect()
-    }
-
-    /// A GPU stays open afterwards, which spares its trials the time to open it again.
-    fn is_usable(self) -> Result<()> {
-        #[cfg(feature = "cuda")]
-        if let Self::Cuda(index) = self {
-            return super::Card::open(index).map(drop);
-        }
-        self.open().map(drop)
-    }
-
-    /// The devices that `auto`, `cpu`, `cuda` (every GPU) or `cuda:N` stands for. Only `auto` falls back to the CPU.
-    pub fn select(name: &str) -> Result<Vec<Self>> {
-        let index = name.strip_prefix("cuda:").and_then(|index| index.parse().ok());
-        match (name, index) {
-            ("cpu", _) => Ok(vec![Self::Cpu]),
-            ("auto", _) => Ok(Some(Self::gpus()).filter(|gpus| !gpus.is_empty()).unwrap_or(vec![Self::Cpu])),
-            ("cuda", _) => Self::Cuda(0).is_usable().map(|()| Self::gpus()),
-            (_, Some(index)) => Self::Cuda(index).is_usable().map(|()| vec![Self::Cuda(index)]),
-            _ => Err(Error::unknown("device", name, &["auto", "cpu", "cuda", "cuda:N"])),
-        }
-    }
-
     pub fn open(self) -> Result<candle_core::Device> {
         match self {
             Self::Cpu => Ok(candle_core::Device::Cpu),

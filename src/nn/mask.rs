@@ -1,4 +1,5 @@
-//! Dropout masks as a hash of each element's place: seeded, vectorised, and recomputed instead of stored.
+//! Dropout masks. A mask is a seeded hash of each element's index, so the backward pass computes it again and it is
+//! never stored.
 
 use super::Pass;
 
@@ -10,7 +11,7 @@ pub struct Mask {
 }
 
 impl Mask {
-    /// Drops nothing.
+    /// The mask that drops nothing.
     pub const NONE: Self = Self { keys: [0, 0], threshold: 0, kept: 1.0 };
 
     /// 0 if element `index` is dropped, and otherwise 1 / (1 - rate). The mixer is Wellons's `lowbias32`.
@@ -22,7 +23,7 @@ impl Mask {
         if x >= self.threshold { self.kept } else { 0.0 }
     }
 
-    /// As `Mask` in the CUDA kernels.
+    /// The fields of `Mask` in the CUDA kernels.
     #[cfg(any(test, feature = "cuda"))]
     pub fn words(&self) -> [u32; 4] {
         [self.keys[0], self.keys[1], self.threshold, self.kept.to_bits()]
@@ -48,7 +49,7 @@ impl Masks {
         }
     }
 
-    /// The next mask, keyed by SplitMix64, or `None` if the pass has no dropout.
+    /// The next mask, or `None` if the pass has no dropout. Its keys come from the generator SplitMix64.
     pub fn draw(&mut self) -> Option<Mask> {
         self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mut z = (self.state ^ (self.state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

@@ -11,7 +11,7 @@ pub const CLIP_EPSILON: f64 = 1e-6;
 /// The settings of one optimiser step.
 #[derive(Debug, Clone, Copy)]
 pub struct Update {
-    /// Counted from 1.
+    /// The number of this step, counted from 1.
     pub step: usize,
     pub learning_rate: f64,
     pub weight_decay: f64,
@@ -20,12 +20,12 @@ pub struct Update {
 }
 
 impl Update {
-    /// The learning rate over the first moment's bias correction.
+    /// The learning rate divided by the first moment's bias correction.
     pub(super) fn step_size(&self) -> f64 {
         self.learning_rate / (1.0 - BETA_1.powf(self.step as f64))
     }
 
-    /// The bias correction of the second moment's root, as a factor.
+    /// The factor that corrects the bias of the second moment's square root.
     pub(super) fn root_correction(&self) -> f64 {
         (1.0 - BETA_2.powf(self.step as f64)).sqrt().recip()
     }

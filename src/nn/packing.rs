@@ -4,7 +4,7 @@ use std::ops::Range;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Packing {
-    /// The first row of each sequence, then the number of rows.
+    /// The first row of each sequence, followed by the total number of rows.
     bounds: Vec<usize>,
 }
 
@@ -46,7 +46,8 @@ impl Packing {
         self.spans().map(|span| span.end as u32 - 1).collect()
     }
 
-    /// The row that each sequence reads at step `time` of a walk along it, or `None` once it has ended.
+    /// For each sequence, the row of its token number `time`, or `None` if it has no such token. With `reverse`, tokens
+    /// are counted from the end.
     pub fn rows_at(&self, time: usize, reverse: bool) -> impl Iterator<Item = Option<usize>> + '_ {
         self.spans()
             .map(move |span| (time < span.len()).then(|| if reverse { span.end - 1 - time } else { span.start + time }))

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use crate::stats::random::Stream;
 
-/// A parameter's place in its [`Parameters`].
+/// A parameter's index in its [`Parameters`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Param(pub(super) usize);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Matrix,
-    /// Read a row at a time, so most rows may never be trained.
+    /// An embedding table. It is read a row at a time, so most rows may never be trained.
     Table,
     /// A bias or a gain, which weight decay leaves alone.
     Vector,
@@ -19,12 +19,12 @@ pub enum Role {
 
 #[derive(Debug, Clone)]
 pub enum Init {
-    /// Loaded once, and shared by every trial.
+    /// Values that were loaded once, and that every trial shares.
     Given(Arc<Vec<f32>>),
     Zeros,
-    /// Centred, with this deviation.
+    /// A normal distribution with mean zero and this standard deviation.
     Normal(f64),
-    /// Between minus this bound and it.
+    /// A uniform distribution from minus this number to plus this number.
     Uniform(f64),
 }
 
@@ -41,12 +41,13 @@ impl Spec {
         self.shape.iter().product()
     }
 
-    /// The width as a matrix whose rows are the first dimension. A vector is one row.
+    /// Its number of columns, when it is read as a matrix with a row for each index of its first dimension. A vector
+    /// is read as one row.
     pub fn cols(&self) -> usize {
         if self.role == Role::Vector { self.len() } else { self.len() / self.shape[0] }
     }
 
-    /// The starting values. They depend on the parameter's name, and not on its place.
+    /// The starting values. They depend on the parameter's name, and not on its index.
     pub fn start(&self, stream: &Stream) -> Arc<Vec<f32>> {
         let mut rng = stream.child(&self.name).rng();
         let slots = 0..self.len();
@@ -83,12 +84,12 @@ impl Parameters {
         self.specs.iter().enumerate().map(|(index, spec)| (Param(index), spec))
     }
 
-    /// Puts `scope` before the names of the parameters from place `first` on.
+    /// Puts `scope` before the name of each parameter from index `first` on.
     pub fn rename_from(&mut self, first: usize, scope: &str) {
         self.specs[first..].iter_mut().for_each(|spec| spec.name.insert_str(0, scope));
     }
 
-    /// Starts each parameter that would start afresh from what `values` gives for its name.
+    /// Takes the starting values of parameters from `values`, by name. Those that it lacks must come from a checkpoint.
     #[cfg(test)]
     pub fn start_from(&mut self, values: impl Fn(&str) -> Option<Vec<f32>>) {
         for spec in &mut self.specs {
@@ -99,7 +100,8 @@ impl Parameters {
         }
     }
 
-    /// Whether the CUDA engine's kernels can run them. A block holds a row of a norm, and a warp a row of a head.
+    /// Whether the CUDA engine can run this model. Its LayerNorm kernel holds a row in one block of threads, and its
+    /// attention kernel holds one head of a row in one warp, which limits both widths.
     pub fn suit_cuda(&self) -> bool {
         self.attention.is_none_or(|(width, heads)| {
             width <= 2048 && width.is_multiple_of(4) && width / heads <= 64 && (width / heads).is_multiple_of(2)
@@ -111,18 +113,18 @@ impl Parameters {
         self.specs.iter().map(Spec::len).sum()
     }
 
-    /// The number of scalars outside tables: those that every token is multiplied by.
+    /// The number of scalars outside embedding tables. The work for each token grows with this number.
     pub fn dense_count(&self) -> usize {
         self.specs.iter().filter(|spec| spec.role != Role::Table).map(Spec::len).sum()
     }
 }
 
-/// `x W' + b`.
+/// A linear layer: `x W' + b`.
 #[derive(Debug, Clone, Copy)]
 pub struct Linear {
     pub weight: Param,
     pub bias: Option<Param>,
-    /// The weight is stored inputs by outputs, and not the usual outputs by inputs.
+    /// Whether the weight has a row for each input. Usually it has a row for each output.
     pub inputs_first: bool,
 }
 

@@ -1,10 +1,12 @@
-//! A study's `[[model]]`, and the defaults that suit each kind of model.
+//! A study's `[[model]]` table, and the training settings that follow from it.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Dimension, Search, search};
+#[cfg(feature = "train")]
+use crate::models::Defaults;
 use crate::system::error::{Error, Result};
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -13,6 +15,8 @@ pub struct ModelSpec {
     pub id: String,
     #[serde(default)]
     pub name: String,
+    /// What reports call it.
+    pub title: Option<String>,
     /// A branch, a tag or a commit of a model on the hub.
     pub revision: Option<String>,
     /// Word vectors for the LSTM and the CNN.
@@ -49,7 +53,7 @@ pub enum Precision {
     Bf16,
 }
 
-/// What is the same in every trial of a model, unless the search has a dimension of the same name.
+/// The settings that all trials of a model share. A dimension of the search with the same name overrides one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Training {
     pub batch_size: usize,
@@ -79,7 +83,8 @@ pub enum Scale {
     Untrained,
 }
 
-/// The JSON files that the model `id` may have, if it is a folder. No other file of a model is named as an output can be.
+/// The JSON files that the model `id` may have, if it is a folder. An output must never overwrite one. The model's other
+/// files have extensions that no output has.
 pub fn model_files(id: &str) -> Vec<PathBuf> {
     const STEMS: [&str; 12] = [
         "config",
@@ -124,10 +129,11 @@ impl ModelSpec {
         self.search.check(false)
     }
 
-    /// `max_length` and `lowercase` are as the model's tokenizer settled them.
-    pub fn training(&self, scale: Scale, max_length: usize, lowercase: bool) -> Training {
+    /// `max_length` and `lowercase` are those that the model's tokenizer uses.
+    #[cfg(feature = "train")]
+    pub fn training(&self, defaults: impl Into<Defaults>, max_length: usize, lowercase: bool) -> Training {
         Training {
-            batch_size: self.batch_size.unwrap_or(if scale == Scale::Xlnet { 12 } else { 50 }),
+            batch_size: self.batch_size.unwrap_or(defaults.into().batch_size),
             micro_batch: self.micro_batch,
             max_length,
             lowercase,
@@ -141,21 +147,37 @@ impl ModelSpec {
     }
 }
 
-impl Scale {
-    /// For the three base models, Tables 3 to 5 of Longpre et al.
-    pub fn search(self) -> Search {
-        let (learning_rate, dropout, epochs) = match self {
-            Self::Bert => ([1e-5, 5e-5], [0.05, 0.15], [2.0, 100.0]),
-            Self::Roberta | Self::Xlnet => ([1e-5, 5e-5], [0.05, 0.15], [2.0, 20.0]),
-            Self::Small => ([3e-5, 3e-4], [0.05, 0.15], [2.0, 20.0]),
-            Self::Tiny => ([1e-4, 1.5e-3], [0.05, 0.15], [2.0, 20.0]),
-            Self::Untrained => ([1e-3, 1e-2], [0.1, 0.5], [2.0, 30.0]),
-        };
-        Search::of([
-            ("learning_rate", Dimension::Range(learning_rate)),
-            ("dropout", Dimension::Range(dropout)),
-            ("epochs", Dimension::Range(epochs)),
+#[cfg(feature = "train")]
+impl From<Defaults> for Search {
+    fn from(defaults: Defaults) -> Self {
+        Self::of([
+            ("learning_rate", Dimension::Range(defaults.learning_rate)),
+            ("dropout", Dimension::Range(defaults.dropout)),
+            ("epochs", Dimension::Range(defaults.epochs)),
             ("dose", Dimension::List(vec![0.5, 1.0, 1.5, 2.0])),
         ])
+    }
+}
+
+#[cfg(feature = "train")]
+impl From<Scale> for Defaults {
+    fn from(scale: Scale) -> Self {
+        match scale {
+            Scale::Bert => Self { epochs: [2.0, 100.0], ..Self::BASE },
+            Scale::Roberta => Self::BASE,
+            Scale::Xlnet => Self { batch_size: 12, ..Self::BASE },
+            Scale::Small => Self { learning_rate: [3e-5, 3e-4], ..Self::BASE },
+            Scale::Tiny => Self { learning_rate: [1e-4, 1.5e-3], ..Self::BASE },
+            Scale::Untrained => {
+                Self { learning_rate: [1e-3, 1e-2], dropout: [0.1, 0.5], epochs: [2.0, 30.0], ..Self::BASE }
+            }
+        }
+    }
+}
+
+#[cfg(feature = "train")]
+impl Scale {
+    pub fn search(self) -> Search {
+        Defaults::from(self).into()
     }
 }

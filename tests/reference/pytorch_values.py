@@ -1,6 +1,7 @@
 """Has PyTorch and `transformers` compute what src/models/parity.rs is held to.
 
 pytorch_values.py small      writes tests/reference/models: a tiny random model of each architecture
+pytorch_values.py tasks      writes tests/reference/tasks: those models with the other heads and losses
 pytorch_values.py real DIR   writes the same for published checkpoints, and their token ids on ../shared/data
 
 Each case is a folder with case.json (the model, the batches as text and as token ids, the optimiser's settings and
@@ -24,7 +25,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 SHARED = HERE.parents[2] / "shared" / "data"
 STEPS = 20
 TEXTS = [
@@ -50,11 +51,31 @@ class Settings:
     weight_decay: float = 0.0
     clip: float | None = None
     steps: int = STEPS
+    # "one_label", "multi_label" or "tags".
+    task: str = "one_label"
+    class_weights: list[float] | None = None
 
 
 def batches() -> list[list[Pair]]:
     """Pairs, and then single texts, all of unequal lengths."""
     return [list(zip(TEXTS[:4], TEXTS[4:], strict=True)), [(text, None) for text in TEXTS[2:7]]]
+
+
+def sentences() -> list[list[Pair]]:
+    """For tagging. Their words are what lies between the spaces."""
+    return [[(TEXTS[index], None) for index in batch] for batch in [(0, 2, 6), (7, 4)]]
+
+
+def loss_of(found: Tensor, settings: Settings) -> Tensor:
+    """The targets follow from each row's number."""
+    rows = torch.arange(len(found))
+    if settings.task == "multi_label":
+        present = (rows[:, None] + 1) >> torch.arange(settings.outputs) & 1
+        return nn.BCEWithLogitsLoss()(found, present.double())
+    if settings.outputs == 1:
+        return nn.functional.mse_loss(found[:, 0], rows.double() / 2)
+    weights = torch.tensor(settings.class_weights).double() if settings.class_weights else None
+    return nn.CrossEntropyLoss(weight=weights)(found, rows % settings.outputs)
 
 
 class Subwords:
@@ -79,6 +100,21 @@ class Subwords:
                 return_tensors="pt" if padding else None,
             )
         )
+
+    def words(self, batch: list[Pair], padding: bool = True) -> dict[str, Any]:
+        """Also gives `starts`, which marks the first token of each word."""
+        texts = [text.lower() if self.settings.lowercase else text for text, _ in batch]
+        words = [[" " * (index > 0) + word for index, word in enumerate(text.split())] for text in texts]
+        inputs = self.tokenizer(
+            words,
+            is_split_into_words=True,
+            padding=padding,
+            return_token_type_ids=self.segments,
+            return_tensors="pt" if padding else None,
+        )
+        owners = [inputs.word_ids(index) for index in range(len(batch))]
+        starts = [[word is not None and own.index(word) == at for at, word in enumerate(own)] for own in owners]
+        return dict(inputs) | {"starts": starts}
 
 
 class Untrained(nn.Module):
@@ -106,8 +142,13 @@ class Untrained(nn.Module):
         kernel = self.filters.weight.view(128, 5, -1).transpose(1, 2)
         return nn.functional.conv1d(nn.functional.pad(x.T, (0, 4)), kernel, self.filters.bias).relu().amax(1)
 
-    def forward(self, ids: list[list[int]]) -> Tensor:
-        outputs: Tensor = self.output(self.hidden(torch.stack([self.features(one) for one in ids])).relu())
+    def each_token(self, ids: list[int]) -> Tensor:
+        kernel = self.filters.weight.view(128, 5, -1).transpose(1, 2)
+        return nn.functional.conv1d(self.vectors[ids].T, kernel, self.filters.bias, padding=2).relu().T
+
+    def forward(self, ids: list[list[int]], tags: bool = False) -> Tensor:
+        features = torch.cat([self.each_token(one) if tags else self.features(one)[None] for one in ids])
+        outputs: Tensor = self.output(self.hidden(features).relu())
         return outputs
 
 
@@ -119,8 +160,11 @@ def record(folder: Path, model: nn.Module, inputs: list[dict[str, Any]], case: d
     expected = {f"start.{name}": trained[name].detach().clone() for name in new}
 
     def outputs(index: int) -> Tensor:
-        result = model(**inputs[index])
-        return getattr(result, "logits", result)
+        given = dict(inputs[index])
+        starts = given.pop("starts", None)
+        result = model(**given)
+        logits: Tensor = getattr(result, "logits", result)
+        return logits[torch.tensor(starts)] if starts else logits
 
     with torch.no_grad():
         expected |= {f"outputs.{index}": outputs(index) for index in range(len(inputs))}
@@ -133,12 +177,7 @@ def record(folder: Path, model: nn.Module, inputs: list[dict[str, Any]], case: d
     schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, settings.decay ** (1 / STEPS))
     case["losses"] = []
     for step in range(settings.steps):
-        found = outputs(step % len(inputs))
-        targets = torch.arange(len(found))
-        if settings.outputs == 1:
-            loss = nn.functional.mse_loss(found[:, 0], targets.double() / 2)
-        else:
-            loss = nn.functional.cross_entropy(found, targets % settings.outputs)
+        loss = loss_of(outputs(step % len(inputs)), settings)
         optimiser.zero_grad()
         loss.backward()
         if step == 0:
@@ -155,17 +194,19 @@ def record(folder: Path, model: nn.Module, inputs: list[dict[str, Any]], case: d
 
 def pretrained_case(folder: Path, source: str, settings: Settings) -> None:
     torch.manual_seed(1)
-    model, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
+    tags, subwords = settings.task == "tags", Subwords(source, settings)
+    auto = transformers.AutoModelForTokenClassification if tags else transformers.AutoModelForSequenceClassification
+    model, loading = auto.from_pretrained(
         source, num_labels=settings.outputs, output_loading_info=True, dtype=torch.float32
     )
-    tokenize = Subwords(source, settings)
+    tokenize, texts = (subwords.words, sentences()) if tags else (subwords, batches())
     case = {
-        "model": None if Path(source) == folder else source,
+        "model": None if Path(source) == folder else source.removeprefix(f"{HERE.parents[1]}/"),
         "settings": asdict(settings),
-        "batches": batches(),
-        "ids": [tokenize(batch, padding=False)["input_ids"] for batch in batches()],
+        "batches": texts,
+        "ids": [tokenize(batch, padding=False)["input_ids"] for batch in texts],
     }
-    record(folder, model, [tokenize(batch) for batch in batches()], case, set(loading["missing_keys"]))
+    record(folder, model, [tokenize(batch) for batch in texts], case, set(loading["missing_keys"]))
 
 
 def write_vocabulary(folder: Path, kind: str) -> int:
@@ -229,7 +270,7 @@ def small_case(folder: Path, kind: str, settings: Settings) -> None:
     pretrained_case(folder, str(folder), settings)
 
 
-def untrained_case(folder: Path, kind: str) -> None:
+def untrained_case(folder: Path, kind: str, settings: Settings) -> None:
     torch.manual_seed(1)
     words = "a fine film the plot was thin good it rains".split()
     vectors = torch.cat([torch.zeros(1, 3), torch.randn(len(words), 3)]).double().round(decimals=3)
@@ -241,14 +282,18 @@ def untrained_case(folder: Path, kind: str) -> None:
         [("good", None), ("the plot was unheard of a thin film", None), ("it rains", None)],
     ]
 
+    tags = settings.task == "tags"
+    if tags:
+        texts = [[(first, None) for first, _ in batch] for batch in texts]
+
     def encode(pair: Pair) -> list[int]:
         return [words.index(word) + 1 if word in words else 0 for word in " | ".join(filter(None, pair)).split()]
 
     ids = [[encode(pair) for pair in batch] for batch in texts]
     model = Untrained(kind, vectors, 3)
-    case = {"model": kind, "settings": asdict(Settings()), "batches": texts, "ids": ids}
+    case = {"model": kind, "settings": asdict(settings), "batches": texts, "ids": ids}
     new = {name for name, parameter in model.named_parameters() if parameter.requires_grad}
-    record(folder, model, [{"ids": batch} for batch in ids], case, new)
+    record(folder, model, [{"ids": batch, "tags": tags} for batch in ids], case, new)
 
 
 def small() -> None:
@@ -259,8 +304,19 @@ def small() -> None:
     small_case(root / "xlm-roberta", "xlm-roberta", Settings(outputs=2))
     small_case(root / "distilbert", "distilbert", Settings(weight_decay=0.5))
     small_case(root / "xlnet", "xlnet", Settings(lowercase=True, weight_decay=0.1, clip=0.1))
-    untrained_case(root / "lstm", "lstm")
-    untrained_case(root / "cnn", "cnn")
+    untrained_case(root / "lstm", "lstm", Settings())
+    untrained_case(root / "cnn", "cnn", Settings())
+
+
+def tasks() -> None:
+    root, models = HERE / "tasks", HERE / "models"
+    shutil.rmtree(root, ignore_errors=True)
+    pretrained_case(root / "class-weights", str(models / "bert"), Settings(class_weights=[0.3, 1.0, 4.0]))
+    pretrained_case(root / "multi-label", str(models / "distilbert"), Settings(task="multi_label"))
+    for kind in ["bert", "roberta", "distilbert", "xlnet"]:
+        settings = Settings(task="tags", lowercase=True if kind == "xlnet" else None)
+        pretrained_case(root / f"{kind}-tags", str(models / kind), settings)
+    untrained_case(root / "cnn-tags", "cnn", Settings(task="tags"))
 
 
 def shared_texts() -> list[list[Pair]]:
@@ -275,6 +331,7 @@ def shared_texts() -> list[list[Pair]]:
 def real(root: Path) -> None:
     tiny = "google/bert_uncased_L-2_H-128_A-2"
     pretrained_case(root / "models" / "bert-tiny", tiny, Settings(learning_rate=1e-4))
+    pretrained_case(root / "models" / "ner", "dslim/bert-base-NER", Settings(outputs=9, task="tags", steps=0))
     others = {
         "google-bert/bert-base-uncased": ["vocab.txt"],
         "google-bert/bert-base-cased": ["vocab.txt", "tokenizer_config.json"],
@@ -304,5 +361,7 @@ if __name__ == "__main__":
     transformers.logging.set_verbosity_error()
     if sys.argv[1] == "small":
         small()
+    elif sys.argv[1] == "tasks":
+        tasks()
     else:
         real(Path(sys.argv[2]))

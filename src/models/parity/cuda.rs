@@ -90,7 +90,6 @@ impl Wide {
     fn new(family: Family) -> Self {
         let sizes = serde_json::json!({"vocab_size": 90, "hidden_size": 192, "num_attention_heads": 3,
             "num_hidden_layers": 2, "intermediate_size": 160, "max_position_embeddings": 160});
-        let config = Config { family, ..Config::parse(sizes).unwrap() };
         let mut rng = Stream::new(2).rng();
         let mut example = |length: usize| Tokens {
             ids: (0..length).map(|_| rng.below(90) as u32).collect(),
@@ -98,7 +97,7 @@ impl Wide {
             truncated: false,
         };
         Self {
-            classifier: Classifier::load(Loader::new(None, family.prefix()), &config, 2, true).unwrap(),
+            classifier: Classifier::random_of(family, sizes).unwrap(),
             batches: [[137, 1, 64], [20, 33, 9]].map(|lengths| Batch::new(lengths.map(&mut example).iter())),
         }
     }

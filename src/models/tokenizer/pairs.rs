@@ -1,17 +1,18 @@
-//! A question and a part of its context as one input. The tokenizer's own truncation of pairs loses the other parts.
+//! Joins a question and a window of its context into one input. The tokenizer's own truncation of pairs is not used,
+//! because it loses the context's other windows.
 
 use std::ops::Range;
 
 use tokenizers::Tokenizer;
 
-use super::Subwords;
-use crate::models::{Family, Tokens};
+use super::subwords::Subwords;
+use crate::models::input::Tokens;
 use crate::system::error::{Error, Result};
 
-/// A whole text as tokens, with no special ones.
+/// The tokens of a whole text, without special tokens.
 pub struct Pieces {
     pub ids: Vec<u32>,
-    /// The bytes of the text that each came from.
+    /// The bytes of the text that each token came from.
     pub bytes: Vec<Range<usize>>,
 }
 
@@ -23,7 +24,7 @@ enum Slot {
 
 pub struct Pairs {
     tokenizer: Tokenizer,
-    /// What an input is made of, each with its segment.
+    /// The parts of an input in order, each with its segment.
     template: Vec<(Slot, u32)>,
     pub max_length: usize,
     summary_last: bool,
@@ -34,7 +35,7 @@ fn failed(error: tokenizers::Error) -> Error {
 }
 
 impl Pairs {
-    pub(in crate::models) fn new(subwords: &Subwords, family: Family) -> Result<Self> {
+    pub(in crate::models) fn new(subwords: &Subwords, summary_last: bool) -> Result<Self> {
         let mut tokenizer = subwords.tokenizer.clone();
         tokenizer.with_truncation(None).map_err(failed)?;
         let sample = tokenizer.encode(("a", "a"), true).map_err(failed)?;
@@ -47,7 +48,7 @@ impl Pairs {
         if sides.iter().any(Option::is_some) {
             return Err(Error::input("the model's tokenizer cannot join two texts").help("choose another model"));
         }
-        Ok(Self { tokenizer, template, max_length: subwords.max_length, summary_last: family == Family::Xlnet })
+        Ok(Self { tokenizer, template, max_length: subwords.max_length, summary_last })
     }
 
     pub fn pieces(&self, text: &str) -> Result<Pieces> {
@@ -61,7 +62,7 @@ impl Pairs {
         self.max_length.saturating_sub(self.template.len() - 2)
     }
 
-    /// The input, and the place in it of the context's first token.
+    /// The input, and the index in it of the context's first token.
     pub fn join(&self, question: &[u32], context: &[u32]) -> (Tokens, usize) {
         let (mut tokens, mut first) = (Tokens { ids: Vec::new(), segments: Vec::new(), truncated: false }, 0);
         for (slot, segment) in &self.template {
@@ -78,7 +79,7 @@ impl Pairs {
         (tokens, first)
     }
 
-    /// The place of the token that stands for "no answer here".
+    /// The index of the token that stands for "no answer here".
     pub fn no_answer(&self, tokens: &Tokens) -> usize {
         if self.summary_last { tokens.ids.len() - 1 } else { 0 }
     }

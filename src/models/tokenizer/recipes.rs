@@ -1,4 +1,4 @@
-//! The `tokenizer.json` that a bare vocabulary file stands for.
+//! Builds the contents of a `tokenizer.json` for checkpoints that come with only a vocabulary file.
 
 use std::path::Path;
 
@@ -23,7 +23,7 @@ struct Recipe<'a> {
     decoder: Value,
     model: Value,
     special: &'a [&'a str],
-    /// For one text and for a pair: `A`, `B` and special tokens, each with its segment.
+    /// The layout of an input of one text, and of a pair. Each item is `A`, `B` or a special token, with its segment.
     templates: [&'a [(&'a str, u32)]; 2],
 }
 

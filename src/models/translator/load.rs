@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::network::{Attender, Layer, Network, Positions, Residual, Stack};
+use super::network::{AttentionBlock, Layer, Network, Positions, Residual, Stack};
 use crate::models::checkpoint::{Checkpoint, Loader};
 use crate::models::config::{activation, first_position, size};
 use crate::nn::{Activation, Linear, Param, Role};
@@ -33,8 +33,8 @@ const DECODER: &str = "model.decoder.embed_tokens.weight";
 const PROJECTION: &str = "model.decoder.output_projection.weight";
 const HEAD: &str = "lm_head.weight";
 
-/// The names to look under for the encoder's words, the decoder's words and the output layer, each one's own first.
-/// A checkpoint may keep tied matrices under any one of their names, but one that is not tied is never a stand-in.
+/// The names to try, in order, for the encoder's embeddings, the decoder's embeddings and the output layer. A checkpoint
+/// may store tied matrices under any one of their names, so each list also has the names of those that it is tied to.
 fn word_matrices(kind: Kind, config: &Value) -> [Vec<&'static str>; 3] {
     let tied = config["tie_word_embeddings"].as_bool().unwrap_or(kind != Kind::Fsmt);
     let (one_vocabulary, output_is_tied, output) = match kind {
@@ -111,20 +111,20 @@ fn fairseq_stack(loader: &mut Loader<'_>, config: &Value, kind: Kind, side: &str
     let activation = activation(config["activation_function"].as_str().unwrap_or("relu"))?;
     let layer = |index: usize| {
         let name = format!("model.{side}.layers.{index}");
-        let mut attender = |part: &str| {
-            let [query, key, value, mix] =
+        let mut attention_block = |part: &str| {
+            let [query, key, value, output] =
                 ["q", "k", "v", "out"].map(|which| loader.linear(&format!("{name}.{part}.{which}_proj"), width, width));
-            Attender {
+            AttentionBlock {
                 query,
                 key,
                 value,
-                mix,
+                output,
                 norm: Residual::NormAfter(loader.norm(&format!("{name}.{part}_layer_norm"), width, 1e-5, false)),
             }
         };
         Layer {
-            attention: attender("self_attn"),
-            cross_attention: (side == "decoder").then(|| attender("encoder_attn")),
+            attention: attention_block("self_attn"),
+            cross_attention: (side == "decoder").then(|| attention_block("encoder_attn")),
             expand: loader.linear(&format!("{name}.fc1"), width, inner),
             gate: None,
             contract: loader.linear(&format!("{name}.fc2"), inner, width),
@@ -170,16 +170,16 @@ fn t5_stack(loader: &mut Loader<'_>, config: &Value, side: &str, words: Param) -
     };
     let layer = |index: usize| {
         let name = |part: usize| format!("{side}.block.{index}.layer.{part}.");
-        let mut attender = |part: usize, kind: &str| {
+        let mut attention_block = |part: usize, kind: &str| {
             let [query, key, value] = ["q", "k", "v"]
                 .map(|which| linear(loader, format!("{}{kind}.{which}", name(part)), width, attention_width));
-            let mix = linear(loader, format!("{}{kind}.o", name(part)), attention_width, width);
-            Attender { query, key, value, mix, norm: Residual::RmsBefore(gain(loader, name(part)), epsilon) }
+            let output = linear(loader, format!("{}{kind}.o", name(part)), attention_width, width);
+            AttentionBlock { query, key, value, output, norm: Residual::RmsBefore(gain(loader, name(part)), epsilon) }
         };
         let last = name(if side == "decoder" { 2 } else { 1 });
         Layer {
-            attention: attender(0, "SelfAttention"),
-            cross_attention: (side == "decoder").then(|| attender(1, "EncDecAttention")),
+            attention: attention_block(0, "SelfAttention"),
+            cross_attention: (side == "decoder").then(|| attention_block(1, "EncDecAttention")),
             expand: linear(loader, format!("{last}DenseReluDense.{}", if gated { "wi_0" } else { "wi" }), width, inner),
             gate: gated.then(|| linear(loader, format!("{last}DenseReluDense.wi_1"), width, inner)),
             contract: linear(loader, format!("{last}DenseReluDense.wo"), inner, width),

@@ -25,7 +25,7 @@ const LONGEST: usize = 250;
 pub struct Translator {
     network: Network,
     vocabulary: Vocabulary,
-    /// What T5 must be told before each text.
+    /// The instruction that T5 needs before each text.
     prompt: String,
     pub digest: String,
 }
@@ -42,13 +42,14 @@ impl Translator {
         Ok(Self { digest: hash::digest([&checkpoint.digest, &prompt]), network, vocabulary, prompt })
     }
 
-    /// For each text, its translations, likeliest first. One that never ended is `None`, as is that of a text too long.
+    /// For each text, its translations, likeliest first. A translation is `None` if it never ended, or if its text
+    /// is too long.
     pub fn translate(&self, texts: &[&str], decoding: Decoding, device: Device) -> Result<Vec<Vec<Option<String>>>> {
         let mut sources = Vec::new();
         for text in texts {
             let ids = self.vocabulary.encode(&format!("{}{text}", self.prompt))?;
             let fits = ids.len() <= LONGEST && ids.iter().all(|&id| (id as usize) < self.network.source_vocabulary);
-            // The limit is a text's own, so that its translation does not depend on the batch.
+            // Each text has its own limit, so that its translation does not depend on the batch.
             sources.push(fits.then(|| Source {
                 limit: 2 * ids.len() + 10,
                 ids,
@@ -59,7 +60,7 @@ impl Translator {
         let (parameters, stream) = (&self.network.parameters, Stream::new(0));
         let mut found = match device {
             _ if fitting.is_empty() => Vec::new(),
-            // Otherwise a near tie between two beams would fall by what else a study had to translate.
+            // The rounding must not depend on the batch. If it did, the other texts could decide a near tie between beams.
             Device::Cpu => {
                 search::decode(&mut Fused::new(parameters, &stream).steady(), &self.network, fitting, decoding)?
             }

@@ -9,12 +9,12 @@ pub struct Network {
     pub encoder: Stack,
     pub decoder: Stack,
     pub output: Linear,
-    /// What embeddings are multiplied by, and the decoder's last state.
+    /// The factors by which the embeddings and the decoder's last state are multiplied.
     pub input_scale: f32,
     pub output_scale: f32,
     pub width: usize,
     pub source_vocabulary: usize,
-    /// The decoder's first input, the token that ends a sentence, and one that is never written.
+    /// The decoder's first input, the token that ends a sentence, and a token that it must never write.
     pub start: u32,
     pub end: u32,
     pub banned: Option<u32>,
@@ -34,13 +34,13 @@ pub struct Stack {
 pub enum Positions {
     /// Sines and then cosines, added to the embeddings. The frequencies fall to 1/10,000 over `steps` columns.
     Sinusoids { first: usize, steps: usize },
-    /// T5's: a bias on each head's scores, by the bucket of the distance.
+    /// T5 sorts the distances between tokens into buckets, and adds a bias for the bucket to each head's scores.
     Buckets { biases: Param, count: usize, furthest: usize },
 }
 
 pub struct Layer {
-    pub attention: Attender,
-    pub cross_attention: Option<Attender>,
+    pub attention: AttentionBlock,
+    pub cross_attention: Option<AttentionBlock>,
     pub expand: Linear,
     pub gate: Option<Linear>,
     pub contract: Linear,
@@ -48,11 +48,11 @@ pub struct Layer {
     pub norm: Residual,
 }
 
-pub struct Attender {
+pub struct AttentionBlock {
     pub query: Linear,
     pub key: Linear,
     pub value: Linear,
-    pub mix: Linear,
+    pub output: Linear,
     pub norm: Residual,
 }
 
@@ -63,17 +63,16 @@ pub enum Residual {
 }
 
 impl Residual {
-    fn enter<E: Inference>(&self, engine: &E, x: &E::Value) -> Result<E::Value> {
+    fn before<E: Inference>(&self, engine: &E, x: &E::Value) -> Result<E::Value> {
         if let Self::RmsBefore(gain, epsilon) = *self { engine.rms_norm(x, gain, epsilon) } else { Ok(x.clone()) }
     }
 
-    fn leave<E: Inference>(&self, engine: &mut E, change: &E::Value, x: &E::Value) -> Result<E::Value> {
+    fn after<E: Inference>(&self, engine: &mut E, change: &E::Value, x: &E::Value) -> Result<E::Value> {
         if let Self::NormAfter(norm) = self { engine.norm(change, Some(x), norm) } else { engine.add(change, x) }
     }
 }
 
-/// Keys, and then values.
-type Memory<V> = [V; 2];
+type KeysAndValues<V> = [V; 2];
 
 /// T5's biases as a relative term of attention: a query of ones, and a table with a bias in each head's first column.
 struct Bias<V> {
@@ -82,8 +81,8 @@ struct Bias<V> {
     index: Vec<u32>,
 }
 
-impl Attender {
-    fn remember<E: Inference>(&self, engine: &mut E, x: &E::Value) -> Result<Memory<E::Value>> {
+impl AttentionBlock {
+    fn keys_and_values<E: Inference>(&self, engine: &mut E, x: &E::Value) -> Result<KeysAndValues<E::Value>> {
         Ok([engine.linear(x, &self.key, Activation::Identity)?, engine.linear(x, &self.value, Activation::Identity)?])
     }
 }
@@ -108,7 +107,8 @@ impl Stack {
         engine.add(&engine.scale(&words, network.input_scale)?, &positions)
     }
 
-    /// `distances` holds each key's place less its query's. An encoder looks `both_ways`.
+    /// `distances` holds each key's position minus its query's. `both_ways` is true in an encoder, whose keys can also
+    /// come after the query.
     fn bias<E: Inference>(
         &self,
         engine: &mut E,
@@ -138,24 +138,24 @@ impl Stack {
         }))
     }
 
-    /// One attention block. `recall` gives the keys and values, from the block's normalised input.
+    /// One attention block. `find_keys_and_values` gives the keys and values, from the block's normalised input.
     fn attend<E: Inference>(
         &self,
         engine: &mut E,
-        (attender, x): (&Attender, &E::Value),
+        (block, x): (&AttentionBlock, &E::Value),
         (queries, keys, bias): (&Packing, &Packing, Option<&Bias<E::Value>>),
-        recall: impl FnOnce(&mut E, &E::Value) -> Result<Memory<E::Value>>,
+        find_keys_and_values: impl FnOnce(&mut E, &E::Value) -> Result<KeysAndValues<E::Value>>,
     ) -> Result<E::Value> {
-        let entered = attender.norm.enter(engine, x)?;
+        let input = block.norm.before(engine, x)?;
         let ([key, value], query) =
-            (&recall(engine, &entered)?, engine.linear(&entered, &attender.query, Activation::Identity)?);
+            (&find_keys_and_values(engine, &input)?, engine.linear(&input, &block.query, Activation::Identity)?);
         let relative: Vec<_> =
             bias.iter().map(|bias| Relative { query: &bias.ones, table: &bias.table, index: &bias.index }).collect();
         let query = &engine.scale(&query, self.query_scale)?;
         let attended =
             engine.attend(&Attention { query, key, value, queries, keys, heads: self.heads, relative: &relative })?;
-        let mixed = engine.linear(&attended, &attender.mix, Activation::Identity)?;
-        attender.norm.leave(engine, &mixed, x)
+        let mixed = engine.linear(&attended, &block.output, Activation::Identity)?;
+        block.norm.after(engine, &mixed, x)
     }
 
     fn finish<E: Inference>(&self, engine: &E, x: E::Value) -> Result<E::Value> {
@@ -165,24 +165,24 @@ impl Stack {
 
 impl Layer {
     fn feed_forward<E: Inference>(&self, engine: &mut E, x: &E::Value) -> Result<E::Value> {
-        let entered = self.norm.enter(engine, x)?;
-        let mut inner = engine.linear(&entered, &self.expand, self.activation)?;
+        let input = self.norm.before(engine, x)?;
+        let mut inner = engine.linear(&input, &self.expand, self.activation)?;
         if let Some(gate) = &self.gate {
-            let gate = engine.linear(&entered, gate, Activation::Identity)?;
+            let gate = engine.linear(&input, gate, Activation::Identity)?;
             inner = engine.multiply(&inner, &gate)?;
         }
         let change = engine.linear(&inner, &self.contract, Activation::Identity)?;
-        self.norm.leave(engine, &change, x)
+        self.norm.after(engine, &change, x)
     }
 }
 
-/// What the decoder knows, layer by layer.
+/// The decoder's cache of keys and values, for each layer.
 pub struct State<V> {
-    /// Of the source sentences that are still being translated. A sentence's hypotheses share it.
-    sources: Vec<Memory<V>>,
+    /// Those of the source sentences that are still being translated. A sentence's hypotheses share them.
+    sources: Vec<KeysAndValues<V>>,
     packing: Packing,
-    /// A row for each hypothesis, with its tokens side by side.
-    written: Vec<Memory<V>>,
+    /// Those of the tokens written so far. Each hypothesis has one row, with its tokens side by side.
+    written: Vec<KeysAndValues<V>>,
     length: usize,
 }
 
@@ -198,22 +198,22 @@ impl Network {
         let bias = stack.bias(engine, packing.rows(), distances, true)?;
         for layer in &stack.layers {
             x = stack.attend(engine, (&layer.attention, &x), (&packing, &packing, bias.as_ref()), |engine, x| {
-                layer.attention.remember(engine, x)
+                layer.attention.keys_and_values(engine, x)
             })?;
             x = layer.feed_forward(engine, &x)?;
         }
         let x = stack.finish(engine, x)?;
         let readers = self.decoder.layers.iter().filter_map(|layer| layer.cross_attention.as_ref());
         Ok(State {
-            sources: readers.map(|reader| reader.remember(engine, &x)).collect::<Result<_>>()?,
+            sources: readers.map(|reader| reader.keys_and_values(engine, &x)).collect::<Result<_>>()?,
             packing,
             written: Vec::new(),
             length: 0,
         })
     }
 
-    /// The logits after each hypothesis. `counts` says how many each sentence has now, which for a finished one is
-    /// none; hypothesis i is row `parents[i]` of the last step, followed by `tokens[i]`.
+    /// The logits after each hypothesis. `counts` says how many hypotheses each sentence has now; a finished sentence
+    /// has none. Hypothesis i is row `parents[i]` of the last step, followed by `tokens[i]`.
     pub fn step<E: Inference>(
         &self,
         engine: &mut E,
@@ -239,8 +239,8 @@ impl Network {
         let mut x = stack.embed(engine, self, tokens, std::iter::repeat_n(place, rows))?;
         let mut before = std::mem::take(&mut state.written).into_iter();
         for (layer, source) in stack.layers.iter().zip(&state.sources) {
-            let recall = |engine: &mut E, x: &E::Value| {
-                let mut memory = layer.attention.remember(engine, x)?;
+            let find_keys_and_values = |engine: &mut E, x: &E::Value| {
+                let mut memory = layer.attention.keys_and_values(engine, x)?;
                 for (part, earlier) in memory.iter_mut().zip(before.next().into_iter().flatten()) {
                     let inherited = engine.gather(&earlier, parents, 1)?;
                     *part = engine.join(&inherited, part)?;
@@ -251,7 +251,12 @@ impl Network {
                     engine.reshape(&memory[1], stack.attention_width)?,
                 ])
             };
-            x = stack.attend(engine, (&layer.attention, &x), (&singles, &histories, bias.as_ref()), recall)?;
+            x = stack.attend(
+                engine,
+                (&layer.attention, &x),
+                (&singles, &histories, bias.as_ref()),
+                find_keys_and_values,
+            )?;
             if let Some(reader) = &layer.cross_attention {
                 x = stack
                     .attend(engine, (reader, &x), (&by_sentence, &state.packing, None), |_, _| Ok(source.clone()))?;

@@ -1,4 +1,4 @@
-//! Holds the translators to `transformers`, on the cases that `tests/reference/translation_values.py` writes.
+//! Checks the translators against `transformers`, on the cases that `tests/reference/translation_values.py` writes.
 
 use std::path::Path;
 

@@ -28,7 +28,7 @@ pub struct Source {
 struct Hypothesis {
     tokens: Vec<u32>,
     log_probability: f32,
-    /// The row of the last step that it grew from.
+    /// The row that its parent had in the step before.
     parent: u32,
 }
 
@@ -42,7 +42,7 @@ impl Sentence {
     /// `options` holds each running hypothesis's row and its likeliest next tokens.
     fn advance(&mut self, options: Vec<(u32, Vec<(u32, f32)>)>, decoding: Decoding, end: u32) {
         let running = std::mem::take(&mut self.running);
-        // Each is a hypothesis, its row, a token, and their log-probability together.
+        // A candidate is a hypothesis, its row, a next token, and the log-probability of the hypothesis with that token.
         let mut candidates: Vec<(&Hypothesis, u32, u32, f32)> = Vec::new();
         for (hypothesis, (row, tokens)) in running.iter().zip(options) {
             let tokens = match decoding {
@@ -82,7 +82,7 @@ fn sample(tokens: &[(u32, f32)], rng: &mut Rng) -> Option<(u32, f32)> {
     drawn.or(tokens.last()).copied()
 }
 
-/// For each source, the tokens of its translations, likeliest first. One that was finished has its end token.
+/// For each source, the tokens of its translations, likeliest first. A translation that was finished has its end token.
 pub fn decode<E: Inference>(
     engine: &mut E,
     network: &Network,

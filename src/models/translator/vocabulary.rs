@@ -18,11 +18,11 @@ const UNKNOWN: &str = "<unk>";
 
 pub struct Vocabulary {
     kind: Kind,
-    /// Cuts a text into pieces, which `source` then numbers.
-    cutter: Tokenizer,
+    /// Cuts a text into pieces. Their ids come from `source`.
+    tokenizer: Tokenizer,
     source: HashMap<String, u32>,
     target: HashMap<u32, String>,
-    /// The source is English, which Moses cuts at apostrophes in a way of its own.
+    /// Whether the source language is English, for which Moses has a special rule about apostrophes.
     english: bool,
 }
 
@@ -54,21 +54,21 @@ impl Vocabulary {
             let error = Error::input(format!("the tokenizer of {} cannot be used: {cause}", repository.name()));
             damaged(error.help("restore the model's own tokenizer files"))
         };
-        let mut cutter: Tokenizer = description.to_string().parse().map_err(|error| unusable(&error))?;
-        cutter.with_padding(None).with_truncation(None).map_err(|error| unusable(&error))?;
-        let source = source.unwrap_or_else(|| cutter.get_vocab(true));
+        let mut tokenizer: Tokenizer = description.to_string().parse().map_err(|error| unusable(&error))?;
+        tokenizer.with_padding(None).with_truncation(None).map_err(|error| unusable(&error))?;
+        let source = source.unwrap_or_else(|| tokenizer.get_vocab(true));
         if let Some(token) = [END, UNKNOWN].iter().find(|token| !source.contains_key(**token)) {
             return Err(unusable(&format_args!("it has no {token}")));
         }
         let target = target.as_ref().unwrap_or(&source).iter().map(|(piece, &id)| (id, piece.clone())).collect();
         let english = repository.read_json::<Value>(&path("config.json")?)?["langs"][0] == "en";
-        Ok(Self { kind, cutter, source, target, english })
+        Ok(Self { kind, tokenizer, source, target, english })
     }
 
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
         let prepared = if self.kind == Kind::Fsmt { moses::tokenize(text, self.english) } else { text.to_owned() };
         let encoding = self
-            .cutter
+            .tokenizer
             .encode(prepared, false)
             .map_err(|error| Error::failure(format!("cannot tokenise {text:?}: {error}")))?;
         let pieces = encoding.get_tokens().iter().map(String::as_str).chain([END]);
@@ -91,7 +91,8 @@ impl Vocabulary {
     }
 }
 
-/// fastBPE's merges as a tokenizer. Its vocabulary is whatever they can make, since only its pieces are used.
+/// Builds a tokenizer from fastBPE's merges. Its ids are never used, so its vocabulary is simply every piece that the
+/// merges can make.
 fn fast_bpe(path: &Path) -> Result<Value> {
     let text = String::from_utf8_lossy(&disk::read(path)?).into_owned();
     let lines = text.lines().filter(|line| !line.starts_with("#version")).map(str::split_whitespace);

@@ -151,7 +151,7 @@ impl Engine for Cuda {
 
     fn begin(&mut self, pass: Pass) -> Result<()> {
         self.tape = matches!(pass, Pass::Train { .. }).then(Vec::new);
-        self.masks = Masks::new(pass);
+        (self.masks, self.frozen) = (Masks::new(pass), false);
         self.indices.clear();
         self.queue().begin_pass()
     }
@@ -190,7 +190,11 @@ impl Engine for Cuda {
 
     fn dropout(&mut self, x: &Value) -> Result<Value> {
         let mask = self.draw_mask()?;
-        if mask.is_none() { Ok(x.clone()) } else { map::map(self, x, Map { mask, ..Map::default() }) }
+        match mask {
+            Some(_) => map::map(self, x, Map { mask, ..Map::default() }),
+            None if self.frozen => Ok(Value { gradient: Gradient::new(false), ..x.clone() }),
+            None => Ok(x.clone()),
+        }
     }
 
     fn attend(&mut self, attention: &Attention<'_, Value>) -> Result<Value> {

@@ -37,7 +37,7 @@ pub struct Slot {
     pub cols: usize,
     /// Its first cell in the flat buffers.
     first: usize,
-    /// Whether it has had a gradient in this step, and in any. One that never has is frozen, and does not decay.
+    /// Whether it has had a gradient in this step, and in any. A step leaves one without a gradient alone.
     has_gradient: bool,
     trained: bool,
     /// Its starting values on the card, if it has a copy there.
@@ -172,11 +172,8 @@ impl Store {
         let mut runs: Vec<(usize, usize, f32, Role)> = Vec::new();
         for &place in &self.order {
             let slot = &mut self.slots[place];
-            if !slot.trained {
+            if !std::mem::take(&mut slot.has_gradient) {
                 continue;
-            }
-            if !std::mem::take(&mut slot.has_gradient) && slot.role != Role::Table {
-                queue.copy(self.gradients.skip(slot.first), None, slot.len());
             }
             let shrink = update.shrink(slot.role) as f32;
             slot.decayed *= shrink;

@@ -1,4 +1,4 @@
-//! Bias and activation in one pass, which also leaves the slopes that the backward pass needs.
+//! Bias and activation in one pass, which also stores the derivatives that the backward pass needs.
 
 use super::cores::{share, whole_rows};
 use super::simd::{exp, polynomial, sigmoid, tanh, vectorised};

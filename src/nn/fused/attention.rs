@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use super::buffer::Buffer;
 use super::cores::{PART, share};
 use super::matmul::matmul;
 use super::norm::apply_mask;
 use super::simd::{add_scaled, dot, exp, sum, vectorised};
+use super::tape::Fused;
+use super::value::Value;
 use super::view::{View, ViewMut};
-use super::{Buffer, Fused, Value};
 use crate::nn::Attention;
 use crate::nn::mask::Mask;
 
@@ -17,9 +19,9 @@ struct Block {
     keys: Range<usize>,
     /// The head's columns.
     cols: Range<usize>,
-    /// Its place among the scores of all blocks.
+    /// Where its scores lie among those of all blocks.
     scores: Range<usize>,
-    /// The place of its sequence in a relative term's index.
+    /// Where its sequence starts in a relative term's index.
     first_pair: usize,
 }
 
@@ -93,7 +95,7 @@ fn for_each_block<T: Send>(
     outputs: impl IntoIterator<Item = T>,
     work: impl Fn(&Block, &mut [f32], T, &mut [f32]) + Sync,
 ) {
-    // A score costs far more than an element of a pass over memory, so a part has fewer of them.
+    // A score takes far more work than copying a float, so a thread takes fewer than `PART` of them at a time.
     let mut parts: Vec<Vec<(&Block, &mut [f32], T)>> = Vec::new();
     for (block, output) in blocks.iter().zip(outputs) {
         let own;
@@ -173,7 +175,7 @@ pub fn attend(engine: &mut Fused, attention: &Attention<'_, Value>) -> Value {
     })
 }
 
-/// Every sequence adds to the same rows of `table`, so a part of this work is a whole head.
+/// Every sequence adds to the same rows of `table`, so threads divide this work by head and not by sequence.
 fn add_relative_gradients(
     query: &Value,
     table: &Value,

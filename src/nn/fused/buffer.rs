@@ -19,7 +19,7 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// Holds whatever its last user left: every element must be written before it is read.
+    /// A buffer that still holds its last user's values. Every element must be written before it is read.
     pub fn stale(len: usize) -> Self {
         if len == 0 {
             return Self::default();
@@ -30,7 +30,8 @@ impl Buffer {
             if pool.get(first_fit).is_some_and(|memory| memory.len() <= 2 * needed) {
                 return pool.remove(first_fit);
             }
-            // Batches vary in size. Replacing a near miss keeps the pool to what the largest batch needs.
+            // Batches vary in size. Dropping a buffer that is slightly too small, in exchange for the new one, keeps
+            // the pool no larger than the largest batch needs.
             if first_fit > 0 && pool[first_fit - 1].len() > needed / 2 {
                 pool.remove(first_fit - 1);
             }

@@ -15,63 +15,67 @@ use std::time::{Duration, Instant};
 
 use crate::system::threads::{cores, locked};
 
-/// The floats in one part of a pass over memory. Handing over fewer would cost about as much as it saves.
+/// How many floats a thread takes at a time. Handing it fewer would cost about as much time as it saves.
 pub const PART: usize = 1 << 15;
 
-/// How long a thread stays awake while it waits. Operations follow each other faster than a sleeping thread wakes.
-const PATIENCE: Duration = Duration::from_millis(1);
+/// A product of fewer multiply-adds than this stays on one thread.
+pub const WORTH_SHARING: usize = 1 << 22;
 
-/// A helper that has lost its core for this long takes the core to be busy with other work, and leaves it for [`REST`].
-const CROWDED: Duration = Duration::from_micros(500);
-const REST: Duration = Duration::from_millis(20);
+/// How long a thread stays awake while it waits. Operations follow each other faster than a sleeping thread wakes.
+const SPIN_TIME: Duration = Duration::from_millis(1);
+
+/// If a helper yields its core and does not get it back within this time, another program is using that core. The helper
+/// then sleeps for [`BACK_OFF`].
+const BUSY_AFTER: Duration = Duration::from_micros(500);
+const BACK_OFF: Duration = Duration::from_millis(20);
 
 static PROCESS: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(cores()));
 
 thread_local! {
-    /// Empty on a helper, and while a thread does a part, so that a part is never shared again.
-    static SEAT: Cell<rc::Weak<Seat>> = const { Cell::new(rc::Weak::new()) };
+    /// This thread's claim. It is empty on a helper and while a thread works on a part, so no part is shared again.
+    static CLAIM: Cell<rc::Weak<CoreClaim>> = const { Cell::new(rc::Weak::new()) };
 }
 
-/// A thread's claim to one core of a pool. All the engines of a thread hold the same seat.
-pub struct Seat(Arc<Pool>);
+/// A thread's claim to one core of a pool. All the engines of a thread hold the same claim.
+pub struct CoreClaim(Arc<Pool>);
 
-impl Seat {
+impl CoreClaim {
     pub fn take() -> Rc<Self> {
         Self::current().unwrap_or_else(|| Self::in_pool(Arc::clone(&PROCESS)))
     }
 
     fn in_pool(pool: Arc<Pool>) -> Rc<Self> {
-        pool.seated.fetch_add(1, Ordering::Relaxed);
-        let seat = Rc::new(Self(pool));
-        SEAT.set(Rc::downgrade(&seat));
-        seat
+        pool.claimed.fetch_add(1, Ordering::Relaxed);
+        let claim = Rc::new(Self(pool));
+        CLAIM.set(Rc::downgrade(&claim));
+        claim
     }
 
     fn current() -> Option<Rc<Self>> {
-        let seat = SEAT.take();
-        SEAT.set(seat.clone());
-        seat.upgrade()
+        let claim = CLAIM.take();
+        CLAIM.set(claim.clone());
+        claim.upgrade()
     }
 }
 
-impl Drop for Seat {
+impl Drop for CoreClaim {
     fn drop(&mut self) {
-        self.0.seated.fetch_sub(1, Ordering::Relaxed);
+        self.0.claimed.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
 /// Runs `work` with `count` cores for this thread's operations, whatever other threads are doing.
 pub fn on_cores<T>(count: usize, work: impl FnOnce() -> T) -> T {
-    let before = SEAT.take();
-    let _seat = Seat::in_pool(Pool::new(count));
+    let before = CLAIM.take();
+    let _claim = CoreClaim::in_pool(Pool::new(count));
     let outcome = work();
-    SEAT.set(before);
+    CLAIM.set(before);
     outcome
 }
 
 /// How many threads an operation of this thread can count on now, with this one.
 pub fn threads() -> usize {
-    Seat::current().map_or(1, |seat| 1 + seat.0.idle() / seat.0.seated.load(Ordering::Relaxed))
+    CoreClaim::current().map_or(1, |claim| 1 + claim.0.idle() / claim.0.claimed.load(Ordering::Relaxed))
 }
 
 /// Does `work` on each of `parts`, in any order, with the help of any idle cores.
@@ -82,7 +86,7 @@ pub fn share<P>(parts: impl ExactSizeIterator<Item = P> + Send, work: impl Fn(P)
     run(count, &|| std::iter::from_fn(next).for_each(&work));
 }
 
-/// The floats in one part of a pass over rows of `cols`.
+/// [`PART`], rounded up to whole rows of `cols` floats.
 pub fn whole_rows(cols: usize) -> usize {
     PART.next_multiple_of(cols)
 }
@@ -94,32 +98,32 @@ pub fn strip_width(len: usize, cols: usize) -> usize {
 
 /// Calls `drain` on this thread, and on up to one helper for each further part. A call returns when no part is left.
 fn run(parts: usize, drain: &(dyn Fn() + Sync)) {
-    let Some(seat) = Seat::current().filter(|seat| parts > 1 && seat.0.idle() > 0) else { return drain() };
+    let Some(claim) = CoreClaim::current().filter(|claim| parts > 1 && claim.0.idle() > 0) else { return drain() };
     // SAFETY: only the lifetime changes. A helper calls `drain` only while it is counted in `helping`, and joins only
     // while the job is posted. This function withdraws the job and waits for that count to be zero before it returns
     // or unwinds.
     let lasting = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(drain) };
     let job = Arc::new(Job { drain: lasting, owner: thread::current(), helping: 0.into(), panic: Mutex::new(None) });
-    let own_seat = SEAT.take();
+    let own_claim = CLAIM.take();
     job.attempt(|| {
-        seat.0.post(&job, parts - 1);
+        claim.0.post(&job, parts - 1);
         drain();
     });
-    seat.0.withdraw(&job);
-    while !soon(|| job.helping.load(Ordering::Acquire) == 0, thread::yield_now) {
+    claim.0.withdraw(&job);
+    while !spin_until(|| job.helping.load(Ordering::Acquire) == 0, thread::yield_now) {
         thread::park();
     }
-    SEAT.set(own_seat);
+    CLAIM.set(own_claim);
     if let Some(panic) = locked(&job.panic).take() {
         resume_unwind(panic);
     }
 }
 
-/// Whether `condition` comes true within [`PATIENCE`], with a `pause` between looks.
-fn soon(condition: impl Fn() -> bool, pause: fn()) -> bool {
+/// Whether `condition` comes true within [`SPIN_TIME`], with a `pause` between looks.
+fn spin_until(condition: impl Fn() -> bool, pause: fn()) -> bool {
     let started = Instant::now();
     while !condition() {
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > SPIN_TIME {
             return false;
         }
         pause();
@@ -129,11 +133,11 @@ fn soon(condition: impl Fn() -> bool, pause: fn()) -> bool {
 
 /// Offers a helper's core to other threads. The pool cannot count those of other programs, and a helper that competed
 /// with them would keep the owner of its part waiting.
-fn give_way() {
+fn yield_core() {
     let offered = Instant::now();
     thread::yield_now();
-    if offered.elapsed() > CROWDED {
-        thread::sleep(REST);
+    if offered.elapsed() > BUSY_AFTER {
+        thread::sleep(BACK_OFF);
     }
 }
 
@@ -157,7 +161,7 @@ impl Job {
 #[derive(Default)]
 struct Pool {
     cores: usize,
-    seated: AtomicUsize,
+    claimed: AtomicUsize,
     jobs: Mutex<Vec<Arc<Job>>>,
     /// The length of `jobs`, for waiting helpers to watch without the lock.
     posted: AtomicUsize,
@@ -173,13 +177,13 @@ impl Pool {
     }
 
     fn idle(&self) -> usize {
-        self.cores.saturating_sub(self.seated.load(Ordering::Relaxed))
+        self.cores.saturating_sub(self.claimed.load(Ordering::Relaxed))
     }
 
-    /// Offers `job`, which has work for `wanted` helpers. The other engines are taken to want as many.
+    /// Offers `job`, which has work for `wanted` helpers. Each other engine is assumed to want as many.
     fn post(self: &Arc<Self>, job: &Arc<Job>, wanted: usize) {
         self.edit_jobs(|jobs| jobs.push(Arc::clone(job)));
-        let wanted = self.idle().min(wanted * self.seated.load(Ordering::Relaxed));
+        let wanted = self.idle().min(wanted * self.claimed.load(Ordering::Relaxed));
         let mut helpers = locked(&self.helpers);
         while helpers.len() < wanted {
             let (pool, rank) = (Arc::downgrade(self), helpers.len());
@@ -208,16 +212,16 @@ impl Pool {
         Some(Arc::clone(job))
     }
 
-    /// The life of a helper. It works only while more than `rank` cores are idle, and ends with its pool.
+    /// A helper thread's main loop. It works only while more than `rank` cores are idle, and ends with its pool.
     fn serve(pool: &Weak<Self>, rank: usize) {
         while let Some(pool) = pool.upgrade() {
-            while soon(|| pool.posted.load(Ordering::Relaxed) > 0, give_way) && rank < pool.idle() {
+            while spin_until(|| pool.posted.load(Ordering::Relaxed) > 0, yield_core) && rank < pool.idle() {
                 let Some(job) = pool.join() else { continue };
                 job.attempt(job.drain);
                 pool.withdraw(&job);
                 job.helping.fetch_sub(1, Ordering::Release);
                 job.owner.unpark();
-                give_way();
+                yield_core();
             }
             drop(pool);
             thread::park();
@@ -254,13 +258,13 @@ mod tests {
     #[test]
     fn a_core_is_lent_only_while_no_engine_needs_it() {
         on_cores(2, || {
-            let pool = Arc::clone(&Seat::take().0);
-            let (_first_engine, _second_engine) = (Seat::take(), Seat::take());
+            let pool = Arc::clone(&CoreClaim::take().0);
+            let (_first_engine, _second_engine) = (CoreClaim::take(), CoreClaim::take());
             assert_eq!(threads(), 2);
             let (turn, owner) = (Barrier::new(2), thread::current().id());
             let while_occupied = thread::scope(|scope| {
                 scope.spawn(|| {
-                    let _seat = Seat::in_pool(pool);
+                    let _claim = CoreClaim::in_pool(pool);
                     turn.wait();
                     turn.wait();
                 });

@@ -1,7 +1,9 @@
 //! The operations that have no backward pass.
 
+use super::buffer::Buffer;
 use super::simd::{dot, exp, sum_pairs, vectorised};
-use super::{Buffer, Fused, Value};
+use super::tape::Fused;
+use super::value::Value;
 use crate::nn::{Inference, Param};
 use crate::system::error::Result;
 

@@ -3,13 +3,16 @@
 use std::rc::Rc;
 
 use super::activation::activate;
+use super::buffer::Buffer;
 use super::cores::{PART, share, strip_width};
 use super::simd::{add_to, vectorised};
+use super::store::Store;
+use super::tape::Fused;
+use super::value::Value;
 use super::view::{View, ViewMut};
-use super::{Buffer, Fused, Store, Value};
 use crate::nn::{Activation, Linear, Param};
 
-/// The layer's weight as inputs by outputs.
+/// The layer's weight, with a row for each input.
 fn weight_of(store: &Store, layer: Linear) -> View<'_> {
     let stored = store[layer.weight].matrix();
     if layer.inputs_first { stored } else { stored.transposed() }
@@ -22,11 +25,11 @@ pub fn linear(engine: &mut Fused, x: &Value, layer: Linear, activation: Activati
     let product = engine.product;
     product(ViewMut::new(&mut y, outputs), false, View::new(&x.data, x.cols), weight);
 
-    let curved = activation != Activation::Identity;
-    let mut slopes = Buffer::stale(if curved && engine.training() { y.len() } else { 0 });
+    let has_activation = activation != Activation::Identity;
+    let mut slopes = Buffer::stale(if has_activation && engine.training() { y.len() } else { 0 });
     match layer.bias {
         Some(bias) => activate(activation, &mut y, engine.store[bias].values(), &mut slopes),
-        None if curved => activate(activation, &mut y, &Buffer::zeros(outputs), &mut slopes),
+        None if has_activation => activate(activation, &mut y, &Buffer::zeros(outputs), &mut slopes),
         None => {}
     }
 

@@ -1,9 +1,11 @@
 //! The recurrence of an LSTM, with every sequence of the batch taking each step together.
 
+use super::buffer::Buffer;
 use super::matmul::matmul;
 use super::simd::{add_to, sigmoid, tanh, vectorised};
+use super::tape::Fused;
+use super::value::Value;
 use super::view::{View, ViewMut};
-use super::{Buffer, Fused, Value};
 use crate::nn::{Packing, Param};
 
 /// For each step, the sequences still running and the row that each reads.

@@ -2,16 +2,13 @@
 
 use std::ops::Range;
 
-use super::cores::{share, threads};
-use super::view::{View, ViewMut};
+use super::cores::{WORTH_SHARING, share, threads};
+use super::view::{View, ViewMut, check_sizes};
 #[cfg(target_arch = "x86_64")]
 use super::{packed, wide};
 
-/// Writes `a b` to the first argument, or with the second adds it. `a` and `b` are the last two.
+/// A matrix product, called as `product(out, add, a, b)`. It writes `a b` to `out`, or adds it to `out` if `add` is true.
 pub type Product = fn(ViewMut<'_>, bool, View<'_>, View<'_>);
-
-/// A product of fewer multiply-adds than this stays on one thread.
-pub const WORTH_SHARING: usize = 1 << 22;
 
 /// Whether this processor can multiply in bf16, which takes AVX-512 BF16.
 pub fn has_bf16() -> bool {
@@ -24,18 +21,19 @@ pub fn has_bf16() -> bool {
 /// The [`Product`] in f32.
 pub fn matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
     #[cfg(target_arch = "x86_64")]
-    if wide::suits(a, b) {
+    if wide::is_fastest(a, b) {
         return wide::matmul::<false>(out, add, a, b);
-    } else if a.rows.min(a.cols).min(b.cols) >= 256 && packed::suits() {
+    } else if a.rows.min(a.cols).min(b.cols) >= 256 && packed::is_fastest() {
         return in_parts(packed::matmul, out, add, a, b);
     }
     in_parts(portable, out, add, a, b);
 }
 
-/// As [`matmul`]. With AVX2, a row of the result has the same bits whatever other rows `a` has.
+/// The [`Product`] in f32, such that each row of the result has the same bits whatever other rows `a` has. That holds
+/// only with AVX2.
 pub fn steady_matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
     #[cfg(target_arch = "x86_64")]
-    if packed::runs() {
+    if packed::is_supported() {
         return in_parts(packed::matmul, out, add, a, b);
     }
     in_parts(portable, out, add, a, b);
@@ -50,14 +48,11 @@ pub fn bf16_matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
     matmul(out, add, a, b);
 }
 
-pub fn check_sizes(out: &ViewMut<'_>, a: View<'_>, b: View<'_>) {
-    assert!(a.fits() && b.fits() && a.cols == b.rows && (out.rows(), out.cols()) == (a.rows, b.cols));
-}
-
-/// Gives each thread a block of the result for `kernel`, which knows nothing of threads.
+/// Cuts the result into a block for each thread, and has the single-threaded `kernel` compute each block.
 ///
-/// The `gemm` crate orders a sum by its length alone, unless the result is at most 64 by 64, has at most 256 cells, or
-/// is one row or column. So no side is cut shorter than 128, and a result with a side under 3 is not cut.
+/// Cutting must not change the order of any sum. In the `gemm` crate that order depends only on the sum's length, unless
+/// the result is at most 64 by 64, has at most 256 cells, or is one row or column. So no side is cut shorter than 128,
+/// and a result with a side under 3 is not cut.
 fn in_parts(kernel: Product, mut out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
     const SHORTEST: usize = 128;
     check_sizes(&out, a, b);
@@ -115,7 +110,8 @@ mod tests {
     use crate::nn::fused::cores::on_cores;
     use crate::stats::random::Stream;
 
-    /// Rows by length of sum by columns. They lie on both sides of each size at which some kernel changes its ways.
+    /// Each is the rows, the length of the sums, and the columns. They lie on both sides of every size at which a kernel
+    /// changes its method.
     #[rustfmt::skip]
     const SHAPES: [[usize; 3]; 14] = [
         [301, 769, 530], [1030, 513, 129], [257, 1301, 257], [65, 1025, 64], [64, 1025, 64], [33, 600, 700],
@@ -156,7 +152,7 @@ mod tests {
     #[test]
     #[cfg(target_arch = "x86_64")]
     fn with_avx_512_a_product_has_the_bits_of_the_gemm_crate() {
-        if wide::runs() {
+        if wide::is_supported() {
             for_each_product(|bits, case| assert!(bits(matmul) == bits(portable), "{case}"));
         }
     }
@@ -217,6 +213,6 @@ mod tests {
             );
             out[..260].to_vec()
         };
-        assert!(!packed::runs() || [1, 2, 7, 64].iter().all(|&rows| first_row(rows) == first_row(300)));
+        assert!(!packed::is_supported() || [1, 2, 7, 64].iter().all(|&rows| first_row(rows) == first_row(300)));
     }
 }

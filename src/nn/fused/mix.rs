@@ -1,8 +1,10 @@
 //! Several outputs, weighted for each sequence by a gate.
 
+use super::buffer::Buffer;
 use super::loss::softmax;
 use super::simd::{add_scaled, dot};
-use super::{Buffer, Fused, Value};
+use super::tape::Fused;
+use super::value::Value;
 use crate::nn::Packing;
 
 pub fn mix(engine: &mut Fused, gate: &Value, parts: &[Value], packing: &Packing) -> Value {

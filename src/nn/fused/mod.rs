@@ -2,7 +2,7 @@
 //!
 //! candle's automatic differentiation allocates and adds for every edge, and makes an embedding's gradient dense.
 //! Here an operation keeps only what its gradient needs, buffers are reused, and the optimiser works in place.
-//! Trials run side by side, an engine to a core, and borrow the cores that are left. No score depends on how many.
+//! Trials run side by side, each on one core, and they borrow any idle cores. No score depends on the number of cores.
 
 mod activation;
 mod attention;
@@ -22,6 +22,7 @@ mod panels;
 mod rows;
 mod simd;
 mod store;
+mod tape;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -29,98 +30,21 @@ mod view;
 #[cfg(target_arch = "x86_64")]
 mod wide;
 
-use std::rc::Rc;
-
 use super::mask::Masks;
-use super::{
-    Activation, Attention, Engine, Linear, Norm, Packing, Param, Parameters, Pass, Precision, Snapshot, Targets, Update,
-};
-use crate::stats::random::Stream;
+use super::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Pass, Snapshot, Targets, Update};
 use crate::system::error::Result;
 use buffer::Buffer;
-use cores::Seat;
 pub use inference::likeliest;
 pub use loss::softmax;
-use matmul::{Product, bf16_matmul, matmul, steady_matmul};
-use store::Store;
-use value::{Gradient, Value};
-
-type Backward = Box<dyn FnOnce(&mut Store)>;
-
-pub struct Fused {
-    store: Store,
-    /// The backward passes of the operations so far; `None` when evaluating.
-    tape: Option<Vec<Backward>>,
-    frozen: bool,
-    /// What linear layers multiply with.
-    product: Product,
-    masks: Masks,
-    loss: f64,
-    /// While it is held, this thread's core is not lent to other engines.
-    _seat: Rc<Seat>,
-}
-
-impl Fused {
-    /// `stream` decides the parameters that start at random.
-    pub fn new(parameters: &Parameters, stream: &Stream) -> Self {
-        let store = Store::new(parameters, stream);
-        Self {
-            store,
-            tape: None,
-            frozen: false,
-            product: matmul,
-            masks: Masks::default(),
-            loss: 0.0,
-            _seat: Seat::take(),
-        }
-    }
-
-    /// This engine, with each sequence rounded alike in any batch, at some cost in speed. That needs AVX2.
-    pub fn steady(self) -> Self {
-        Self { product: steady_matmul, ..self }
-    }
-
-    /// This engine, with its linear layers' products in bf16 if `precision` says so and [`Self::has_bf16`]. Their sums,
-    /// every other operation, and the weights, gradients and moments stay in f32.
-    pub fn with_precision(self, precision: Precision) -> Self {
-        if precision == Precision::Bf16 && Self::has_bf16() { Self { product: bf16_matmul, ..self } } else { self }
-    }
-
-    /// Whether this processor can multiply in bf16, which takes AVX-512 BF16.
-    pub fn has_bf16() -> bool {
-        matmul::has_bf16()
-    }
-
-    /// Runs `work` with `count` cores for this thread's engines, in place of their share of the idle ones.
-    pub fn on_cores<T>(count: usize, work: impl FnOnce() -> T) -> T {
-        cores::on_cores(count, work)
-    }
-
-    fn training(&self) -> bool {
-        self.tape.is_some() && !self.frozen
-    }
-
-    /// Makes `data` an operation's result. When training, `backward` is later given that result's gradient.
-    fn record(&mut self, data: Buffer, cols: usize, backward: impl FnOnce(Buffer, &mut Store) + 'static) -> Value {
-        let value = Value::new(data, cols, self.training());
-        if let Some(tape) = self.tape.as_mut().filter(|_| !self.frozen) {
-            let gradient: Gradient = value.gradient.clone();
-            tape.push(Box::new(move |store| {
-                if let Some(gradient) = gradient.take() {
-                    backward(gradient, store);
-                }
-            }));
-        }
-        value
-    }
-}
+pub use tape::Fused;
+use value::Value;
 
 impl Engine for Fused {
     type Value = Value;
 
     fn begin(&mut self, pass: Pass) -> Result<()> {
         self.tape = matches!(pass, Pass::Train { .. }).then(Vec::new);
-        self.masks = Masks::new(pass);
+        (self.masks, self.frozen) = (Masks::new(pass), false);
         Ok(())
     }
 
@@ -226,13 +150,5 @@ impl Engine for Fused {
     #[cfg(test)]
     fn gradient(&self, param: Param) -> Result<Vec<f32>> {
         Ok(self.store[param].dense_gradient())
-    }
-}
-
-#[cfg(test)]
-impl Fused {
-    /// How many backward passes are waiting.
-    pub fn recorded(&self) -> usize {
-        self.tape.as_ref().map_or(0, Vec::len)
     }
 }

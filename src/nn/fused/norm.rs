@@ -1,12 +1,14 @@
 //! Dropout, alone and fused with the residual and LayerNorm.
 
+use super::buffer::Buffer;
 use super::cores::{self, PART, strip_width, whole_rows};
 use super::simd::{add_to, dot, sum, sum_pairs, vectorised};
-use super::{Buffer, Fused, Value};
+use super::tape::Fused;
+use super::value::Value;
 use crate::nn::Norm;
 use crate::nn::mask::Mask;
 
-/// Writes `x` under `mask` to `out`. `first` is the place of `x[0]` in the mask.
+/// Applies the dropout `mask` to `x`, and writes the result to `out`. `first` is the index of `x[0]` in the mask.
 #[inline(always)]
 pub fn apply_mask(out: &mut [f32], x: &[f32], mask: Mask, first: usize) {
     for (index, (out, x)) in out.iter_mut().zip(x).enumerate() {
@@ -23,7 +25,9 @@ fn masked(x: &[f32], mask: Mask) -> Buffer {
 }
 
 pub fn dropout(engine: &mut Fused, x: &Value) -> Value {
-    let Some(mask) = engine.masks.draw() else { return x.clone() };
+    let Some(mask) = engine.masks.draw() else {
+        return if engine.frozen { x.detached() } else { x.clone() };
+    };
     let input_gradient = x.gradient.clone();
     engine.record(masked(&x.data, mask), x.cols, move |dy, _| input_gradient.add(masked(&dy, mask)))
 }

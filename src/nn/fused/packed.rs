@@ -7,8 +7,7 @@
 use std::arch::x86_64::*;
 
 use super::buffer::Buffer;
-use super::matmul::check_sizes;
-use super::view::{View, ViewMut};
+use super::view::{View, ViewMut, check_sizes};
 
 /// The tile of the result that stays in registers.
 const ROWS: usize = 6;
@@ -17,21 +16,21 @@ const COLS: usize = 16;
 const DEPTH: usize = 384;
 const BLOCK: usize = 64 << 10;
 
-/// Whether this processor has its instructions.
-pub fn runs() -> bool {
+/// Whether this processor has the instructions that this kernel uses.
+pub fn is_supported() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
 }
 
 /// Whether this is the fastest kernel for this processor.
-pub fn suits() -> bool {
-    runs() && !is_x86_feature_detected!("avx512f")
+pub fn is_fastest() -> bool {
+    is_supported() && !is_x86_feature_detected!("avx512f")
 }
 
 /// A [`super::matmul::Product`]. The order of each sum depends only on its length.
 pub fn matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
     check_sizes(&out, a, b);
-    assert!(runs());
-    // SAFETY: `runs` has found the instructions that the kernel uses.
+    assert!(is_supported());
+    // SAFETY: `is_supported` has found the instructions that the kernel uses.
     unsafe { blocked(out, add, a, b) }
 }
 

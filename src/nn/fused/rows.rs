@@ -1,7 +1,9 @@
 //! Operations that move rows about: lookups, gathers, joins and pooling.
 
+use super::buffer::Buffer;
 use super::simd::{add_scaled, add_to, vectorised};
-use super::{Buffer, Fused, Value};
+use super::tape::Fused;
+use super::value::Value;
 use crate::nn::{NO_ROW, Packing, Param};
 
 pub fn embed(engine: &mut Fused, lookups: &[(Param, &[u32])]) -> Value {

@@ -13,8 +13,8 @@ macro_rules! vectorised {
 }
 pub(super) use vectorised;
 
-/// The bound makes the closure one that is called once. Any other kind is called through a shim that is not inlined,
-/// and so is compiled without the vector instructions.
+/// The closure must be `FnOnce`. Any other kind is called through a shim that is not inlined, and would then be compiled
+/// without the vector instructions.
 #[inline(always)]
 pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(body)
@@ -39,7 +39,7 @@ pub fn sum_pairs(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
     total
 }
 
-/// Not inlined: seeing this sum makes the compiler split the loop that feeds it into vectors of two.
+/// This is never inlined, because a compiler that sees this sum vectorises the loop before it with only two lanes.
 #[inline(never)]
 fn fold_lanes(partial: [f32; LANES]) -> f32 {
     let quarter: [f32; 4] = std::array::from_fn(|i| (partial[i] + partial[i + 8]) + (partial[i + 4] + partial[i + 12]));

@@ -24,14 +24,16 @@ pub struct Slot {
     cols: usize,
     /// The starting values, shared with other trials.
     start: Arc<Vec<f32>>,
-    /// This trial's values: empty until the first gradient, and for a table only the rows in `places`.
+    /// This trial's values, which are empty until the first gradient. For a table they are only the rows in `places`.
     own: Vec<f32>,
     gradient: Vec<f32>,
     moments: [Vec<f32>; 2],
     /// For each row of a table, its place in `own`, or `NO_ROW`.
     places: Vec<u32>,
-    /// What weight decay has so far made of the rows still in `start`.
+    /// The factor by which weight decay has so far shrunk the rows that are still read from `start`.
     decayed: f32,
+    /// Whether it has had a gradient since the last step.
+    has_gradient: bool,
 }
 
 impl Store {
@@ -45,15 +47,16 @@ impl Store {
             moments: [Vec::new(), Vec::new()],
             places: if spec.role == Role::Table { vec![NO_ROW; spec.shape[0]] } else { Vec::new() },
             decayed: 1.0,
+            has_gradient: false,
         });
         Self(slots.collect())
     }
 
     pub fn step(&mut self, update: &Update) {
         let scale = update.clip.map_or(1.0, |limit| (limit / (self.gradient_norm() + CLIP_EPSILON)).min(1.0));
-        // What has never had a gradient is frozen, and weight decay leaves it alone too.
-        for slot in self.0.iter_mut().filter(|slot| !slot.own.is_empty()) {
+        for slot in self.0.iter_mut().filter(|slot| slot.has_gradient) {
             slot.step(update, scale as f32);
+            slot.has_gradient = false;
         }
     }
 
@@ -115,6 +118,7 @@ impl Slot {
 
     /// The gradient of a parameter that is not a table.
     pub fn gradient(&mut self) -> &mut [f32] {
+        self.has_gradient = true;
         if self.own.is_empty() {
             (self.own, self.gradient) = (zeros(self.start.len()), zeros(self.start.len()));
             share(self.own.chunks_mut(PART).zip(self.start.chunks(PART)), |(own, start)| own.copy_from_slice(start));
@@ -132,6 +136,7 @@ impl Slot {
     }
 
     pub fn row_gradient(&mut self, row: u32) -> &mut [f32] {
+        self.has_gradient = true;
         let place = &mut self.places[row as usize];
         if *place == NO_ROW {
             *place = (self.own.len() / self.cols) as u32;
@@ -175,7 +180,7 @@ impl Slot {
         let parts = self.own.chunks_mut(PART).zip(self.gradient.chunks_mut(PART)).zip(first.zip(second));
         share(parts, |((values, gradient), (first, second))| {
             let cells = values.iter_mut().zip(gradient).zip(first.iter_mut().zip(second));
-            // Copies, which the compiler knows that the loop does not overwrite.
+            // These local copies let the compiler see that the loop does not overwrite them.
             let [gradient_scale, shrink, step_size, correction] = [gradient_scale, shrink, step_size, correction];
             vectorised!(for ((value, gradient), (first, second)) in cells {
                 let g = std::mem::take(gradient) * gradient_scale;

@@ -1,4 +1,4 @@
-//! A matrix in a forward pass, and the place where its gradient gathers.
+//! A matrix in a forward pass, and the sum of its gradient's parts.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -7,7 +7,7 @@ use super::buffer::Buffer;
 use super::cores::{PART, share};
 use super::simd::{add_to, vectorised};
 
-/// The data and the gradient are counted apart, so that the tape keeps alive only the data that it will read.
+/// The data and the gradient have separate reference counts, so that the tape keeps alive only the data that it will read.
 #[derive(Clone)]
 pub struct Value {
     pub(super) data: Rc<Buffer>,
@@ -16,10 +16,15 @@ pub struct Value {
 }
 
 impl Value {
-    /// Unless `trained`, nothing will read the gradient.
+    /// `trained` says whether a backward pass will read the gradient.
     pub(super) fn new(data: Buffer, cols: usize, trained: bool) -> Self {
         let gradient = Gradient { sum: Rc::default(), len: data.len(), wanted: trained };
         Self { data: Rc::new(data), cols, gradient }
+    }
+
+    /// The same numbers as a constant.
+    pub(super) fn detached(&self) -> Self {
+        Self { gradient: Gradient { sum: Rc::default(), wanted: false, ..self.gradient }, ..self.clone() }
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -58,7 +63,8 @@ impl Gradient {
         self.sum.set(Some(sum));
     }
 
-    /// Lets `write` add to the sum, or, when it is told that there is none yet, overwrite every element.
+    /// Calls `write` with the sum, and with whether it has any part yet. If it has, `write` must add to it. If not, `write`
+    /// must overwrite every element.
     pub fn write_with(&self, write: impl FnOnce(&mut [f32], bool)) {
         if !self.wanted {
             return;

@@ -93,3 +93,8 @@ impl<'a> ViewMut<'a> {
         taken
     }
 }
+
+/// Panics unless `a` and `b` lie inside their slices, and their product has the shape of `out`.
+pub fn check_sizes(out: &ViewMut<'_>, a: View<'_>, b: View<'_>) {
+    assert!(a.fits() && b.fits() && a.cols == b.rows && (out.rows(), out.cols()) == (a.rows, b.cols));
+}

@@ -10,10 +10,9 @@ use std::arch::x86_64::*;
 use std::ops::Range;
 
 use super::buffer::Buffer;
-use super::cores::{share, threads};
-use super::matmul::{WORTH_SHARING, check_sizes};
+use super::cores::{WORTH_SHARING, share, threads};
 use super::panels::{LANES, Line, first_lanes, pack, steps};
-use super::view::{View, ViewMut};
+use super::view::{View, ViewMut, check_sizes};
 
 /// The tile of the result that stays in registers: half a panel of the left-hand matrix by three of the right-hand one.
 const ROWS: usize = 8;
@@ -26,25 +25,25 @@ const BAND: usize = 128;
 /// The columns of the right-hand matrix that a thread copies at a time.
 const STRIP: usize = 4 * COLS;
 
-/// Whether this processor has its instructions for f32.
-pub fn runs() -> bool {
+/// Whether this processor has the instructions that this kernel uses in f32.
+pub fn is_supported() -> bool {
     is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw")
 }
 
 pub fn has_bf16() -> bool {
-    runs() && is_x86_feature_detected!("avx512bf16")
+    is_supported() && is_x86_feature_detected!("avx512bf16")
 }
 
 /// Whether this is the kernel for `a b` in f32. The `gemm` crate is faster for small products, and orders their sums
 /// in other ways.
-pub fn suits(a: View<'_>, b: View<'_>) -> bool {
-    a.rows.min(a.cols).min(b.cols) >= 32 && a.rows.max(b.cols) > 64 && runs()
+pub fn is_fastest(a: View<'_>, b: View<'_>) -> bool {
+    a.rows.min(a.cols).min(b.cols) >= 32 && a.rows.max(b.cols) > 64 && is_supported()
 }
 
 /// A [`super::matmul::Product`]. The order of each sum depends only on its length.
 pub fn matmul<const BF16: bool>(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
     check_sizes(&out, a, b);
-    assert!(if BF16 { has_bf16() } else { runs() });
+    assert!(if BF16 { has_bf16() } else { is_supported() });
     let threads = if a.rows * a.cols * b.cols < WORTH_SHARING { 1 } else { threads() };
     let depth = a.cols.div_ceil(steps::<BF16>(a.cols).div_ceil(DEPTH)).next_multiple_of(1 + usize::from(BF16));
     let runs: Vec<Range<usize>> = (0..a.cols).step_by(depth).map(|first| first..a.cols.min(first + depth)).collect();
@@ -91,8 +90,8 @@ struct Block<'a> {
     out: ViewMut<'a>,
 }
 
-/// Blocks shrink towards the end, so that the threads finish together. A band stays tall enough to repay reading the
-/// right-hand matrix, and is then cut across instead.
+/// Cuts the result into blocks that get smaller towards the end, so that the threads finish together. Each band of rows
+/// reads the whole right-hand matrix, so bands have a least height, and smaller blocks are made by cutting columns.
 fn blocks(mut out: ViewMut<'_>, threads: usize) -> Vec<Block<'_>> {
     let (mut blocks, all_rows, cols) = (Vec::new(), out.rows(), out.cols());
     while out.rows() > 0 {

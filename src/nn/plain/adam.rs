@@ -1,4 +1,4 @@
-//! The optimiser on tensors. Clipping stays on the device, so a step never waits for it.
+//! The optimiser on tensors. Gradients are clipped on the device, so that a step never has to wait for a GPU.
 
 use candle_core::backprop::GradStore;
 use candle_core::{Device, Tensor, Var};
@@ -34,7 +34,8 @@ impl Slot {
 }
 
 pub fn step(slots: &mut [Slot], update: &Update) -> Result<()> {
-    let scale = update.clip.map(|limit| clip_scale(slots, limit)).transpose()?;
+    let clip = update.clip.filter(|_| slots.iter().any(|slot| slot.gradient.is_some()));
+    let scale = clip.map(|limit| clip_scale(slots, limit)).transpose()?;
     for slot in slots {
         let Some(mut gradient) = slot.gradient.take() else { continue };
         if let Some(scale) = &scale {
@@ -53,7 +54,7 @@ pub fn step(slots: &mut [Slot], update: &Update) -> Result<()> {
 
 fn clip_scale(slots: &[Slot], limit: f64) -> Result<Tensor> {
     let gradients = slots.iter().filter_map(|slot| slot.gradient.as_ref());
-    // Row by row first: one long f32 sum would lose the small terms.
+    // Each row is summed first, because one long sum in f32 would lose the small terms.
     let squares = gradients.map(|gradient| gradient.sqr()?.sum(1)?.sum(0)).collect::<candle_core::Result<Vec<_>>>()?;
     let norm = Tensor::stack(&squares, 0)?.sum_all()?.sqrt()?;
     Ok(((norm + CLIP_EPSILON)?.recip()? * limit)?.minimum(1.0)?)

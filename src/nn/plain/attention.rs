@@ -1,29 +1,29 @@
-//! Attention as batched products. It is the one place where a batch is padded, and only for its own length.
+//! Attention as batched products, for which each sequence is padded to the length of the longest in its batch.
 
 use std::ops::Range;
 
 use candle_core::Tensor;
 
-use super::{Plain, log_softmax};
+use super::tensors::{Plain, log_softmax};
 use crate::nn::{Attention, Engine, Packing};
 use crate::system::error::Result;
 
 /// `[rows, cols]` to `[sequences, longest, cols]`. A sequence is padded with its own last row.
-pub fn pad(engine: &mut Plain, x: &Tensor, packing: &Packing) -> Result<Tensor> {
+pub fn pad(engine: &Plain, x: &Tensor, packing: &Packing) -> Result<Tensor> {
     let longest = packing.longest();
     let padded = |span: Range<usize>| (0..longest).map(move |i| (span.start + i).min(span.end - 1) as u32);
     let rows: Vec<u32> = packing.spans().flat_map(padded).collect();
-    Ok(engine.gather(x, &rows, 1)?.reshape((packing.sequences(), longest, ()))?)
+    Ok(engine.rows(x, &rows)?.reshape((packing.sequences(), longest, ()))?)
 }
 
 /// `[rows, cols]` to `[sequences, heads, longest, size]`.
-fn by_head(engine: &mut Plain, x: &Tensor, packing: &Packing, heads: usize) -> Result<Tensor> {
+fn by_head(engine: &Plain, x: &Tensor, packing: &Packing, heads: usize) -> Result<Tensor> {
     let shape = (packing.sequences(), packing.longest(), heads, ());
     Ok(pad(engine, x, packing)?.reshape(shape)?.transpose(1, 2)?.contiguous()?)
 }
 
-/// For each cell of `[sequences, heads, queries, keys]`, its place in a packed list of the same order. Padding takes
-/// the place of the nearest real cell.
+/// For each cell of the padded `[sequences, heads, queries, keys]`, the index that it would have without padding. A
+/// cell of padding gets the index of the nearest real cell.
 fn packed_places<'a>(queries: &'a Packing, keys: &'a Packing, heads: usize) -> impl Iterator<Item = usize> + 'a {
     let (rows, cols) = (queries.longest(), keys.longest());
     let sequences = queries.spans().zip(keys.spans()).scan(0, move |next, (q, k)| {
@@ -45,10 +45,11 @@ pub fn attend(engine: &mut Plain, attention: &Attention<'_, Tensor>) -> Result<T
     let (key, value) = (by_head(engine, attention.key, keys, heads)?, by_head(engine, attention.value, keys, heads)?);
     let size = query.dim(3)?;
 
-    let mut scores = query.matmul(&key.t()?)?; // [sequences, heads, rows, cols]
+    let mut scores = engine.multiplying(|| query.matmul(&key.t()?))?; // [sequences, heads, rows, cols]
     for term in attention.relative {
         let table = term.table.reshape(((), heads, size))?.permute((1, 2, 0))?.contiguous()?; // [heads, size, entries]
-        let all = by_head(engine, term.query, queries, heads)?.broadcast_matmul(&table)?;
+        let query = by_head(engine, term.query, queries, heads)?;
+        let all = engine.multiplying(|| query.broadcast_matmul(&table))?;
         let index: Vec<u32> = packed_places(queries, keys, 1).map(|place| term.index[place]).collect();
         let index = engine.indices(&index)?.reshape((sequences, 1, rows, cols))?.broadcast_as(scores.shape())?;
         scores = (scores + all.gather(&index.contiguous()?, 3)?)?;
@@ -61,7 +62,8 @@ pub fn attend(engine: &mut Plain, attention: &Attention<'_, Tensor>) -> Result<T
         probabilities = engine.masked(&probabilities, mask, packed_places(queries, keys, heads))?;
     }
 
-    let mixed = probabilities.matmul(&value)?.transpose(1, 2)?.reshape((sequences * rows, heads * size))?;
+    let mixed = engine.multiplying(|| probabilities.matmul(&value))?;
+    let mixed = mixed.transpose(1, 2)?.reshape((sequences * rows, heads * size))?;
     let real = queries.spans().enumerate().flat_map(|(i, span)| (0..span.len()).map(move |j| (i * rows + j) as u32));
-    engine.gather(&mixed, &real.collect::<Vec<u32>>(), 1)
+    engine.rows(&mixed, &real.collect::<Vec<u32>>())
 }

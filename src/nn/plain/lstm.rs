@@ -2,19 +2,16 @@
 
 use candle_core::{DType, Tensor};
 
-use super::Plain;
-use crate::nn::{Engine, Packing, Param};
+use super::tensors::{Plain, sigmoid};
+use crate::nn::{Packing, Param};
 use crate::system::error::Result;
 
-pub fn sigmoid(x: &Tensor) -> Result<Tensor> {
-    Ok((x * 0.5)?.tanh()?.affine(0.5, 0.5)?)
-}
-
-pub fn lstm(engine: &mut Plain, inputs: &Tensor, recurrent: Param, packing: &Packing, reverse: bool) -> Result<Tensor> {
+pub fn lstm(engine: &Plain, inputs: &Tensor, recurrent: Param, packing: &Packing, reverse: bool) -> Result<Tensor> {
     let (recurrent, sequences) = (engine.param(recurrent).t()?, packing.sequences());
     let mut hidden = Tensor::zeros((sequences, inputs.dim(1)? / 4), DType::F32, &engine.device)?;
     let mut cell = hidden.clone();
-    // Each row's place among the states of all steps. A sequence that has ended runs on, and is never read.
+    // `places` says where each token's state lies among those of all steps. A sequence that has ended still takes
+    // the remaining steps, but those states are never read.
     let (mut states, mut places) = (Vec::new(), vec![0; packing.rows()]);
     for time in 0..packing.longest() {
         let mut rows = vec![0; sequences];
@@ -23,10 +20,10 @@ pub fn lstm(engine: &mut Plain, inputs: &Tensor, recurrent: Param, packing: &Pac
                 (rows[sequence], places[row]) = (row as u32, (time * sequences + sequence) as u32);
             }
         }
-        let gates = (engine.gather(inputs, &rows, 1)? + hidden.matmul(&recurrent)?)?.chunk(4, 1)?;
+        let gates = (engine.rows(inputs, &rows)? + engine.multiplying(|| hidden.matmul(&recurrent))?)?.chunk(4, 1)?;
         cell = ((sigmoid(&gates[1])? * cell)? + (sigmoid(&gates[0])? * gates[2].tanh()?)?)?;
         hidden = (sigmoid(&gates[3])? * cell.tanh()?)?;
         states.push(hidden.clone());
     }
-    engine.gather(&Tensor::cat(&states, 0)?, &places, 1)
+    engine.rows(&Tensor::cat(&states, 0)?, &places)
 }

@@ -32,6 +32,21 @@ KERNEL(class_loss, Loss, 32) {
     }
 }
 
+// The loss of `Targets::Labels`. Here `gold` holds the bits of a 0 or a 1 for each label of each example.
+KERNEL(label_loss, Loss, 32) {
+    for (int example = blockIdx.x; example < a.examples; example += gridDim.x) {
+        float loss = 0, weight = a.weight / (float)a.cols;
+        for (int col = lane(); col < a.cols; col += 32) {
+            size_t cell = (size_t)example * a.cols + col;
+            float score = a.output.get(cell), gold = __uint_as_float(a.gold[cell]);
+            a.gradient.set(cell, weight * (1 / (1 + expf(-score)) - gold));
+            loss += fmaxf(score, 0) - score * gold + log1pf(expf(-fabsf(score)));
+        }
+        loss = sum_lanes(loss);
+        if (lane() == 0) a.totals[blockIdx.x] += weight * loss;
+    }
+}
+
 KERNEL(value_loss, Loss, 32) {
     for (int example = blockIdx.x; example < a.examples && lane() == 0; example += gridDim.x) {
         float error = a.output.get(example) - __uint_as_float(a.gold[example]);

@@ -1,13 +1,31 @@
-//! The loss of an answer's start and end, on sequences padded to one length.
+//! The losses, on tensors.
 
 use candle_core::Tensor;
 
-use super::{Plain, attention, log_softmax};
-use crate::nn::Spans;
+use super::attention;
+use super::tensors::{Plain, log_softmax};
+use crate::nn::{Spans, Targets};
 use crate::system::error::Result;
 
-/// One for each sequence.
-pub fn losses(engine: &mut Plain, output: &Tensor, spans: &Spans) -> Result<Tensor> {
+/// A tensor whose sum is the total loss of the examples in `output`.
+pub fn losses(engine: &Plain, output: &Tensor, targets: &Targets) -> Result<Tensor> {
+    let like_output = |values: &[f32]| Tensor::from_slice(values, output.shape(), &engine.device);
+    Ok(match targets {
+        Targets::Classes(classes) => log_softmax(output)?.gather(&engine.indices(classes)?.unsqueeze(1)?, 1)?.neg()?,
+        Targets::Labels(labels) => {
+            // A sigmoid is a softmax between the score and zero. This form cannot overflow.
+            let logs = log_softmax(&Tensor::stack(&[output, &output.zeros_like()?], 2)?)?;
+            let present = like_output(labels)?;
+            let gold = Tensor::stack(&[&present, &present.affine(-1.0, 1.0)?], 2)?;
+            ((logs * gold)? / -(output.dim(1)? as f64))?
+        }
+        Targets::Values(values) => (output - like_output(values)?)?.sqr()?,
+        Targets::Spans(spans) => span_losses(engine, output, spans)?,
+    })
+}
+
+/// The loss of each sequence's answer. The sequences are padded to one length.
+fn span_losses(engine: &Plain, output: &Tensor, spans: &Spans) -> Result<Tensor> {
     let (count, longest) = (spans.packing.sequences(), spans.packing.longest());
     let padding = spans.packing.spans().flat_map(|rows| (0..longest).map(move |place| f32::from(place >= rows.len())));
     let padding = (Tensor::from_iter(padding, &engine.device)?.reshape((count, 1, longest))? * -1e30)?;
@@ -27,5 +45,5 @@ pub fn losses(engine: &mut Plain, output: &Tensor, spans: &Spans) -> Result<Tens
     }
     let costs = Tensor::from_vec(costs, (count, longest, longest), &engine.device)?;
     let [starts, ends] = [0, 1].map(|side| logs.narrow(1, side, 1)?.exp());
-    Ok((losses + (starts?.matmul(&costs)? * ends?)?.sum((1, 2))?)?)
+    Ok((losses + (engine.multiplying(|| starts?.matmul(&costs))? * ends?)?.sum((1, 2))?)?)
 }

@@ -1,0 +1,212 @@
+//! BERT (Devlin et al. 2019). RoBERTa and DistilBERT use its encoder too, each as a [`Variant`].
+
+use serde_json::Value;
+
+use crate::models::architecture::{Architecture, Encoder, OutputRows};
+use crate::models::checkpoint::Loader;
+use crate::models::config::{Config, require, size};
+use crate::models::head::{Heads, Layout, Part};
+use crate::models::input::Batch;
+use crate::models::profile::{Defaults, Profile};
+use crate::nn::{Activation, Engine, Linear, Norm, Packing, Param, Role, SelfAttention};
+use crate::system::error::Result;
+
+pub struct Bert;
+
+impl Architecture for Bert {
+    type Encoder = BertEncoder;
+
+    const PROFILE: Profile = Profile {
+        model_type: "bert",
+        class: "Bert",
+        answering_class: "QuestionAnswering",
+        prefix: "bert.",
+        vocabulary_file: "vocab.txt",
+        pad_token: "[PAD]",
+        reads_segments: true,
+        summary_last: false,
+        lowercase: false,
+        // Table 3 of Longpre et al.
+        defaults: Defaults { epochs: [2.0, 100.0], ..Defaults::BASE },
+    };
+
+    fn config(file: Value) -> Result<Config> {
+        Variant::BERT.config(file, &[])
+    }
+
+    fn encoder(loader: &mut Loader<'_>, config: &Config) -> Result<BertEncoder> {
+        Variant::BERT.encoder(loader, config)
+    }
+
+    fn heads(config: &Config) -> Result<Heads> {
+        let pooler = Part::dense("bert.pooler.dense", Activation::Tanh);
+        let transform = [
+            Part::dense("cls.predictions.transform.dense", config.activation),
+            Part::Norm { name: "cls.predictions.transform.LayerNorm" },
+        ];
+        Ok(Heads {
+            sequence: Layout::new(config, &[pooler, Part::Dropout], "classifier"),
+            tags: Layout::new(config, &[Part::Dropout], "classifier"),
+            answer: Layout::new(config, &[], "qa_outputs"),
+            masked: Some(Layout::new(config, &transform, "cls.predictions")),
+        })
+    }
+}
+
+/// The ways in which the families that share BERT's encoder differ.
+pub struct Variant {
+    pub prefix: &'static str,
+    /// The name of the stack of layers, and the names of a layer's parts in the order of [`Layer`].
+    pub stack: &'static str,
+    pub parts: [&'static str; 8],
+    /// The position of a text's first token.
+    pub first_position: usize,
+    pub has_segments: bool,
+    pub dropout_after_attention: bool,
+}
+
+impl Variant {
+    #[rustfmt::skip]
+    pub const BERT: Self = Self {
+        prefix: Bert::PROFILE.prefix,
+        stack: "encoder",
+        parts: [
+            "attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense",
+            "attention.output.LayerNorm", "intermediate.dense", "output.dense", "output.LayerNorm",
+        ],
+        first_position: 0,
+        has_segments: true,
+        dropout_after_attention: true,
+    };
+
+    pub fn config(&self, file: Value, aliases: &[(&str, &'static str)]) -> Result<Config> {
+        require(&file, &[("position_embedding_type", "\"absolute\"")])?;
+        let config = Config::parse(file, aliases)?;
+        let longest_input = size(&config.file, &["max_position_embeddings"])?.saturating_sub(self.first_position);
+        Ok(Config { longest_input, own_settings: format!("{} 0", self.first_position), ..config })
+    }
+
+    pub fn encoder(&self, loader: &mut Loader<'_>, config: &Config) -> Result<BertEncoder> {
+        let (prefix, width) = (self.prefix, config.width);
+        let segment_count = size(&config.file, &["type_vocab_size"]).unwrap_or(2);
+        let mut table = |name: &str, rows: usize| {
+            loader.tensor(&format!("{prefix}embeddings.{name}_embeddings.weight"), &[rows, width], Role::Table)
+        };
+        Ok(BertEncoder {
+            words: table("word", config.vocabulary),
+            positions: table("position", size(&config.file, &["max_position_embeddings"])?),
+            segments: self.has_segments.then(|| table("token_type", segment_count)),
+            norm: loader.norm(&format!("{prefix}embeddings.LayerNorm"), width, config.epsilon, false),
+            layers: (0..config.layers).map(|index| self.layer(loader, config, index)).collect(),
+            first_position: self.first_position as u32,
+            last_segment: segment_count as u32 - 1,
+        })
+    }
+
+    fn layer(&self, loader: &mut Loader<'_>, config: &Config, index: usize) -> Layer {
+        let &Config { width, inner, epsilon, heads, activation, .. } = config;
+        let [query, key, value, attention_output, attention_norm, expand, contract, output_norm] =
+            self.parts.map(|part| format!("{}{}.layer.{index}.{part}", self.prefix, self.stack));
+        Layer {
+            query: loader.linear(&query, width, width),
+            key: loader.linear(&key, width, width),
+            value: loader.linear(&value, width, width),
+            attention_output: loader.linear(&attention_output, width, width),
+            attention_norm: loader.norm(&attention_norm, width, epsilon, self.dropout_after_attention),
+            expand: loader.linear(&expand, width, inner),
+            contract: loader.linear(&contract, inner, width),
+            output_norm: loader.norm(&output_norm, width, epsilon, true),
+            heads,
+            activation,
+        }
+    }
+}
+
+pub struct BertEncoder {
+    words: Param,
+    positions: Param,
+    segments: Option<Param>,
+    norm: Norm,
+    layers: Vec<Layer>,
+    first_position: u32,
+    last_segment: u32,
+}
+
+struct Layer {
+    query: Linear,
+    key: Linear,
+    value: Linear,
+    attention_output: Linear,
+    attention_norm: Norm,
+    expand: Linear,
+    contract: Linear,
+    output_norm: Norm,
+    heads: usize,
+    activation: Activation,
+}
+
+impl BertEncoder {
+    /// The position of each token of one text.
+    ///
+    /// RoBERTa's first position is one more than the padding token's id, and that token keeps its id as its position.
+    /// Nothing is padded here, but some checkpoints name a real token, such as `<s>`, as their padding.
+    fn positions(&self, ids: &[u32]) -> impl Iterator<Item = u32> {
+        let (mut next, padding) = (self.first_position.., self.first_position.checked_sub(1));
+        ids.iter().filter_map(move |&id| padding.filter(|&padding| id == padding).or_else(|| next.next()))
+    }
+}
+
+impl Encoder for BertEncoder {
+    fn words(&self) -> Param {
+        self.words
+    }
+
+    fn forward<E: Engine>(
+        &self,
+        engine: &mut E,
+        batch: &Batch,
+        rows: OutputRows<'_>,
+        frozen: usize,
+    ) -> Result<E::Value> {
+        engine.freeze(frozen > 0);
+        let positions: Vec<u32> = batch.packing.spans().flat_map(|span| self.positions(&batch.ids[span])).collect();
+        let segments: Vec<u32> = batch.segments.iter().map(|&segment| segment.min(self.last_segment)).collect();
+        let mut lookups = vec![(self.words, &batch.ids[..]), (self.positions, &positions[..])];
+        lookups.extend(self.segments.map(|table| (table, &segments[..])));
+        let embedded = engine.embed(&lookups)?;
+        let normed = engine.norm(&embedded, None, &self.norm)?;
+        let mut x = engine.dropout(&normed)?; // [tokens, width]
+
+        let rows = rows.one_each(batch.packing.first_rows());
+        for (layer, depth) in self.layers.iter().zip(1..) {
+            engine.freeze(frozen >= depth);
+            x = match rows.as_ref().filter(|_| depth == self.layers.len()) {
+                // Nothing reads the last layer's other rows, so only their keys and values are computed.
+                Some(rows) => {
+                    let needed = engine.gather(&x, rows, 1)?;
+                    layer.forward(engine, (&needed, &Packing::singles(rows.len())), (&x, &batch.packing))?
+                }
+                None => layer.forward(engine, (&x, &batch.packing), (&x, &batch.packing))?,
+            };
+        }
+        engine.freeze(false);
+        Ok(x)
+    }
+}
+
+impl Layer {
+    /// The layer's output for `query_rows`, which attend to all the rows of `x`.
+    fn forward<E: Engine>(
+        &self,
+        engine: &mut E,
+        (query_rows, queries): (&E::Value, &Packing),
+        (x, keys): (&E::Value, &Packing),
+    ) -> Result<E::Value> {
+        let (layers, heads) = ([self.query, self.key, self.value], self.heads);
+        let attended = engine.self_attend(&SelfAttention { asking: query_rows, x, layers, queries, keys, heads })?;
+        let x = engine.linear_norm(&attended, &self.attention_output, query_rows, &self.attention_norm)?;
+
+        let expanded = engine.linear(&x, &self.expand, self.activation)?; // [queries, inner]
+        engine.linear_norm(&expanded, &self.contract, &x, &self.output_norm)
+    }
+}

@@ -1,12 +1,13 @@
 //! BoBA's error analysis: answers by how they stand to the gold ones, by domain, by question word and by length.
 
+use super::overview::{CellSummary, Overview};
 use crate::results::Results;
 use crate::results::answers::{Answered, QuestionText, Questions};
 use crate::stats::order::grouped;
 use crate::stats::squad::Kind;
 use crate::stats::verdict::Effect;
 use crate::stats::{Estimate, contexts, mean};
-use crate::study::Split;
+use crate::study::{Cell, Metric, Split};
 use crate::system::error::{Error, Result};
 use crate::text::offsets::byte_of;
 
@@ -165,6 +166,17 @@ pub struct Scored {
 }
 
 impl Scored {
+    /// A cell for each domain of `results`, with its F1 and that score's interval over contexts.
+    pub fn overview(&self, results: &Results) -> Overview<'_> {
+        let summary = |(cell, (_, tally)): (&Cell, (&str, Tally))| CellSummary {
+            metric: Some(Metric::F1.to_string()),
+            n: Some(tally.questions as u32),
+            ..CellSummary::new(cell.clone(), tally.f1_estimate())
+        };
+        let cells = results.manifest.study.cells.iter().zip(Tally::by(&self.cases, |case| &case.domain));
+        Overview { cells: cells.map(summary).collect(), ..Overview::default() }
+    }
+
     /// From a folder that `score` stored, which has no text.
     pub fn stored(results: &Results) -> Result<Self> {
         let (manifest, mut cases) = (&results.manifest, Vec::new());

@@ -1,10 +1,14 @@
 //! A study of BoBA: each row's scores over its seeds, and the differences between rows.
 
 use super::answers::{Case, add_cases};
+use super::comparison::Comparison;
+use super::overview::{CellSummary, Overview};
+use super::selection::test_of;
 use crate::results::answers::Answered;
 use crate::results::{Results, Status, Trial};
-use crate::stats::verdict::{Effect, Verdict};
-use crate::stats::{Estimate, holm_among, mean};
+use crate::stats::objective::Direction;
+use crate::stats::verdict::Effect;
+use crate::stats::{Estimate, Welch, mean};
 use crate::study::Metric;
 use crate::study::Split;
 use crate::study::boba::{BASELINE_STAGE, BobaDesign, Group, MAIN_STAGE, Stage};
@@ -12,10 +16,11 @@ use crate::study::boba::{BASELINE_STAGE, BobaDesign, Group, MAIN_STAGE, Stage};
 pub struct BobaAnalysis<'a> {
     pub results: &'a Results,
     pub design: &'a BobaDesign,
-    /// Those that have all their seeds.
+    /// The rows that have a finished trial for every seed.
     pub rows: Vec<Row<'a>>,
     pub unfinished: Vec<&'a Stage>,
-    pub contrasts: Vec<Contrast<'a>>,
+    /// One row against another, by F1 on the out-of-domain test sets.
+    pub comparisons: Vec<Comparison>,
 }
 
 #[derive(Clone)]
@@ -27,20 +32,11 @@ pub struct Row<'a> {
     pub trials: Vec<&'a Trial>,
 }
 
-/// One row against another, by F1 on the out-of-domain test sets.
-pub struct Contrast<'a> {
-    pub row: Row<'a>,
-    pub against: Row<'a>,
-    pub effect: Effect,
-    pub verdict: Verdict,
-    pub p_holm: Option<f64>,
-    /// The same on the validation sets, as the poster has it.
-    pub on_validation: Effect,
-}
-
 impl<'a> BobaAnalysis<'a> {
-    pub fn of(results: &'a Results, design: &'a BobaDesign) -> Self {
-        let mut analysis = Self { results, design, rows: Vec::new(), unfinished: Vec::new(), contrasts: Vec::new() };
+    /// `None` if the results are of another kind of study.
+    pub fn of(results: &'a Results) -> Option<Self> {
+        let design = results.manifest.study.boba.as_ref()?;
+        let mut analysis = Self { results, design, rows: Vec::new(), unfinished: Vec::new(), comparisons: Vec::new() };
         for (stage, (group, title)) in design.stages.iter().filter_map(|stage| Some((stage, stage.row.as_ref()?))) {
             match (0..design.seeds)
                 .map(|seed| analysis.trial(stage, seed))
@@ -51,7 +47,8 @@ impl<'a> BobaAnalysis<'a> {
                 None => analysis.unfinished.push(stage),
             }
         }
-        // BoBA against whatever has seen as much as it has, and then every row against the baseline.
+        // BoBA is compared with each row that was also trained on every out-of-domain set. Then every row is compared
+        // with the baseline.
         let is_rival = |row: &&Row<'_>| {
             let has_seen_all = analysis
                 .design
@@ -69,11 +66,42 @@ impl<'a> BobaAnalysis<'a> {
         let others =
             analysis.rows.iter().filter(|row| ![BASELINE_STAGE, MAIN_STAGE].contains(&row.stage.name.as_str()));
         let pairs = main.zip(baseline).into_iter().chain(rivals).chain(others.filter_map(|row| Some((row, baseline?))));
-        let mut contrasts: Vec<Contrast<'a>> =
-            pairs.filter_map(|(row, against)| analysis.contrast(row, against)).collect();
-        let adjusted = holm_among(contrasts.iter().map(|contrast| contrast.effect.p_value()));
-        contrasts.iter_mut().zip(adjusted).for_each(|(contrast, p)| contrast.p_holm = p);
-        Self { contrasts, ..analysis }
+        let comparisons =
+            Comparison::adjust(pairs.filter_map(|(row, against)| analysis.compare(row, against)).collect());
+        Some(Self { comparisons, ..analysis })
+    }
+
+    /// A row's score is its F1 on the out-of-domain test sets.
+    pub fn overview(&self) -> Overview<'_> {
+        let (results, design) = (self.results, self.design);
+        let score = |row: &Row<'_>, split| self.score(row, split, &design.out_of_domain, Metric::F1);
+        let measured = |row: &Row<'_>| {
+            Some(CellSummary {
+                metric: Some(row.trials[0].metric.clone()),
+                kept_seeds: (0..design.seeds).collect(),
+                n: Some(design.seeds),
+                validation: score(row, Split::Validation).map(|score| score.mean),
+                validation_direction: Some(Direction::Max),
+                ..CellSummary::new(design.cell(&row.stage.name), score(row, Split::Test)?)
+            })
+        };
+        let published = results.published.iter().map(|printed| {
+            CellSummary::new(printed.cell.clone(), Estimate { mean: printed.mean, deviation: None, half_width: None })
+        });
+        Overview {
+            cells: self.rows.iter().filter_map(measured).chain(published).collect(),
+            comparisons: &self.comparisons,
+            unfinished: self.unfinished.iter().map(|stage| design.cell(&stage.name)).collect(),
+            failed: results.trials.iter().filter(|trial| trial.status == Status::Failed).count(),
+            margin: None,
+        }
+    }
+
+    /// Each comparison with its two rows: the one that is judged, and the one that it is set against.
+    pub fn compared(&self) -> impl Iterator<Item = (&Comparison, &Row<'a>, &Row<'a>)> {
+        self.comparisons
+            .iter()
+            .filter_map(|one| Some((one, self.row(&one.cell.augmentation)?, self.row(&one.baseline)?)))
     }
 
     fn trial(&self, stage: &Stage, seed: u32) -> Option<&'a Trial> {
@@ -102,7 +130,7 @@ impl<'a> BobaAnalysis<'a> {
             .map_or(0, |questions| questions.contexts.len())
     }
 
-    /// Over seeds, of a score that is pooled over the questions of `domains`.
+    /// A row's score on all the questions of `domains` together, as a mean over its seeds.
     pub fn score(&self, row: &Row<'_>, split: Split, domains: &[String], metric: Metric) -> Option<Estimate> {
         self.stored(row, split, domains, &metric.to_string())
     }
@@ -160,7 +188,7 @@ impl<'a> BobaAnalysis<'a> {
         Some(cases).filter(|cases| !cases.is_empty())
     }
 
-    fn contrast(&self, row: &Row<'a>, against: &Row<'a>) -> Option<Contrast<'a>> {
+    fn compare(&self, row: &Row<'a>, against: &Row<'a>) -> Option<Comparison> {
         let effect = |split: Split| {
             let contexts: Vec<u32> = self.cases(row.trials[0], split)?.iter().map(|case| case.context).collect();
             let scores = |trial: &Trial| {
@@ -179,13 +207,19 @@ impl<'a> BobaAnalysis<'a> {
             ))
         };
         let (effect, on_validation) = (effect(Split::Test)?, effect(Split::Validation)?);
-        Some(Contrast {
-            row: row.clone(),
-            against: against.clone(),
-            verdict: effect.verdict(self.margin()),
+        let comparison = Comparison::new(
+            self.design.cell(&row.stage.name),
+            &against.stage.name,
             effect,
-            p_holm: None,
-            on_validation,
+            Direction::Max,
+            self.margin(),
+        );
+        let [ours, theirs] = [row, against].map(|row| test_of(&row.trials));
+        Some(Comparison {
+            welch: Welch::of(&ours, &theirs),
+            all_seeds: Some((comparison.effect.difference, comparison.chance_of_beating(&ours, &theirs))),
+            on_validation: Some(on_validation.difference),
+            ..comparison
         })
     }
 }

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 
-use polars::prelude::{DataFrame, IdxSize};
-
-use super::selection::{Selected, test_of, validation_of};
-use crate::results::{Origin, Results, Status, Trial, frame};
+use super::selection::{Selected, Selection, test_of, validation_of};
+use crate::results::{Results, Status, Trial};
+use crate::stats::order::grouped;
 use crate::stats::{Estimate, mean};
 use crate::study::{Cell, Metric, Split};
-use crate::system::error::Result;
 
 pub struct CellResult<'a> {
     pub cell: &'a Cell,
@@ -20,62 +18,38 @@ pub struct CellResult<'a> {
     pub trials: Vec<&'a Trial>,
 }
 
-/// The trials of each cell, by repeat.
-fn partition(trials: &[Trial]) -> Result<HashMap<&Cell, Vec<Vec<&Trial>>>> {
-    let keys: DataFrame = frame!(trials, |trial| {
-        "model" => trial.key.cell.model.as_str(),
-        "dataset" => trial.key.cell.dataset.as_str(),
-        "size" => trial.key.cell.size.to_string(),
-        "augmentation" => trial.key.cell.augmentation.as_str(),
-        "repeat" => trial.key.repeat,
-    })?;
-    let mut cells: HashMap<&Cell, Vec<Vec<&Trial>>> = HashMap::new();
-    if !trials.is_empty() {
-        let groups = keys.group_by_stable(["model", "dataset", "size", "augmentation", "repeat"])?;
-        for group in groups.get_groups().iter() {
-            let rows: Vec<IdxSize> = match group {
-                polars::prelude::GroupsIndicator::Idx((_, rows)) => rows.to_vec(),
-                polars::prelude::GroupsIndicator::Slice([first, count]) => (first..first + count).collect(),
-            };
-            let run: Vec<&Trial> = rows.into_iter().map(|row| &trials[row as usize]).collect();
-            cells.entry(&run[0].key.cell).or_default().push(run);
-        }
-    }
-    Ok(cells)
-}
-
-/// The finished cells, and the others.
-pub fn all(results: &Results) -> Result<(Vec<CellResult<'_>>, Vec<&Cell>)> {
-    let (design, origin) = (&results.manifest.study, results.manifest.origin);
-    let (protocol, mut stored) = (&design.protocol, partition(&results.trials)?);
+/// The design's cells that have a result, and those that have none. A result needs at least `repeats` finished runs.
+pub fn all<'a>(
+    results: &'a Results,
+    mut selections: HashMap<&'a Cell, Selection<'a>>,
+    repeats: usize,
+) -> (Vec<CellResult<'a>>, Vec<&'a Cell>) {
+    let stored = results.trials.chunk_by(|a, b| a.key.cell == b.key.cell);
+    let stored: HashMap<&Cell, &[Trial]> = stored.map(|trials| (&trials[0].key.cell, trials)).collect();
     let published: HashMap<&Cell, _> = results.published.iter().map(|published| (&published.cell, published)).collect();
     let (mut finished, mut unfinished) = (Vec::new(), Vec::new());
-    for cell in &design.cells {
-        let repeats = stored.remove(cell).unwrap_or_default();
-        let runs: Vec<Selected<'_>> = match origin {
-            Origin::Imported => {
-                let (keep, objective) = (protocol.keep as usize, results.objective(&cell.dataset));
-                repeats.iter().filter_map(|trials| Selected::imported(trials, keep, objective)).collect()
+    for cell in &results.manifest.study.cells {
+        let (score, runs) = match (published.get(cell), selections.remove(cell)) {
+            (Some(printed), _) => {
+                (Estimate { mean: printed.mean, deviation: None, half_width: printed.printed_interval }, Vec::new())
+            }
+            (None, Some(Selection { mean, runs })) if runs.len() >= repeats => {
+                let kept: Vec<f64> = runs.iter().flat_map(|run| test_of(run.kept())).collect();
+                (Estimate { mean, ..Estimate::of(&kept) }, runs)
             }
             _ => {
-                let planned = repeats.iter().filter(|trials| trials[0].key.repeat < protocol.repeats);
-                planned.filter_map(|trials| Selected::measured(trials, protocol)).collect()
-            }
-        };
-        let kept: Vec<f64> = runs.iter().flat_map(|run| test_of(run.kept())).collect();
-        let score = match published.get(cell) {
-            Some(printed) => Estimate { mean: printed.mean, deviation: None, half_width: printed.printed_interval },
-            None if runs.len() == protocol.repeats as usize || origin == Origin::Imported && !runs.is_empty() => {
-                Estimate::of(&kept)
-            }
-            None => {
                 unfinished.push(cell);
                 continue;
             }
         };
-        finished.push(CellResult { cell, score, runs, trials: repeats.concat() });
+        finished.push(CellResult {
+            cell,
+            score,
+            runs,
+            trials: stored.get(cell).copied().into_iter().flatten().collect(),
+        });
     }
-    Ok((finished, unfinished))
+    (finished, unfinished)
 }
 
 impl<'a> CellResult<'a> {
@@ -129,7 +103,7 @@ impl<'a> CellResult<'a> {
     /// The kept trials' further scores on a test set, by domain and metric.
     pub fn further_scores(&self) -> Vec<((Option<&'a str>, &'a str), Estimate)> {
         let scores = self.kept().into_iter().flat_map(|trial| &trial.scores).filter(|score| score.split == Split::Test);
-        let groups = crate::stats::order::grouped(scores, |&score| (score.domain.as_deref(), score.metric.as_str()));
+        let groups = grouped(scores, |&score| (score.domain.as_deref(), score.metric.as_str()));
         groups
             .into_iter()
             .map(|(key, scores)| (key, Estimate::of(&scores.iter().map(|score| score.value).collect::<Vec<_>>())))

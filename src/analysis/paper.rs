@@ -1,15 +1,18 @@
 //! The analysis of Longpre et al. 2020, as written.
 
-use super::selection::{Selected, test_of};
-use super::{Analysis, CellResult, Comparison};
-use crate::results::{Origin, Trial};
-use crate::stats::objective::Direction;
-use crate::stats::order::grouped;
-use crate::stats::{Welch, mean};
-use crate::study::{BASELINE, CONTROL, Protocol, TrainSize};
+use std::collections::HashMap;
 
-/// The paper's level of significance.
-pub const ALPHA: f64 = 0.05;
+use super::arms::Analysis;
+use super::comparison::Comparison;
+use super::pairs::{SETTING, cell_frame};
+use super::query::{Query, for_ranking};
+use super::scores::long_frame;
+use super::search::Searches;
+use super::selection::select;
+use crate::results::Origin;
+pub use crate::stats::ALPHA;
+use crate::stats::{mean, significant};
+use crate::study::{BASELINE, CONTROL, Cell, Protocol, TrainSize};
 
 /// Whose gain over the baseline is meant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,44 +31,37 @@ pub fn is_mnli(dataset: &str) -> bool {
     dataset.eq_ignore_ascii_case("mnli")
 }
 
-/// The difference from the baseline, averaged over the `datasets` that have this size. `None` if any of them lacks it.
-pub fn mean_gain(
-    analysis: &Analysis<'_>,
-    model: &str,
-    size: TrainSize,
+/// For each model and size, the difference from the baseline, averaged over those of `datasets` that have the size.
+/// There is no entry if any of them lacks a cell.
+pub fn mean_gains<'a>(
+    analysis: &Analysis<'a>,
     choice: Choice<'_>,
     datasets: impl Fn(&str) -> bool,
-) -> Option<f64> {
-    let planned = analysis
-        .results
-        .manifest
-        .study
-        .cells
-        .iter()
-        .filter(|cell| cell.size == size && cell.model == model && datasets(&cell.dataset));
-    let gain = |(_, cells): (_, Vec<&crate::study::Cell>)| {
-        let baseline = analysis.cell(&cells[0].with_arm(BASELINE))?;
-        let candidates =
-            || cells.iter().filter(|cell| is_augmenting(&cell.augmentation)).map(|cell| analysis.cell(cell));
-        let best = |by: &dyn Fn(&CellResult<'_>) -> Option<f64>| {
-            let scored: Vec<(f64, f64)> =
-                candidates().map(|result| Some((by(result?)?, result?.score.mean))).collect::<Option<_>>()?;
-            scored
-                .into_iter()
-                .reduce(|best, next| if next.0 > best.0 + 1e-9 { next } else { best })
-                .map(|(_, score)| score)
-        };
-        let objective = analysis.objective(&cells[0].dataset);
-        let score = match choice {
-            Choice::Arm(arm) => analysis.cell(&cells[0].with_arm(arm))?.score.mean,
-            Choice::ByTest => best(&|result| Some(objective.test.direction.sign() * result.score.mean))?,
-            Choice::ByValidation => best(&|result| Some(objective.validation_sign() * result.validation()?))?,
-        };
-        Some(score - baseline.score.mean)
+) -> HashMap<(&'a str, TrainSize), f64> {
+    let cells =
+        |arms: &dyn Fn(&str) -> bool| cell_frame(analysis, |cell| datasets(&cell.dataset) && arms(&cell.augmentation));
+    let candidates = cells(&|arm| if let Choice::Arm(name) = choice { arm == name } else { is_augmenting(arm) });
+    let candidates = match choice {
+        Choice::ByValidation => candidates.with("merit", ["validation"], |[score]| score.map(for_ranking)),
+        _ => candidates.with("merit", ["mean", "sign"], |[mean, sign]| Some(for_ranking(mean? * sign?))),
     };
-    let gains: Vec<f64> =
-        grouped(planned, |cell| cell.dataset.as_str()).into_iter().map(gain).collect::<Option<_>>()?;
-    (!gains.is_empty()).then(|| mean(&gains))
+    // A candidate without a score sorts first, and so leaves its setting without a gain.
+    let chosen = candidates
+        .sorted(&["-merit"])
+        .first_by(&SETTING)
+        .with("score", ["merit", "mean"], |[merit, mean]| merit.and(mean));
+    let gains = cells(&|_| true)
+        .first_by(&SETTING)
+        .renamed(&["cell", "model", "dataset", "size"].map(|name| (name, name)))
+        .left_joined(&cells(&|arm| arm == BASELINE), &SETTING)
+        .left_joined(&chosen.renamed(&["model", "dataset", "size", "score"].map(|name| (name, name))), &SETTING)
+        .with("gain", ["score", "mean"], |[score, baseline]| Some(score? - baseline?));
+    let means = gains.reduce_by(&["model", "size"], "gain", "gain", mean).numbers("gain");
+    let keys = gains.first_by(&["model", "size"]).places("cell").into_iter().map(|place| {
+        let cell = &analysis.results.manifest.study.cells[place];
+        (cell.model.as_str(), cell.size)
+    });
+    keys.zip(means).filter_map(|(key, gain)| Some((key, gain?))).collect()
 }
 
 /// One arm against another, over a model's settings.
@@ -77,19 +73,28 @@ pub struct HeadToHead {
     pub mean_difference: Option<f64>,
 }
 
-pub fn head_to_head(analysis: &Analysis<'_>, model: &str, first: &str, second: &str) -> Option<HeadToHead> {
-    let firsts = analysis.cells.iter().filter(|result| result.cell.model == model && result.cell.augmentation == first);
-    let against = |result: &CellResult<'_>| {
-        let difference = result.score.mean - analysis.cell(&result.cell.with_arm(second))?.score.mean;
-        Some((difference, analysis.direction(&result.cell.dataset).sign() * difference))
+/// For each model and each ordered pair of augmenting arms.
+pub fn head_to_head<'a>(analysis: &Analysis<'a>) -> HashMap<[&'a str; 3], HeadToHead> {
+    let cells = cell_frame(analysis, |cell| is_augmenting(&cell.augmentation) && analysis.cell(cell).is_some());
+    let pairs = cells
+        .joined(&cells, &SETTING)
+        .with("difference", ["mean", "mean_right"], |[first, second]| Some(first? - second?))
+        .with("gain", ["difference", "sign"], |[difference, sign]| Some(difference? * sign?));
+    let [first, second] = ["cell", "cell_right"].map(|column| pairs.places(column));
+    let (columns, has_one_unit) = (["difference", "gain"].map(|column| pairs.numbers(column)), analysis.has_one_unit());
+    let record = |rows: Vec<usize>| {
+        let [first, second] = [&first, &second].map(|places| &analysis.results.manifest.study.cells[places[rows[0]]]);
+        let [differences, gains] =
+            columns.each_ref().map(|column| rows.iter().filter_map(|&row| column[row]).collect::<Vec<f64>>());
+        let record = HeadToHead {
+            settings: gains.len(),
+            wins: gains.iter().filter(|&&gain| gain > 1e-9).count(),
+            ties: gains.iter().filter(|gain| gain.abs() <= 1e-9).count(),
+            mean_difference: has_one_unit.then(|| mean(&differences)),
+        };
+        ([&first.model, &first.augmentation, &second.augmentation].map(String::as_str), record)
     };
-    let (differences, gains): (Vec<f64>, Vec<f64>) = firsts.filter_map(against).unzip();
-    (!differences.is_empty()).then(|| HeadToHead {
-        settings: differences.len(),
-        wins: gains.iter().filter(|&&gain| gain > 1e-9).count(),
-        ties: differences.iter().filter(|difference| difference.abs() <= 1e-9).count(),
-        mean_difference: analysis.has_one_unit().then(|| mean(&differences)),
-    })
+    pairs.groups(&["model", "arm", "arm_right"]).into_iter().map(record).collect()
 }
 
 /// The one-sided t-tests of a model's augmenting arms against the baseline.
@@ -101,12 +106,6 @@ pub struct Tests {
     pub tested: usize,
     pub better: usize,
     pub worse: usize,
-}
-
-/// How many of `tests` find the arm better, and how many worse.
-pub fn significant(tests: impl Iterator<Item = (Welch, Direction)> + Clone) -> [usize; 2] {
-    let turned = tests.map(|(test, direction)| Welch { t: direction.sign() * test.t, ..test });
-    [Welch::p_greater, Welch::p_less].map(|p| turned.clone().filter(|&test| p(test) < ALPHA).count())
 }
 
 pub fn tests(analysis: &Analysis<'_>, model: &str) -> Tests {
@@ -124,17 +123,14 @@ pub fn tests(analysis: &Analysis<'_>, model: &str) -> Tests {
     }
 }
 
-/// A cell's score had the search stopped at the first half of its configs. That needs the final seeds of the winner
+/// Each cell's score had the search stopped at the first half of its configs. That needs the final seeds of the winner
 /// among those, which a study has if it was first run at half the budget, or if the winner is the same.
-pub fn at_half_budget(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Option<f64> {
-    let half = Protocol { configs: analysis.protocol().configs / 2, ..*analysis.protocol() };
+pub fn at_half_budget<'a>(analysis: &Analysis<'a>) -> HashMap<&'a Cell, f64> {
+    let (half, trials) =
+        (Protocol { configs: analysis.protocol().configs / 2, ..*analysis.protocol() }, &analysis.results.trials);
     if analysis.origin() != Origin::Measured || half.configs == 0 {
-        return None;
+        return HashMap::new();
     }
-    let kept = |run: &Selected<'_>| {
-        let trials: Vec<&Trial> =
-            result.trials.iter().copied().filter(|trial| trial.key.repeat == run.repeat).collect();
-        Selected::measured(&trials, &half).map(|run| test_of(run.kept()))
-    };
-    Some(mean(&result.runs.iter().map(kept).collect::<Option<Vec<_>>>()?.concat()))
+    let cells = select(trials, &long_frame(trials), &Searches::measured(trials, &half)).into_iter();
+    cells.filter(|(_, own)| own.runs.len() == half.repeats as usize).map(|(cell, own)| (cell, own.mean)).collect()
 }

@@ -3,8 +3,9 @@
 
 use std::collections::HashMap;
 
+use super::arms::Analysis;
+use super::cells::CellResult;
 use super::paper::is_augmenting;
-use super::{Analysis, CellResult};
 use crate::results::extras::DatasetFacts;
 use crate::stats::random::Stream;
 use crate::study::{BASELINE, Cell};

@@ -1,15 +1,65 @@
-//! The trials that Algorithm 1 chose, found again from the stored validation scores.
+//! The trials that each run of Algorithm 1 chose, as the report and the verdict read them.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
+use polars::prelude::DataFrame;
+
+use super::query::Query;
+use super::scores::long_frame;
+use super::search::Searches;
+use super::select_best::select_best;
 use crate::results::Trial;
 use crate::stats::objective::Objective;
+use crate::stats::order::grouped;
+use crate::stats::variance;
 use crate::stats::verdict::{Run, Scores};
-use crate::stats::{mean, variance};
-use crate::study::protocol::{Validation, best_first};
-use crate::study::{Protocol, Slot};
+use crate::study::Cell;
 
-/// One finished run of Algorithm 1.
+/// What SELECTBEST made of one cell.
+pub struct Selection<'a> {
+    /// The mean test score of the kept trials, over all the runs.
+    pub mean: f64,
+    /// One for each finished repeat.
+    pub runs: Vec<Selected<'a>>,
+}
+
+/// Applies SELECTBEST to `searches`, and finds the trials behind the rows of its frames.
+pub fn select<'a>(trials: &'a [Trial], scores: &DataFrame, searches: &Searches) -> HashMap<&'a Cell, Selection<'a>> {
+    let best = select_best(&searches.finals, scores);
+    let searched = searches.searched.places("run").into_iter().zip(searches.searched.places("trial"));
+    let searched: HashMap<usize, Vec<(usize, usize)>> = grouped(searched, |&(run, _)| run).into_iter().collect();
+    let means = best.cells.places("cell").into_iter().zip(best.cells.numbers("mean").into_iter().flatten());
+    let mut cells: HashMap<&Cell, Selection<'a>> =
+        means.map(|(cell, mean)| (&trials[cell].key.cell, Selection { mean, runs: Vec::new() })).collect();
+
+    let [trial, run, keep, configs] = ["trial", "run", "keep", "configs"].map(|column| best.ranked.places(column));
+    for rows in best.ranked.groups(&["run"]) {
+        let (first, finals) = (rows[0], rows.iter().map(|&row| &trials[trial[row]]).collect::<Vec<_>>());
+        let (key, search) = (&finals[0].key, searched.get(&run[first]).into_iter().flatten());
+        let selected = Selected {
+            repeat: key.repeat,
+            config: key.slot.config,
+            configs: configs[first],
+            search: grouped(search.map(|&(_, trial)| &trials[trial]), |trial| trial.key.slot.config),
+            keep: keep[first].min(finals.len()),
+            finals,
+        };
+        cells.entry(&key.cell).and_modify(|cell| cell.runs.push(selected));
+    }
+    cells
+}
+
+/// The same for trials that were run elsewhere. They are in the order of their keys.
+pub fn select_imported<'a, 'b>(
+    trials: &'a [Trial],
+    keep: u32,
+    objective: impl Fn(&str) -> &'b Objective,
+) -> HashMap<&'a Cell, Selection<'a>> {
+    let scores = long_frame(trials);
+    select(trials, &scores, &Searches::imported(trials, &scores, keep, objective))
+}
+
+/// One finished run of Algorithm 1. Under rounds a cell has one, whose final seeds are its rounds, all kept.
 pub struct Selected<'a> {
     pub repeat: u32,
     pub config: u32,
@@ -35,71 +85,14 @@ fn merit(trial: &Trial, objective: &Objective) -> f64 {
     trial.validation.map_or(0.0, |score| score * objective.validation_sign())
 }
 
-fn merits(trials: &[&Trial], objective: &Objective) -> Vec<f64> {
-    trials.iter().map(|trial| merit(trial, objective)).collect()
-}
-
-fn by_config<'a>(trials: impl Iterator<Item = &'a Trial>) -> BTreeMap<u32, Vec<&'a Trial>> {
-    let mut configs: BTreeMap<u32, Vec<&Trial>> = BTreeMap::new();
-    trials
-        .filter(|trial| trial.is_result())
-        .for_each(|trial| configs.entry(trial.key.slot.config).or_default().push(trial));
-    configs.values_mut().for_each(|seeds| seeds.sort_by_key(|trial| trial.key.slot));
-    configs
-}
-
 impl<'a> Selected<'a> {
-    /// `None` while the protocol still waits for a trial.
-    pub fn measured(trials: &[&'a Trial], protocol: &Protocol) -> Option<Self> {
-        let by_slot: BTreeMap<Slot, &Trial> = trials.iter().map(|&trial| (trial.key.slot, trial)).collect();
-        let scores: Validation =
-            trials.iter().filter_map(|trial| Some((trial.key.slot, trial.usable_validation()?))).collect();
-        let selection = protocol.select(&scores).ok()?;
-        let searched = protocol.used(&scores).into_iter().filter(|slot| slot.seed < protocol.search_seeds);
-        let finals = Self::ranked(selection.finals.iter().map(|slot| by_slot[slot]), Objective::POINTS);
-        (finals.len() == selection.finals.len()).then(|| Self {
-            repeat: trials[0].key.repeat,
-            config: selection.config,
-            configs: protocol.configs as usize,
-            search: by_config(searched.map(|slot| by_slot[&slot])).into_iter().collect(),
-            finals,
-            keep: selection.kept.len(),
-        })
-    }
-
-    /// Trials run elsewhere may have any budget. Configs are compared on as many seeds as most of them have, lowest
-    /// first, so that the winner's further seeds do not count towards choosing it. Without validation scores there
-    /// is one config, and all its seeds are kept.
-    pub fn imported(trials: &[&'a Trial], keep: usize, objective: &Objective) -> Option<Self> {
-        let configs = by_config(trials.iter().copied());
-        let mut counts: Vec<usize> = configs.values().map(Vec::len).collect();
-        counts.sort_unstable_by(|a, b| b.cmp(a));
-        let seeds = counts.chunk_by(|a, b| a == b).max_by_key(|run| run.len())?[0];
-        let search: Vec<(u32, Vec<&Trial>)> =
-            configs.iter().map(|(&config, all)| (config, all[..all.len().min(seeds)].to_vec())).collect();
-        let config = best_first(search.iter().map(|(config, seeds)| (*config, mean(&merits(seeds, objective)))), 1)[0];
-        let finals = Self::ranked(configs[&config].iter().copied(), objective);
-        let keep = if objective.validation.is_some() { keep.min(finals.len()) } else { finals.len() };
-        let repeat = trials[0].key.repeat;
-        (!finals.is_empty()).then_some(Self { repeat, config, configs: configs.len(), search, finals, keep })
-    }
-
-    /// `trials` are in the order of their seeds.
-    fn ranked(trials: impl Iterator<Item = &'a Trial>, objective: &Objective) -> Vec<&'a Trial> {
-        let trials: Vec<&Trial> = trials.filter(|trial| trial.test.is_some()).collect();
-        best_first(merits(&trials, objective).into_iter().enumerate(), trials.len())
-            .into_iter()
-            .map(|place| trials[place])
-            .collect()
-    }
-
     pub fn kept(&self) -> &[&'a Trial] {
         &self.finals[..self.keep]
     }
 
-    /// How many units of the test score one of the validation score stands for. Where they are two metrics, such as a
-    /// loss and accuracy, it is the ratio of their deviations.
-    fn exchange_rate(&self, objective: &Objective) -> f64 {
+    /// What a validation score is multiplied by to be in the units of the test score. Where they are two metrics, such
+    /// as a loss and accuracy, it is the ratio of their deviations.
+    fn validation_scale(&self, objective: &Objective) -> f64 {
         if objective.validation.as_ref().is_none_or(|validation| validation.has_units_of(&objective.test)) {
             return 1.0;
         }
@@ -109,11 +102,10 @@ impl<'a> Selected<'a> {
         if spreads.contains(&0.0) { 1.0 } else { (spreads[0] / spreads[1]).sqrt() }
     }
 
-    /// The scores as the verdict takes them: in points, of which higher is better. `point` is what the test score
-    /// changes by when it gets one point better. `contributions` gives a trial's test examples' shares of its score, if
-    /// they are known.
+    /// The scores as the verdict takes them: in points, with higher being better. `point` is the change in the test
+    /// score that counts as one point better. `contributions` gives each test example's part in a trial's score.
     pub fn scores(&self, objective: &Objective, point: f64, contributions: impl Fn(&Trial) -> Option<Vec<f64>>) -> Run {
-        let rate = self.exchange_rate(objective) / point.abs();
+        let rate = self.validation_scale(objective) / point.abs();
         // A search that was run elsewhere may not have been scored on the test set.
         let tested = self.search.iter().flat_map(|(_, seeds)| seeds).all(|trial| trial.test.is_some());
         let scores = |trials: &[&Trial], tested: bool| {

@@ -1,7 +1,8 @@
 //! How a cell's search went.
 
+use super::arms::Analysis;
+use super::cells::CellResult;
 use super::selection::validation_of;
-use super::{Analysis, CellResult};
 use crate::stats::{expected_best, mean};
 use crate::study::{Config, Dimension, Search};
 
@@ -16,12 +17,15 @@ pub fn configs<'a>(result: &CellResult<'a>) -> Vec<(&'a Config, f64, bool)> {
     validated.map(|(seeds, chosen)| (&seeds[0].config, mean(&validation_of(seeds)), chosen)).collect()
 }
 
-/// The expected best validation score after 1, 2, ... configs (Dodge et al. 2019). Empty if halving dropped some.
-pub fn expected_by_budget(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Vec<f64> {
+/// The expected best validation score after 1, 2, ... configs (Dodge et al. 2019), at no more than about a hundred
+/// numbers of configs. It is empty if halving dropped some.
+pub fn expected_by_budget(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Vec<(usize, f64)> {
     let sign = analysis.objective(&result.cell.dataset).validation_sign();
     let scores: Vec<f64> = configs(result).into_iter().map(|(_, score, _)| sign * score).collect();
     let whole = result.runs.first().is_some_and(|run| run.configs == scores.len());
-    (1..=scores.len()).filter(|_| whole).map(|draws| sign * expected_best(&scores, draws)).collect()
+    let step = scores.len().div_ceil(100);
+    let shown = (1..=scores.len()).filter(|&draws| whole && (draws % step == 0 || draws == 1 || draws == scores.len()));
+    shown.map(|draws| (draws, sign * expected_best(&scores, draws))).collect()
 }
 
 /// What the cell searched, if the results say.

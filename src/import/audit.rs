@@ -1,9 +1,11 @@
 //! What is uneven or missing in imported trials.
 
+use std::collections::HashMap;
+
 use unicode_normalization::UnicodeNormalization;
 
 use super::objectives::Objectives;
-use crate::analysis::Selected;
+use crate::analysis::Selection;
 use crate::results::{Status, Trial};
 use crate::stats::objective::Objective;
 use crate::stats::order::{distinct, grouped};
@@ -22,7 +24,12 @@ fn spelt_alike(trials: &[Trial]) -> Vec<String> {
 }
 
 /// `trials` are in the order of their keys.
-pub fn notes(trials: &[Trial], keep: usize, objectives: &Objectives) -> Vec<String> {
+pub fn notes(
+    trials: &[Trial],
+    selections: &HashMap<&Cell, Selection<'_>>,
+    keep: usize,
+    objectives: &Objectives,
+) -> Vec<String> {
     let mut notes = Vec::new();
     let ends = [
         (Status::Pruned, "trial was pruned", "trials were pruned"),
@@ -48,8 +55,8 @@ pub fn notes(trials: &[Trial], keep: usize, objectives: &Objectives) -> Vec<Stri
     for (setting, runs) in grouped(runs, |run| run[0].key.cell.with_arm("")) {
         let (mut budgets, objective) = (Vec::new(), objectives.get(&setting.dataset).unwrap_or(Objective::POINTS));
         for run in &runs {
-            let (cell, all): (_, Vec<&Trial>) = (&run[0].key.cell, run.iter().collect());
-            let selected = Selected::imported(&all, keep, objective);
+            let (cell, repeat) = (&run[0].key.cell, run[0].key.repeat);
+            let selected = selections.get(cell).and_then(|own| own.runs.iter().find(|run| run.repeat == repeat));
             let (configs, finals) =
                 selected.as_ref().map_or((0, 0), |selected| (selected.configs, selected.finals.len()));
             budgets.push((&cell.augmentation, (configs, finals, run.iter().filter(|trial| trial.is_result()).count())));

@@ -12,9 +12,11 @@ mod settings;
 
 use std::path::{Path, PathBuf};
 
+use crate::analysis::select_imported;
 use crate::data::formats::{self, Grid};
 use crate::options::Import;
 use crate::results::{Folder, Manifest, Origin, Results};
+use crate::stats::objective::Objective;
 use crate::stats::order::distinct;
 use crate::study::{Design, Protocol};
 use crate::system::disk;
@@ -82,10 +84,11 @@ impl Import {
             )
         });
         trials.sort_by(|a, b| a.key.cmp(&b.key));
+        let selections = select_imported(&trials, self.keep, |name| objectives.get(name).unwrap_or(Objective::POINTS));
         if margin.is_none() {
-            objectives::set_margins(&mut objectives, &trials, self.keep as usize);
+            objectives::set_margins(&mut objectives, &selections);
         }
-        notes.extend(audit::notes(&trials, self.keep as usize, &objectives));
+        notes.extend(audit::notes(&trials, &selections, self.keep as usize, &objectives));
         let facts = match &self.predictions {
             Some(path) => predictions::attach(&read_table(path)?, &naming, &objectives, &mut trials, &mut notes)
                 .map_err(|error| error.at(path.display()))?,

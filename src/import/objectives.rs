@@ -1,16 +1,16 @@
 //! Whether a higher or a lower score is better in an export: from the metric's name, or from `--direction`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::columns::{self, Source};
 use super::naming::Table;
 use super::rows::Row;
-use crate::analysis::{Selected, test_of};
+use crate::analysis::{Selection, test_of};
 use crate::results::Trial;
 use crate::stats::mean;
 use crate::stats::objective::{Direction, Measure, Objective, p_opposed};
 use crate::stats::order::grouped;
-use crate::study::BASELINE;
+use crate::study::{BASELINE, Cell};
 use crate::system::error::{Error, Result};
 use crate::text::prose::list;
 
@@ -72,8 +72,8 @@ pub fn read(
         let [validation, Some(test)] = described(metric) else { continue };
         let objective = Objective { validation: validation.as_ref().map(measure), test: measure(&test), margin: None };
         if let Some(validation) = &validation {
-            let doubt = check_agreement([validation, &test], &objective, given, rows)?;
-            notes.extend(doubt.map(|doubt| format!("In {file}, {doubt}.")));
+            let remark = check_agreement([validation, &test], &objective, given, rows)?;
+            notes.extend(remark.map(|remark| format!("In {file}, {remark}.")));
         }
         let nameless = validation.iter().chain([&test]).filter(|score| score.direction.is_none() && given.is_none());
         let nameless: Vec<String> = nameless.map(|score| format!("`{}`", score.column)).collect();
@@ -158,12 +158,11 @@ fn check_agreement(
 }
 
 /// A margin of one point means nothing for a score in its own units. This gives each such dataset 1% of its mean
-/// score without augmentation, to two digits. `trials` are in the order of their keys.
-pub fn set_margins(objectives: &mut Objectives, trials: &[Trial], keep: usize) {
+/// score without augmentation, to two digits.
+pub fn set_margins(objectives: &mut Objectives, selections: &HashMap<&Cell, Selection<'_>>) {
+    let selections: BTreeMap<_, _> = selections.iter().collect();
     for (dataset, objective) in objectives.iter_mut().filter(|(_, own)| own.test.direction == Direction::Min) {
-        let own: Vec<&Trial> = trials.iter().filter(|trial| trial.key.cell.dataset == *dataset).collect();
-        let runs = own.chunk_by(|a, b| (&a.key.cell, a.key.repeat) == (&b.key.cell, b.key.repeat));
-        let runs = runs.filter_map(|run| Selected::imported(run, keep, objective));
+        let runs = selections.iter().filter(|(cell, _)| cell.dataset == *dataset).flat_map(|(_, own)| &own.runs);
         let (plain, others): (Vec<&Trial>, Vec<&Trial>) =
             runs.flat_map(|run| run.kept().to_vec()).partition(|trial| trial.key.cell.augmentation == BASELINE);
         let scores = test_of(if plain.is_empty() { &others } else { &plain });

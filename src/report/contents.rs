@@ -3,39 +3,76 @@
 use std::path::Path;
 
 use super::files::Report;
+use super::findings::Findings;
 use super::page::Page;
 use super::templates::fragment;
-use super::{answers, boba, exhibit, sections, wording};
-use crate::analysis::Analysed;
+use super::{answers, exhibit, sections, wording};
+use crate::analysis::answers::Scored;
+use crate::analysis::boba::BobaAnalysis;
+use crate::analysis::{Analysis, Overview};
 use crate::options::ReportOptions;
-use crate::results::Results;
+use crate::results::{Origin, Results};
 use crate::system::error::Result;
 
-/// The scores and the verdicts: as text for a terminal, and as HTML for a notebook.
-pub fn in_brief(analysed: &Analysed<'_>) -> (String, String) {
-    match analysed {
-        Analysed::Arms(analysis) => (sections::terminal(analysis), fragment(&sections::in_brief(analysis))),
-        Analysed::Boba(analysis) => (boba::terminal(analysis), fragment(&boba::in_brief(analysis))),
-        Analysed::Answers(scored) => (answers::terminal(scored, None), answers::page(scored, None).in_brief()),
+/// Analyses `results`. This is the only place that tells their kinds apart.
+pub fn findings(results: &Results) -> Result<Box<dyn Findings + '_>> {
+    Ok(match BobaAnalysis::of(results) {
+        Some(analysis) => Box::new(analysis),
+        None if results.manifest.origin == Origin::Scored => Box::new(Answers(results, Scored::stored(results)?)),
+        None => Box::new(Analysis::of(results)),
+    })
+}
+
+impl Findings for Analysis<'_> {
+    fn overview(&self) -> Overview<'_> {
+        self.overview()
+    }
+
+    fn page(&self) -> Page {
+        sections::page(self)
+    }
+
+    fn terminal(&self) -> String {
+        sections::terminal(self)
+    }
+
+    fn in_brief(&self) -> String {
+        fragment(&sections::in_brief(self))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        wording::warnings(self)
     }
 }
 
-/// What a reader must know before trusting the answer.
-pub fn warnings(analysed: &Analysed<'_>) -> Vec<String> {
-    match analysed {
-        Analysed::Arms(analysis) => wording::warnings(analysis),
-        Analysed::Boba(analysis) => boba::warnings(analysis),
-        Analysed::Answers(scored) => scored.notes.clone(),
+/// Predicted answers that `score` stored.
+struct Answers<'a>(&'a Results, Scored);
+
+impl Findings for Answers<'_> {
+    fn overview(&self) -> Overview<'_> {
+        self.1.overview(self.0)
+    }
+
+    fn page(&self) -> Page {
+        answers::page(&self.1, None)
+    }
+
+    fn terminal(&self) -> String {
+        answers::terminal(&self.1, None)
+    }
+
+    fn in_brief(&self) -> String {
+        self.page().in_brief()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.1.notes.clone()
     }
 }
 
 impl Results {
     fn page(&self) -> Result<Page> {
-        let page = match Analysed::of(self)? {
-            Analysed::Arms(analysis) => sections::page(&analysis),
-            Analysed::Boba(analysis) => boba::page(&analysis),
-            Analysed::Answers(scored) => answers::page(&scored, None),
-        };
+        let page = findings(self)?.page();
         let folder = if self.with_text { Path::new("with-text").join(self.name()) } else { self.name().into() };
         Ok(Page {
             folder,

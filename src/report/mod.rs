@@ -9,6 +9,7 @@ mod contents;
 mod escape;
 pub mod exhibit;
 mod files;
+mod findings;
 mod names;
 pub mod notebook;
 mod number;
@@ -25,6 +26,5 @@ mod wording;
 
 pub use crate::options::ReportOptions;
 use block::Block;
-use contents::{in_brief, warnings};
 pub use files::Report;
 pub use page::Page;

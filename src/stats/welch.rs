@@ -1,6 +1,11 @@
 //! Welch's (1947) t-test, which Longpre et al.'s analysis applies to the kept trials.
 
-use super::{mean, t_above, variance};
+use super::describe::{mean, variance};
+use super::objective::Direction;
+use super::student::t_above;
+
+/// The paper's level of significance.
+pub const ALPHA: f64 = 0.05;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Welch {
@@ -28,6 +33,12 @@ impl Welch {
     pub fn p_less(self) -> f64 {
         t_above(-self.t, self.freedom)
     }
+}
+
+/// How many of the one-sided `tests` find the arm better, and how many find it worse.
+pub fn significant(tests: impl Iterator<Item = (Welch, Direction)> + Clone) -> [usize; 2] {
+    let turned = tests.map(|(test, direction)| Welch { t: direction.sign() * test.t, ..test });
+    [Welch::p_greater, Welch::p_less].map(|p| turned.clone().filter(|&test| p(test) < ALPHA).count())
 }
 
 #[cfg(test)]

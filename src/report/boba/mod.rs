@@ -3,21 +3,46 @@
 mod tables;
 mod words;
 
-pub use words::warnings;
+use words::warnings;
 
 use super::chart::{Axis, Chart, Look, Point, Series};
+use super::findings::Findings;
 use super::number::{points, signed};
 use super::sections::{figure, printed};
+use super::templates::fragment;
 use super::wording::{verdict_name, wrapped};
 use super::{Block, Page, answers, numbers, page};
-use crate::analysis::boba::{BobaAnalysis, Contrast};
+use crate::analysis::boba::BobaAnalysis;
+use crate::analysis::{Comparison, Overview};
 use crate::results::Origin;
 use crate::study::Metric;
 use crate::study::Split;
 use crate::study::boba::{BASELINE_STAGE, Group, MAIN_STAGE};
 use crate::text::prose::counted;
 
-pub fn page(analysis: &BobaAnalysis<'_>) -> Page {
+impl Findings for BobaAnalysis<'_> {
+    fn overview(&self) -> Overview<'_> {
+        self.overview()
+    }
+
+    fn page(&self) -> Page {
+        page(self)
+    }
+
+    fn terminal(&self) -> String {
+        terminal(self)
+    }
+
+    fn in_brief(&self) -> String {
+        fragment(&in_brief(self))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        warnings(self)
+    }
+}
+
+fn page(analysis: &BobaAnalysis<'_>) -> Page {
     let (results, design) = (analysis.results, analysis.design);
     let diagram = figure(
         "mixture",
@@ -43,7 +68,7 @@ pub fn page(analysis: &BobaAnalysis<'_>) -> Page {
         let sections = vec![
             ("answer", "The answer", answer(analysis)),
             ("scores", "Scores", tables::scores(analysis).into_iter().map(Block::Table).collect()),
-            ("effects", "Effects", vec![forest(analysis), Block::Table(tables::contrasts(analysis))]),
+            ("effects", "Effects", vec![forest(analysis), Block::Table(tables::verdicts(analysis))]),
             ("gate", "The gate", gate(analysis)),
             ("errors", "Errors", errors(analysis)),
             ("augmentation", "What augmentation did to the contexts", tables::edits(analysis)),
@@ -85,13 +110,13 @@ fn answer(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
 }
 
 /// The scores and the verdicts.
-pub fn in_brief(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
+fn in_brief(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
     let table = Some(tables::overview(analysis)).filter(|table| !table.is_empty());
     table.map(Block::Table).into_iter().chain(answer(analysis)).collect()
 }
 
 /// What `run` and `summary` print.
-pub fn terminal(analysis: &BobaAnalysis<'_>) -> String {
+fn terminal(analysis: &BobaAnalysis<'_>) -> String {
     let part = |block: Block| match block {
         Block::Table(table) => wrapped(&table.caption, "", "") + &table.terminal(),
         Block::Verdicts(all) => {
@@ -132,13 +157,12 @@ fn published(analysis: &BobaAnalysis<'_>) -> Block {
 }
 
 fn forest(analysis: &BobaAnalysis<'_>) -> Block {
-    let (plain, others): (Vec<&Contrast<'_>>, Vec<_>) =
-        analysis.contrasts.iter().partition(|contrast| contrast.against.stage.name == BASELINE_STAGE);
+    let (plain, others): (Vec<_>, Vec<_>) = analysis.compared().partition(|(one, ..)| one.baseline == BASELINE_STAGE);
     let style = |group: Group| group as usize;
-    let plain = plain.iter().map(|Contrast { row, effect, .. }| {
+    let plain = plain.iter().map(|(Comparison { effect, .. }, row, _)| {
         (row.stage.name.clone(), style(row.group), effect.difference, effect.interval())
     });
-    let others = others.iter().map(|Contrast { row, against, effect, .. }| {
+    let others = others.iter().map(|(Comparison { effect, .. }, row, against)| {
         let group = if row.stage.name == MAIN_STAGE { against.group } else { row.group };
         (format!("{} vs {}", row.stage.name, against.stage.name), style(group), effect.difference, effect.interval())
     });
@@ -186,7 +210,7 @@ fn quoted(analysis: &BobaAnalysis<'_>) -> Vec<(String, String)> {
             }
         }
     }
-    for Contrast { row, against, effect, verdict, .. } in &analysis.contrasts {
+    for (Comparison { effect, verdict, .. }, row, against) in analysis.compared() {
         let ends = effect.interval().into_iter().flat_map(|[low, high]| {
             [("low", signed(low)), ("high", signed(high)), ("verdict", verdict_name(*verdict).into())]
         });

@@ -1,6 +1,7 @@
 //! The tables of a study of BoBA.
 
-use crate::analysis::boba::{BobaAnalysis, Contrast, Row};
+use crate::analysis::Comparison;
+use crate::analysis::boba::{BobaAnalysis, Row};
 use crate::report::Block;
 use crate::report::number::{fixed, p_value, points, setting, signed};
 use crate::report::table::{Entry, Table};
@@ -134,8 +135,12 @@ pub fn scores(analysis: &BobaAnalysis<'_>) -> Vec<Table> {
     ]
 }
 
-pub fn contrasts(analysis: &BobaAnalysis<'_>) -> Table {
-    let row = |Contrast { row, against, effect, verdict, p_holm, on_validation }: &Contrast<'_>| {
+pub fn verdicts(analysis: &BobaAnalysis<'_>) -> Table {
+    let row = |(Comparison { effect, verdict, p_holm, on_validation, .. }, row, against): (
+        &Comparison,
+        &Row<'_>,
+        &Row<'_>,
+    )| {
         vec![
             Entry::text(row.title),
             Entry::text(against.title),
@@ -143,13 +148,13 @@ pub fn contrasts(analysis: &BobaAnalysis<'_>) -> Table {
             Entry::interval(effect.interval()),
             Entry::text(verdict_name(*verdict)),
             Entry::number(*p_holm, p_value),
-            Entry::number(on_validation.difference, signed),
+            Entry::number(*on_validation, signed),
         ]
     };
     let caption =
         "Differences in F1 on the out-of-domain test sets, and their verdicts. Holm's p is adjusted for all the rows.";
     let header = ["Model", "Against", "Difference", "95% interval", "Verdict", "Holm's p", "On validation"];
-    Table::new("verdicts", caption, header, analysis.contrasts.iter().map(row).collect())
+    Table::new("verdicts", caption, header, analysis.compared().map(row).collect())
 }
 
 /// For BoBA, or else the last row that has a trained gate.

@@ -1,7 +1,7 @@
 //! A study of BoBA in plain words: its answer, its caveats and its method.
 
-use crate::analysis::boba::{BobaAnalysis, Contrast};
-use crate::analysis::mix_devices;
+use crate::analysis::boba::{BobaAnalysis, Row};
+use crate::analysis::{Comparison, mix_devices};
 use crate::report::answers::with_interval;
 use crate::report::number::{fixed, points, setting};
 use crate::report::wording::{MIXED_DEVICES, Statement, compute, schedule, verdict_name};
@@ -20,11 +20,9 @@ fn relation(verdict: Verdict) -> &'static str {
     }
 }
 
-fn of_main<'a>(analysis: &'a BobaAnalysis<'_>) -> impl Iterator<Item = &'a Contrast<'a>> {
-    analysis
-        .contrasts
-        .iter()
-        .filter(|contrast| [&contrast.row, &contrast.against].iter().any(|row| row.stage.name == MAIN_STAGE))
+/// The comparisons that have BoBA itself on one side.
+fn of_main<'a, 'b>(analysis: &'b BobaAnalysis<'a>) -> impl Iterator<Item = (&'b Comparison, &'b Row<'a>, &'b Row<'a>)> {
+    analysis.compared().filter(|(_, row, against)| [row, against].iter().any(|row| row.stage.name == MAIN_STAGE))
 }
 
 pub fn headline(analysis: &BobaAnalysis<'_>) -> String {
@@ -37,9 +35,7 @@ pub fn headline(analysis: &BobaAnalysis<'_>) -> String {
         ("boba-plain", "the same mixture without augmentation"),
     ];
     let found = |&(name, words): &(&str, &'static str)| {
-        of_main(analysis)
-            .find(|contrast| contrast.against.stage.name == name)
-            .map(|contrast| (relation(contrast.verdict), words))
+        of_main(analysis).find(|(one, ..)| one.baseline == name).map(|(one, ..)| (relation(one.verdict), words))
     };
     let phrase = |(relation, own): (&str, Vec<(&str, &str)>)| {
         let conjunction = if relation.starts_with("cannot") { "or" } else { "and" };
@@ -56,7 +52,7 @@ pub fn headline(analysis: &BobaAnalysis<'_>) -> String {
 }
 
 pub fn statements(analysis: &BobaAnalysis<'_>) -> Vec<Statement> {
-    let statement = |Contrast { row, against, effect, verdict, .. }: &Contrast<'_>| Statement {
+    let statement = |(Comparison { effect, verdict, .. }, row, against): (&Comparison, &Row<'_>, &Row<'_>)| Statement {
         verdict: *verdict,
         label: verdict_name(*verdict),
         claim: format!("“{}” {} “{}”:", row.title, relation(*verdict), against.title),
@@ -65,7 +61,7 @@ pub fn statements(analysis: &BobaAnalysis<'_>) -> Vec<Statement> {
             .detectable()
             .map_or(String::new(), |least| format!("This study could detect {} points.", points(least))),
     };
-    of_main(analysis).filter(|contrast| contrast.row.group != Group::Proposals).map(statement).collect()
+    of_main(analysis).filter(|(_, row, _)| row.group != Group::Proposals).map(statement).collect()
 }
 
 pub fn coverage(analysis: &BobaAnalysis<'_>) -> Option<String> {
@@ -75,7 +71,7 @@ pub fn coverage(analysis: &BobaAnalysis<'_>) -> Option<String> {
         1 => "but not the seeds, since there is one".into(),
         seeds => format!("and the {seeds} seeds"),
     };
-    (!analysis.contrasts.is_empty()).then(|| {
+    (!analysis.comparisons.is_empty()).then(|| {
         format!(
             "The verdicts rest on {} test questions, which chose nothing. Their intervals cover the choice of test contexts, by a paired bootstrap, {seeds}. \
              They do not cover the training data or the settings, which were not searched. The margin is {} in F1.",

@@ -66,12 +66,16 @@ fn gains(analysis: &Analysis<'_>) -> Block {
     // Means of numbers printed to two decimals are exact enough for a third.
     let shown = |gain| if analysis.origin() == Origin::Published { signed_to(gain, 3) } else { units.signed(gain) };
     let mut rows = Vec::new();
-    for (scope, model) in
+    let of_scope = |scope: &str| -> Vec<_> {
+        let is_in = |dataset: &str| scope == "all" || !is_mnli(dataset);
+        choices.iter().map(|&(name, choice)| (name, paper::mean_gains(analysis, choice, is_in))).collect()
+    };
+    let scopes: Vec<_> = scopes.iter().map(|scope| (scope, of_scope(scope))).collect();
+    for ((scope, choices), model) in
         scopes.iter().flat_map(|scope| analysis.axis(|cell| &cell.model).into_iter().map(move |model| (scope, model)))
     {
-        for &(name, choice) in &choices {
-            let gain =
-                |&size| paper::mean_gain(analysis, model, size, choice, |dataset| *scope == "all" || !is_mnli(dataset));
+        for (name, gains) in choices {
+            let gain = |&size| gains.get(&(model.as_str(), size)).copied();
             let gains: Vec<Entry> = analysis.sizes().iter().map(gain).map(|gain| Entry::number(gain, shown)).collect();
             if gains.iter().any(|gain| *gain != Entry::Empty) {
                 rows.push([vec![Entry::text(scope), Entry::text(model), Entry::text(name)], gains].concat());
@@ -93,14 +97,14 @@ fn head_to_head(analysis: &Analysis<'_>) -> Block {
     let mut arms = analysis.axis(|cell| cell.augmentation.as_str());
     arms.retain(|arm| is_augmenting(arm));
     arms.sort_by_key(|arm| *arm != "bt");
-    let mut rows = Vec::new();
+    let (records, mut rows) = (paper::head_to_head(analysis), Vec::new());
     for model in analysis.axis(|cell| &cell.model) {
         for (first, second) in arms
             .iter()
             .enumerate()
             .flat_map(|(index, first)| arms[index + 1..].iter().map(move |second| (first, second)))
         {
-            rows.extend(paper::head_to_head(analysis, model, first, second).map(|record| {
+            rows.extend(records.get(&[model.as_str(), first, second]).map(|record| {
                 let counts = [record.settings, record.wins, record.ties].map(Entry::count);
                 let figures = [
                     Entry::number(record.wins as f64 / record.settings as f64, percent),
@@ -192,11 +196,10 @@ fn t_tests(analysis: &Analysis<'_>) -> Block {
 }
 
 fn sufficiency(analysis: &Analysis<'_>) -> Block {
-    let (configs, mut rows) = (analysis.protocol().configs, Vec::new());
+    let (configs, at_half, mut rows) = (analysis.protocol().configs, paper::at_half_budget(analysis), Vec::new());
     for (_, cells) in crate::stats::order::grouped(&analysis.cells, |result| result.cell.with_arm("")) {
         // Only where every arm has both: showing just those whose winner stayed would understate the change.
-        let Some(halves) =
-            cells.iter().map(|result| paper::at_half_budget(analysis, result)).collect::<Option<Vec<f64>>>()
+        let Some(halves) = cells.iter().map(|result| at_half.get(result.cell).copied()).collect::<Option<Vec<f64>>>()
         else {
             continue;
         };

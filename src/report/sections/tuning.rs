@@ -37,8 +37,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     let budget = |result: &CellResult<'_>| {
         tuning::expected_by_budget(analysis, result)
             .into_iter()
-            .zip(1..)
-            .map(|(score, draws)| Point::at(f64::from(draws), score))
+            .map(|(draws, score)| Point::at(draws as f64, score))
             .collect()
     };
     let remark = validation_remark(analysis);

@@ -257,15 +257,17 @@ impl Standing {
         Decision::of(self.interval_at(rounds, self.alpha()).filter(|_| rounds >= MIN_ROUNDS), self.rules.margin)
     }
 
-    /// The interval that these gains would have after `rounds`. Each end is the least over the references.
+    /// The interval that these gains would have after `rounds`. Each end is the least over the references. The upper
+    /// end is too low if that of any reference is, so the references share its chance of an error.
     fn interval_at(&self, rounds: usize, alpha: f64) -> Option<[f64; 2]> {
-        if !boundary(rounds, alpha).is_finite() {
+        let alphas = [alpha, alpha / self.gains.len().max(1) as f64];
+        if !boundary(rounds, alphas[1]).is_finite() {
             return None;
         }
         let interval = |gain: &Gain| {
-            let of_examples = gain.reach_of_examples(alpha);
-            let [below, above] = gain.reach_of_rounds(rounds, alpha).map(|reach| reach.hypot(of_examples));
-            [gain.mean - below, gain.mean + above]
+            let reach =
+                |end: usize| gain.reach_of_rounds(rounds, alphas[end])[end].hypot(gain.reach_of_examples(alphas[end]));
+            [gain.mean - reach(0), gain.mean + reach(1)]
         };
         self.gains.iter().map(interval).reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1])])
     }

@@ -1,12 +1,14 @@
-//! The luck of the test set: how much the difference would vary on other examples.
+//! The variance component of the test set: how much the difference would vary on other examples.
 
 use std::collections::BTreeMap;
 
-use super::{Run, Share, Source};
+use super::component::{Component, Source};
+use super::run::Run;
 use crate::stats::{mean, variance};
 
-/// The spread over test examples of the arms' mean difference, less the part that is seed noise and counted there.
-pub fn luck(pairs: &[(&Run, &Run)], paired: bool) -> Option<Share> {
+/// `(s² - e²) / n`. Here `s²` is the variance, over `n` test examples, of the arms' mean difference on an example, and
+/// `e²` is the part of it that is seed noise, which the seeds' component already counts.
+pub fn component(pairs: &[(&Run, &Run)], paired: bool) -> Option<Component> {
     let units = pairs[0].0.contributions.first()?.len();
     let mut differences = vec![0.0; units];
     let mut residuals: BTreeMap<(usize, u32, bool), Vec<f64>> = BTreeMap::new();
@@ -30,7 +32,7 @@ pub fn luck(pairs: &[(&Run, &Run)], paired: bool) -> Option<Share> {
         }
     }
     let noise: f64 = residuals.values().filter_map(|sums| variance(sums)).sum();
-    Some(Share::new(
+    Some(Component::new(
         Source::TestExamples,
         (variance(&differences)? - noise).max(0.0) / units as f64,
         units as f64 - 1.0,

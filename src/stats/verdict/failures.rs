@@ -5,13 +5,14 @@
 
 use statrs::distribution::{Binomial, Discrete, DiscreteCDF};
 
-use super::{Run, Scores};
+use super::run::{Run, Scores};
 use crate::stats::{mean, variance};
 
 /// A run has failed if it is below its config's best by this many points, and by as many deviations of the seeds.
-const FAILED: f64 = 8.0;
-/// The variance rises ever faster with the rate, so a noisy rate overstates it. In simulation, this makes up for that.
-const DISCOUNT: f64 = 0.85;
+const OUTLIER_GAP: f64 = 8.0;
+/// The variance is convex in the failure rate, so a noisy rate overstates it. This factor, chosen by simulation, corrects
+/// for that.
+const DEFLATION: f64 = 0.85;
 
 pub struct Failures {
     gap: f64,
@@ -24,7 +25,7 @@ fn best(seeds: &[Scores]) -> f64 {
     seeds.iter().map(|scores| scores.validation).fold(f64::MIN, f64::max)
 }
 
-/// One config's sound runs, and its failed ones.
+/// One config's successful runs, and its failed ones.
 fn split(seeds: &[Scores], gap: f64) -> (Vec<Scores>, Vec<Scores>) {
     let least = best(seeds) - gap;
     seeds.iter().partition(|scores| scores.validation >= least)
@@ -35,18 +36,19 @@ impl Failures {
         let upper: Vec<f64> =
             run.finals[..run.finals.len().div_ceil(3)].iter().map(|scores| scores.validation).collect();
         // The best third of a normal sample has 0.53 of its deviation.
-        let gap = variance(&upper).map_or(f64::INFINITY, |variance| FAILED.max(FAILED * variance.sqrt() / 0.53));
+        let gap =
+            variance(&upper).map_or(f64::INFINITY, |variance| OUTLIER_GAP.max(OUTLIER_GAP * variance.sqrt() / 0.53));
         let (winner, least) = (run.winner(), best(&run.finals) - gap);
         let losers = run.search.iter().enumerate().filter(|(place, _)| Some(*place) != winner);
         let good = losers.map(|(_, (_, seeds))| seeds).filter(|seeds| best(seeds) >= least);
         let (mut runs, mut losses) = (0, Vec::new());
         for seeds in good.chain([&run.finals]) {
-            let (sound, failed) = split(seeds, gap);
-            let level = mean(&sound.iter().map(|scores| scores.test).collect::<Vec<_>>());
+            let (successful, failed) = split(seeds, gap);
+            let level = mean(&successful.iter().map(|scores| scores.test).collect::<Vec<_>>());
             losses.extend(failed.iter().map(|scores| level - scores.test));
-            // A config with no sound run is not seen to be good. Leaving out the lone ones allows for that (Li and
-            // Mantel 1968).
-            runs += seeds.len() - usize::from(sound.len() == 1);
+            // A good config whose runs all failed is missed, which biases the rate down. Leaving out each run that is
+            // its config's only success corrects for that (Li and Mantel 1968).
+            runs += seeds.len() - usize::from(successful.len() == 1);
         }
         if losses.is_empty() {
             return Self { gap, rate: 0.0, loss: 0.0 };
@@ -55,12 +57,12 @@ impl Failures {
     }
 
     /// Those of one config's `seeds` that did not fail.
-    pub fn sound(&self, seeds: &[Scores]) -> Vec<Scores> {
+    pub fn successful(&self, seeds: &[Scores]) -> Vec<Scores> {
         split(seeds, self.gap).0
     }
 
     /// The share of the search's configs that can be expected to have no failed run.
-    pub fn spared(&self, run: &Run) -> f64 {
+    pub fn survival(&self, run: &Run) -> f64 {
         mean(&run.search.iter().map(|(_, seeds)| (1.0 - self.rate).powi(seeds.len() as i32)).collect::<Vec<_>>())
     }
 
@@ -71,30 +73,30 @@ impl Failures {
         as_low.count().min((2.0 * expected).ceil() as usize)
     }
 
-    /// Of the points that SELECTBEST loses to the failed runs that it keeps.
+    /// The variance of the points that SELECTBEST loses by keeping failed runs: `Var(kept failures) (loss / keep)²`.
     pub fn variance(&self, run: &Run) -> f64 {
         if self.rate == 0.0 {
             return 0.0;
         }
-        let (seeds, sound) = (run.finals.len(), self.sound(&run.finals).len());
+        let (seeds, successful) = (run.finals.len(), self.successful(&run.finals).len());
         // Configs need not fail alike, so the rate stays within a standard error of the winner's own (Wilson 1927).
-        let (count, failed) = (seeds as f64, (seeds - sound) as f64);
+        let (count, failed) = (seeds as f64, (seeds - successful) as f64);
         let reach = (failed * (count - failed) / count + 0.25).sqrt();
         let rate = self.rate.clamp((failed + 0.5 - reach) / (count + 1.0), (failed + 0.5 + reach) / (count + 1.0));
 
         let searched = run.winner().map_or(0, |winner| run.search[winner].1.len().min(seeds));
         let rivals = run.search.iter().filter(|(_, others)| others.len() >= searched).count();
         let [expected, variance] = kept_failures(rate, [rivals, searched, seeds, run.keep]);
-        // Those that were kept are never more than two standard errors from what is expected.
-        let surprise = (run.keep.saturating_sub(sound) as f64 - expected) / 2.0;
-        (DISCOUNT * variance).max(surprise * surprise) * (self.loss / run.keep as f64).powi(2)
+        // The variance is at least so large that the number kept lies within two deviations of its mean.
+        let surprise = (run.keep.saturating_sub(successful) as f64 - expected) / 2.0;
+        (DEFLATION * variance).max(surprise * surprise) * (self.loss / run.keep as f64).powi(2)
     }
 }
 
 /// The mean and variance of how many failed runs are kept. The winner is the config with the fewest in the search.
 fn kept_failures(rate: f64, [configs, searched, seeds, keep]: [usize; 4]) -> [f64; 2] {
-    let sound = |runs: usize| Binomial::new((1.0 - rate).clamp(0.0, 1.0), runs as u64).expect("that is a chance");
-    let (first, further) = (sound(searched), sound(seeds - searched));
+    let successful = |runs: usize| Binomial::new((1.0 - rate).clamp(0.0, 1.0), runs as u64).expect("that is a chance");
+    let (first, further) = (successful(searched), successful(seeds - searched));
     let further: Vec<f64> = (0..keep).map(|count| further.pmf(count as u64)).collect();
     let (mut sum, mut squares, mut fewer) = (0.0, 0.0, 0.0);
     for in_search in 0..keep.min(searched + 1) {

@@ -1,22 +1,25 @@
-//! The luck of the final seeds: how much the difference would vary if both winners ran other ones.
+//! The variance component of the final seeds: how much the difference would vary if both winners ran other seeds.
 //!
-//! A seed's test score is a line through its validation score, and a residual. Only the first decides which seeds are
-//! kept, so the discarded ones tell of the residuals too. That doubles the degrees of freedom of a plain bootstrap.
+//! Test scores are regressed on validation scores: `test = a + b validation + residual`. SELECTBEST is bootstrapped on
+//! the fitted values. The residuals play no part in which seeds are kept, so the discarded seeds help to estimate their
+//! variance too. That doubles the degrees of freedom of a plain bootstrap.
 
 use std::collections::BTreeMap;
 
+use super::component::{Component, Source};
 use super::failures::Failures;
-use super::{Run, Share, Source};
+use super::run::Run;
 use crate::stats::metrics::products;
 use crate::stats::random::{Rng, Stream};
 use crate::stats::{mean, variance};
 
 const RESAMPLES: usize = 400;
 
-/// A winner's seeds, best first. The failed ones come last, have no residual, and count as the worst sound one.
+/// The regression for one winner, best seed first. Failed seeds come last, with no residual and with the fitted value of
+/// the worst successful seed.
 struct Fit {
     keep: usize,
-    /// The place of each one's number in their sorted order.
+    /// For each seed, the rank of its number. Paired arms draw the same ranks in the bootstrap.
     places: Vec<usize>,
     fitted: Vec<f64>,
     residuals: Vec<f64>,
@@ -31,7 +34,7 @@ fn sorted_seeds(run: &Run) -> Vec<u32> {
 impl Fit {
     fn of(run: &Run, failures: &Failures) -> Self {
         let (validation, test): (Vec<f64>, Vec<f64>) =
-            failures.sound(&run.finals).iter().map(|scores| (scores.validation, scores.test)).unzip();
+            failures.successful(&run.finals).iter().map(|scores| (scores.validation, scores.test)).unzip();
         let (middle, level) = (mean(&validation), mean(&test));
         let spread = variance(&validation).filter(|&spread| spread > 0.0);
         let slope = spread.map_or(0.0, |spread| products(&validation, &test) / (spread * (test.len() - 1) as f64));
@@ -50,7 +53,7 @@ impl Fit {
         times
     }
 
-    /// SELECTBEST of the line, and the mean residual of all the seeds drawn.
+    /// SELECTBEST of the fitted values of the seeds drawn, plus the mean of all their residuals.
     fn score(&self, times: &[usize]) -> f64 {
         let drawn =
             self.fitted.iter().zip(&self.places).flat_map(|(&at, &place)| std::iter::repeat_n(at, times[place]));
@@ -59,22 +62,24 @@ impl Fit {
         drawn.take(self.keep).sum::<f64>() / self.keep as f64 + residuals.sum::<f64>() / times.len() as f64
     }
 
-    /// What two scores' covariance gains when they have the kept seeds' mean residual, in place of all the seeds'.
-    fn for_keeping_fewer(&self, other: &Self) -> f64 {
+    /// The bootstrap averages the residuals of all `n` seeds, but a score has only those of its `k` kept seeds. This is
+    /// the covariance that it misses. For a fit with itself, that is `(1 / k - 1 / n)` times the residual variance.
+    fn residual_covariance(&self, other: &Self) -> f64 {
         let ranks: BTreeMap<usize, usize> = other.places.iter().copied().zip(0..other.residuals.len()).collect();
-        let (mut products, mut sound, mut kept) = (0.0, 0.0, 0.0);
+        let (mut products, mut successful, mut kept) = (0.0, 0.0, 0.0);
         for (ours, (residual, place)) in self.residuals.iter().zip(&self.places).enumerate() {
             let Some(&theirs) = ranks.get(place) else { continue };
             products += residual * other.residuals[theirs];
-            (sound, kept) = (sound + 1.0, kept + f64::from(ours < self.keep && theirs < other.keep));
+            (successful, kept) = (successful + 1.0, kept + f64::from(ours < self.keep && theirs < other.keep));
         }
-        let weight = kept / (self.keep * other.keep) as f64 - sound / (self.places.len() * other.places.len()) as f64;
-        weight * products / f64::max(sound - 2.0, 1.0)
+        let weight =
+            kept / (self.keep * other.keep) as f64 - successful / (self.places.len() * other.places.len()) as f64;
+        weight * products / f64::max(successful - 2.0, 1.0)
     }
 }
 
 /// `None` if an arm has one seed.
-pub fn luck(arm: &Run, baseline: &Run, paired: bool) -> Option<Share> {
+pub fn component(arm: &Run, baseline: &Run, paired: bool) -> Option<Component> {
     let fewest = Some(arm.finals.len().min(baseline.finals.len())).filter(|&count| count > 1)? as f64;
     let paired = paired && sorted_seeds(arm) == sorted_seeds(baseline);
     let [(ours, our_failures), (theirs, their_failures)] = [arm, baseline].map(|run| {
@@ -87,10 +92,14 @@ pub fn luck(arm: &Run, baseline: &Run, paired: bool) -> Option<Share> {
         ours.score(&times) - if paired { theirs.score(&times) } else { theirs.score(&theirs.resample(&mut rng)) }
     };
     let resampled = variance(&(0..RESAMPLES).map(difference).collect::<Vec<_>>())? * fewest / (fewest - 1.0);
-    let shared = if paired { ours.for_keeping_fewer(&theirs) } else { 0.0 };
-    let sound = resampled + ours.for_keeping_fewer(&ours) + theirs.for_keeping_fewer(&theirs) - 2.0 * shared;
+    let shared = if paired { ours.residual_covariance(&theirs) } else { 0.0 };
+    let successful = resampled + ours.residual_covariance(&ours) + theirs.residual_covariance(&theirs) - 2.0 * shared;
     let discarded = (1.0 - arm.keep.max(baseline.keep) as f64 / fewest).max(0.0);
-    let sound = Share::new(Source::Seeds, sound.max(0.0), fewest - 1.0 + (fewest - 2.0) * discarded);
-    let failed = Share::new(Source::Seeds, our_failures + their_failures, fewest - 1.0);
-    Some(Share { variance: sound.variance + failed.variance, doubt: sound.doubt + failed.doubt, ..sound })
+    let successful = Component::new(Source::Seeds, successful.max(0.0), fewest - 1.0 + (fewest - 2.0) * discarded);
+    let failed = Component::new(Source::Seeds, our_failures + their_failures, fewest - 1.0);
+    Some(Component {
+        variance: successful.variance + failed.variance,
+        satterthwaite: successful.satterthwaite + failed.satterthwaite,
+        ..successful
+    })
 }

@@ -1,5 +1,7 @@
 use super::super::{assert_close, numbers, reference};
+use super::component::Component;
 use super::*;
+use crate::stats::variance;
 
 /// One config, with each seed's validation score equal to its test score.
 fn run(tests: &[f64], keep: usize) -> Run {
@@ -31,7 +33,7 @@ fn repeats_of_one_trial_give_scipys_t_interval() {
 fn a_well_known_source_does_not_hide_how_few_the_repeats_or_seeds_are() {
     for mut effect in [repeated(&[1.0, 3.0], &[0.0], 1), Effect::over_contexts(&[vec![1.0; 2], vec![3.0; 2]], &[0, 1])]
     {
-        effect.shares.push(Share::new(Source::TestExamples, 2.0, 999.0));
+        effect.components.push(Component::new(Source::TestExamples, 2.0, 999.0));
         // Student's t has 12.7062 on one degree of freedom.
         assert!((half_width(&effect) - 12.7062).abs() < 1e-4);
         assert!((Effect { difference: 12.7062, ..effect }.p_value().unwrap() - 0.05).abs() < 1e-6);
@@ -43,17 +45,17 @@ fn with_every_seed_kept_the_variance_is_that_of_the_paired_differences() {
     let (ours, theirs) = ([84.0, 85.5, 86.0, 87.0, 88.5, 85.0], [83.0, 84.0, 85.5, 85.0, 88.0, 84.5]);
     let differences: Vec<f64> = ours.iter().zip(theirs).map(|(a, b)| a - b).collect();
     let effect = Effect::between(&[(&run(&ours, 6), &run(&theirs, 6))], true);
-    let ratio = effect.shares[0].variance / (variance(&differences).unwrap() / 6.0);
+    let ratio = effect.components[0].variance / (variance(&differences).unwrap() / 6.0);
     assert!((0.85..1.15).contains(&ratio), "{ratio}");
 }
 
 #[test]
 fn an_arm_that_only_just_escapes_keeping_a_failed_run_is_not_called_equal() {
-    let sound: Vec<f64> = (0..20).map(|seed| 85.0 + f64::from(seed % 5) / 10.0).collect();
+    let successful: Vec<f64> = (0..20).map(|seed| 85.0 + f64::from(seed % 5) / 10.0).collect();
     let verdict = |failed: usize| {
-        let mut tests = sound.clone();
+        let mut tests = successful.clone();
         tests[20 - failed..].fill(50.0);
-        Effect::between(&[(&run(&tests, 10), &run(&sound, 10))], true).verdict(1.0)
+        Effect::between(&[(&run(&tests, 10), &run(&successful, 10))], true).verdict(1.0)
     };
     assert_eq!([verdict(2), verdict(8)], [Verdict::NoUsefulEffect, Verdict::CannotTell]);
 }
@@ -62,7 +64,7 @@ fn an_arm_that_only_just_escapes_keeping_a_failed_run_is_not_called_equal() {
 fn the_repeats_that_would_settle_it_allow_for_their_own_few_degrees_of_freedom() {
     let spread: Vec<f64> = (0..20).map(|seed| f64::from(seed) / 5.0).collect();
     let once = repeated(&[0.0], &spread, 20);
-    let error = once.shares[0].variance.sqrt();
+    let error = once.components[0].variance.sqrt();
     let once = Effect { difference: 1.9 * error, ..once };
     // Twice the seeds would do. But 1.9 root 3 is under t's 4.30 for three repeats; 1.9 root 4 is over 3.18 for four.
     assert_eq!(once.factor_to_settle(&[Source::Seeds], 0.0), Some(2));

@@ -1,112 +1,40 @@
-//! An arm against a baseline: our verdict, with the paper's test beside it.
+//! The verdict on each arm under the paper's protocol, with the paper's own test beside it.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 
-use super::paper::significant;
+use super::arms::Analysis;
+use super::cells::CellResult;
+use super::comparison::{Comparison, Pooled, Remedy};
+use super::pairs;
 use super::selection::test_of;
-use super::{Analysis, CellResult};
 use crate::results::{Origin, Trial};
 use crate::stats::objective::Direction;
 use crate::stats::order::grouped;
 use crate::stats::verdict::{Effect, Run, Source, Verdict};
-use crate::stats::{Welch, chance_of_beating, holm_among, mean};
+use crate::stats::{Welch, mean};
 use crate::study::{BASELINE, Cell, TrainSize};
-
-#[derive(Debug, Clone)]
-pub struct Comparison {
-    pub cell: Cell,
-    pub baseline: String,
-    /// The arm's test score less the baseline's, in that score's units, whichever way is better.
-    pub effect: Effect,
-    pub direction: Direction,
-    pub margin: f64,
-    /// Whether its repeats, if it has several, train on different examples.
-    pub draws_samples: bool,
-    pub verdict: Verdict,
-    /// The verdict's p-value, adjusted for all the study's comparisons.
-    pub p_holm: Option<f64>,
-    /// The paper's test, on the kept trials.
-    pub welch: Option<Welch>,
-    /// Over all final seeds, kept or not: the difference, and the chance that one run beats one of the baseline's.
-    pub all_seeds: Option<(f64, f64)>,
-    /// The arm's share of failed runs, and the baseline's.
-    pub failed: Option<(f64, f64)>,
-    /// How many more labelled examples the baseline would need for the arm's score.
-    pub worth_examples: Option<f64>,
-    /// What would settle a "cannot tell", if the difference stayed as it is. Any one is enough.
-    pub remedies: Vec<Remedy>,
-    /// With several repeats, each as a study of its own: its verdict, and the paper's test.
-    pub alone: Vec<(Verdict, Option<Welch>)>,
-}
-
-/// A total to raise a study's budget to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Remedy {
-    Seeds(usize),
-    Repeats(usize),
-    TestExamples(usize),
-    /// Repeats and test examples together.
-    Both(usize, usize),
-}
-
-impl Comparison {
-    /// The sources of chance that the interval allows for. Repeats on the same examples differ only in their seeds and
-    /// their searches.
-    pub fn covers(&self) -> BTreeSet<Source> {
-        let mut sources: BTreeSet<Source> = self.effect.shares.iter().map(|share| share.source).collect();
-        if !self.draws_samples && sources.remove(&Source::TrainingSample) {
-            sources.extend([Source::Seeds, Source::Search]);
-        }
-        sources
-    }
-
-    /// How many repeats, taken alone, get `verdict`.
-    pub fn alone_with(&self, verdict: Verdict) -> usize {
-        self.alone.iter().filter(|(own, _)| *own == verdict).count()
-    }
-
-    /// How many repeats, taken alone, the paper's tests find better, and how many worse.
-    pub fn alone_significant(&self) -> [usize; 2] {
-        significant(self.alone.iter().filter_map(|(_, test)| Some(((*test)?, self.direction))))
-    }
-}
-
-/// The mean effect over datasets, for one model, size and pair of arms.
-#[derive(Debug, Clone)]
-pub struct Pooled {
-    pub model: String,
-    pub size: TrainSize,
-    pub arm: String,
-    pub baseline: String,
-    pub datasets: usize,
-    pub effect: Effect,
-    pub verdict: Verdict,
-}
 
 pub fn all(analysis: &Analysis<'_>) -> Vec<Comparison> {
     let design = &analysis.results.manifest.study;
     let mut comparisons = Vec::new();
     // A setting at a time, since each cell's per-example scores serve several comparisons and are large.
-    for (_, cells) in grouped(&analysis.cells, |result| result.cell.with_arm("")) {
-        let point = point(analysis, &cells);
-        let runs: Vec<Vec<(u32, Run)>> = cells.iter().map(|result| runs_of(analysis, result, point)).collect();
-        for (arm, arm_runs) in cells.iter().zip(&runs) {
-            for name in design.baselines(&arm.cell.augmentation) {
-                if let Some(baseline) = cells.iter().position(|result| result.cell.augmentation == name) {
-                    comparisons.push(compare(analysis, (arm, arm_runs), (cells[baseline], &runs[baseline]), point));
-                }
-            }
+    for pairs in pairs::by_setting(analysis, |arm| design.baselines(arm)) {
+        let (point, mut runs) = (point(analysis, pairs[0][0].cell), HashMap::new());
+        for result in pairs.iter().flatten() {
+            runs.entry(result.cell).or_insert_with(|| runs_of(analysis, result, point));
+        }
+        for [arm, baseline] in pairs {
+            comparisons.push(compare(analysis, (arm, &runs[arm.cell]), (baseline, &runs[baseline.cell]), point));
         }
     }
-    let adjusted = holm_among(comparisons.iter().map(|comparison| comparison.effect.p_value()));
-    comparisons.iter_mut().zip(adjusted).for_each(|(comparison, p)| comparison.p_holm = p);
-    comparisons
+    Comparison::adjust(comparisons)
 }
 
-/// What the test score of one setting's `cells` changes by when it gets one point better. The verdict's constants are
-/// in points, so for a minimised score 1% of the baseline's stands for a point. Its units then do not sway the verdict.
-fn point(analysis: &Analysis<'_>, cells: &[&CellResult<'_>]) -> f64 {
-    let baseline = cells.iter().find(|result| result.cell.augmentation == BASELINE).unwrap_or(&cells[0]);
+/// The change in the test score that counts as one point better in the setting of `cell`. The verdict's constants are
+/// in points, so for a minimised score this is 1% of the baseline's. The verdict is then the same in any units.
+fn point(analysis: &Analysis<'_>, cell: &Cell) -> f64 {
+    let first = || analysis.cells.iter().find(|result| result.cell.with_arm("") == cell.with_arm(""));
+    let Some(baseline) = analysis.cell(&cell.with_arm(BASELINE)).or_else(first) else { return 1.0 };
     match analysis.direction(&baseline.cell.dataset) {
         Direction::Min if baseline.score.mean != 0.0 => -baseline.score.mean.abs() / 100.0,
         direction => direction.sign(),
@@ -138,16 +66,11 @@ fn compare(
     let seeds = [arm, baseline].map(|result| analysis.results.manifest.study.seed_of(&result.cell.augmentation));
     let paired = analysis.origin() == Origin::Measured && seeds[0] == seeds[1];
     let effect = match pairs.is_empty() {
-        true => Effect { difference: arm.score.mean - baseline.score.mean, shares: Vec::new() },
+        true => Effect::without_interval(arm.score.mean - baseline.score.mean),
         false => Effect::between(&pairs, paired).scaled(point),
     };
-    let (margin, direction) = (analysis.margin(&arm.cell.dataset), analysis.direction(&arm.cell.dataset));
-    let finals = [arm, baseline].map(|result| test_of(&result.finals()));
-    let verdict = effect.verdict(margin).towards(direction);
-    let wins = || match direction {
-        Direction::Min => chance_of_beating(&finals[1], &finals[0]),
-        Direction::Max => chance_of_beating(&finals[0], &finals[1]),
-    };
+    let comparison = described(analysis, [arm, baseline], effect);
+    let Comparison { margin, direction, verdict, .. } = comparison;
     let test_examples =
         analysis.results.extras.datasets.get(&arm.cell.dataset).map_or(0, |facts| facts.test_gold.len());
     let alone = |&pair: &(&Run, &Run)| {
@@ -158,25 +81,32 @@ fn compare(
         )
     };
     Comparison {
-        cell: arm.cell.clone(),
-        baseline: baseline.cell.augmentation.clone(),
-        direction,
-        margin,
+        // Imported arms may have no repeat in common.
+        all_seeds: comparison.all_seeds.filter(|_| !pairs.is_empty()),
+        remedies: match pairs.first().filter(|_| verdict == Verdict::CannotTell) {
+            Some((run, _)) => remedies(&comparison.effect, margin, run.finals.len(), pairs.len(), test_examples),
+            None => Vec::new(),
+        },
+        alone: pairs.iter().filter(|_| pairs.len() > 1).map(alone).collect(),
+        ..comparison
+    }
+}
+
+/// A comparison with this `effect`, and with the plain figures that describe its two cells.
+pub fn described(analysis: &Analysis<'_>, [arm, baseline]: [&CellResult<'_>; 2], effect: Effect) -> Comparison {
+    let (margin, direction) = (analysis.margin(&arm.cell.dataset), analysis.direction(&arm.cell.dataset));
+    let comparison = Comparison::new(arm.cell.clone(), &baseline.cell.augmentation, effect, direction, margin);
+    let [ours, theirs] = [arm, baseline].map(|result| test_of(&result.finals()));
+    Comparison {
         draws_samples: analysis.draws_samples(arm.cell),
-        verdict,
-        p_holm: None,
         welch: Welch::of(&test_of(&arm.kept()), &test_of(&baseline.kept())),
-        all_seeds: (!pairs.is_empty()).then(|| (mean(&finals[0]) - mean(&finals[1]), wins())),
+        all_seeds: (!ours.is_empty() && !theirs.is_empty())
+            .then(|| (mean(&ours) - mean(&theirs), comparison.chance_of_beating(&ours, &theirs))),
         failed: arm.failed_share(analysis.results).zip(baseline.failed_share(analysis.results)),
         worth_examples: (baseline.cell.augmentation == BASELINE)
             .then(|| worth_examples(analysis, baseline, arm.score.mean))
             .flatten(),
-        remedies: match pairs.first().filter(|_| verdict == Verdict::CannotTell) {
-            Some((run, _)) => remedies(&effect, margin, run.finals.len(), pairs.len(), test_examples),
-            None => Vec::new(),
-        },
-        alone: pairs.iter().filter(|_| pairs.len() > 1).map(alone).collect(),
-        effect,
+        ..comparison
     }
 }
 
@@ -199,7 +129,8 @@ fn remedies(effect: &Effect, margin: f64, seeds: usize, repeats: usize, test_exa
     }
 }
 
-/// Reads `score` off the baseline's curve of score against log size, between two sizes that the study has.
+/// How many more labelled examples would give the baseline `score`. This interpolates the baseline's score against
+/// the logarithm of the size, between two sizes that the study has.
 fn worth_examples(analysis: &Analysis<'_>, baseline: &CellResult<'_>, score: f64) -> Option<f64> {
     let examples = |result: &CellResult<'_>| match result.cell.size {
         TrainSize::Rows(rows) => Some(rows as f64),

@@ -1,0 +1,123 @@
+//! The analysis of a study of arms, whether measured, imported or published, and what a report may ask of it.
+
+use std::collections::HashMap;
+
+use super::cells::CellResult;
+use super::comparison::{Comparison, Pooled};
+use super::overview::{CellSummary, Overview};
+use crate::results::{Origin, Results, Status, Trial};
+use crate::stats::objective::{Direction, Objective};
+use crate::stats::order::distinct;
+use crate::study::{Cell, Protocol, TrainSize};
+
+/// Whether some of `trials` were trained on a CPU and others on a GPU.
+pub fn mix_devices<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> bool {
+    let finished = trials.into_iter().filter(|trial| trial.status != Status::Failed);
+    distinct(finished.filter_map(Trial::ran_on_gpu)).len() > 1
+}
+
+pub struct Analysis<'a> {
+    pub results: &'a Results,
+    /// In the design's order.
+    pub cells: Vec<CellResult<'a>>,
+    /// The design's cells that have no result yet.
+    pub unfinished: Vec<&'a Cell>,
+    pub comparisons: Vec<Comparison>,
+    pub pooled: Vec<Pooled>,
+    places: HashMap<&'a Cell, usize>,
+    sizes: Vec<TrainSize>,
+}
+
+impl<'a> Analysis<'a> {
+    /// With its cells, and no comparison yet.
+    pub(super) fn of_cells(results: &'a Results, cells: Vec<CellResult<'a>>, unfinished: Vec<&'a Cell>) -> Self {
+        let places = cells.iter().enumerate().map(|(place, result)| (result.cell, place)).collect();
+        let mut sizes = distinct(results.manifest.study.cells.iter().map(|cell| cell.size));
+        sizes.sort_unstable();
+        Self { results, cells, unfinished, comparisons: Vec::new(), pooled: Vec::new(), places, sizes }
+    }
+
+    pub fn overview(&self) -> Overview<'_> {
+        let summary = |result: &CellResult<'_>| {
+            let (first, objective) = (result.runs.first(), self.objective(&result.cell.dataset));
+            CellSummary {
+                metric: result.metric_name().map(str::to_owned),
+                config: first.map(|run| run.config),
+                kept_seeds: first.iter().flat_map(|run| run.kept()).map(|trial| trial.key.slot.seed).collect(),
+                n: first.map(|_| result.kept().len() as u32),
+                direction: objective.test.direction,
+                validation: result.validation(),
+                validation_direction: first.and(objective.validation.as_ref()).map(|measure| measure.direction),
+                ..CellSummary::new(result.cell.clone(), result.score)
+            }
+        };
+        Overview {
+            cells: self.cells.iter().map(summary).collect(),
+            comparisons: &self.comparisons,
+            unfinished: self.unfinished.iter().map(|&cell| cell.clone()).collect(),
+            failed: self.count(Status::Failed),
+            margin: self.shared_margin(),
+        }
+    }
+
+    pub fn protocol(&self) -> &'a Protocol {
+        &self.results.manifest.study.protocol
+    }
+
+    pub fn objective(&self, dataset: &str) -> &'a Objective {
+        self.results.objective(dataset)
+    }
+
+    /// Which way the test score of `dataset` is better.
+    pub fn direction(&self, dataset: &str) -> Direction {
+        self.objective(dataset).test.direction
+    }
+
+    /// The smallest difference worth having, in the units of the test score of `dataset`.
+    pub fn margin(&self, dataset: &str) -> f64 {
+        self.objective(dataset).margin.unwrap_or(self.protocol().margin)
+    }
+
+    /// The margin of every dataset, if they all have the same.
+    pub fn shared_margin(&self) -> Option<f64> {
+        if let [only] = self.axis(|cell| self.margin(&cell.dataset))[..] { Some(only) } else { None }
+    }
+
+    /// Whether the test scores of all the datasets are in the same units, so that they can be averaged.
+    pub fn has_one_unit(&self) -> bool {
+        let tests = self.axis(|cell| &self.objective(&cell.dataset).test);
+        tests.iter().all(|test| test.has_units_of(tests[0]))
+    }
+
+    /// Whether each repeat of `cell` draws other training examples. It cannot if it takes all that there are.
+    pub fn draws_samples(&self, cell: &Cell) -> bool {
+        let mut datasets = self.results.manifest.study.setup.iter().flat_map(|setup| &setup.datasets);
+        let available = datasets.find(|dataset| dataset.name == cell.dataset).map(|dataset| dataset.train);
+        matches!(cell.size, TrainSize::PerClass(_))
+            || matches!(cell.size, TrainSize::Rows(rows) if available.is_none_or(|available| rows < available))
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.results.manifest.origin
+    }
+
+    pub fn cell(&self, cell: &Cell) -> Option<&CellResult<'a>> {
+        self.places.get(cell).map(|&place| &self.cells[place])
+    }
+
+    /// How many trials of the design's cells have `status`.
+    pub fn count(&self, status: Status) -> usize {
+        let is_planned = |cell: &Cell| self.places.contains_key(cell) || self.unfinished.contains(&cell);
+        self.results.trials.iter().filter(|trial| trial.status == status && is_planned(&trial.key.cell)).count()
+    }
+
+    /// The design's training sizes, smallest first.
+    pub fn sizes(&self) -> &[TrainSize] {
+        &self.sizes
+    }
+
+    /// The values that one part of a cell's name takes, such as the datasets, in the design's order.
+    pub fn axis<T: PartialEq>(&self, part: impl Fn(&'a Cell) -> T) -> Vec<T> {
+        distinct(self.results.manifest.study.cells.iter().map(part))
+    }
+}

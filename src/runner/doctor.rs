@@ -1,4 +1,4 @@
-//! The `doctor` command: training steps on each device, set against the CPU's.
+//! The `doctor` command: takes a training step on each device, and compares it with the same step on the CPU.
 
 use std::fmt;
 
@@ -19,7 +19,7 @@ pub struct Checkup {
 struct Check {
     name: String,
     kind: EngineKind,
-    /// How far the step's effect on the outputs is from the reference's, as a share of that effect.
+    /// The relative difference between how the step changed the outputs here and how it changed them on the CPU.
     error: Result<f64>,
     tolerance: f64,
 }

@@ -10,7 +10,7 @@ use crate::system::error::Result;
 use crate::system::threads::locked;
 use crate::text::prose::counted;
 
-/// For each GPU by its number, the trials on it now and the most that fit.
+/// For each GPU's number: how many trials are on it now, and how many are allowed on it at once.
 static SHARING: Mutex<BTreeMap<usize, (usize, usize)>> = Mutex::new(BTreeMap::new());
 static TRIAL_ENDED: Condvar = Condvar::new();
 
@@ -19,7 +19,7 @@ thread_local! {
     static SHARES: Cell<bool> = const { Cell::new(false) };
 }
 
-/// A trial's place on a GPU, until it is dropped.
+/// Counts one trial as running on the GPU of that number, until it is dropped.
 struct Turn(usize);
 
 impl Turn {
@@ -41,7 +41,8 @@ impl Drop for Turn {
     }
 }
 
-/// Runs `trial` once the device has room for it. If it runs out of memory, it starts again among fewer trials.
+/// Runs `trial` once the device has room for it. If it runs out of memory, the GPU is allowed one trial fewer from then
+/// on, and `trial` starts again.
 pub fn in_turn<T>(device: Device, mut trial: impl FnMut() -> Result<T>) -> Result<T> {
     let Device::Cuda(gpu) = device else { return trial() };
     loop {

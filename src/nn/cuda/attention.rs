@@ -1,50 +1,25 @@
 //! Attention over packed sequences.
 
-use super::launch::{Argument, Cells, Kernel};
+use super::launch::{Cells, Kernel};
 use super::relative::Terms;
+use super::sequences::Sequences;
+use super::state::Cuda;
 use super::value::{Matrix, Shape, Value, padded};
-use super::{Cuda, linear, map};
+use super::{linear, map};
 use crate::nn::{Activation, Attention, Packing, Precision, Relative, SelfAttention};
 use crate::system::error::Result;
 
-/// The rows that a block takes, and its threads.
+/// One block of the kernel handles `TILE` rows with `THREADS` threads.
 const TILE: usize = 64;
 const THREADS: usize = 128;
-
-/// Where each sequence lies. As an argument it is `Sequences` in attention.cuh.
-#[derive(Clone, Copy)]
-pub struct Sequences {
-    lists: [u64; 3],
-    pub count: usize,
-    pub heads: usize,
-    /// The pairs of a query and a key.
-    pub pairs: usize,
-}
-
-impl Sequences {
-    fn new(engine: &mut Cuda, queries: &Packing, keys: &Packing, heads: usize) -> Result<Self> {
-        let (mut earlier, mut pairs) = (Vec::with_capacity(keys.sequences()), 0);
-        for (queries, keys) in queries.spans().zip(keys.spans()) {
-            earlier.push(pairs as u32);
-            pairs += queries.len() * keys.len();
-        }
-        let lists = [engine.bounds(queries)?, engine.bounds(keys)?, engine.queue().input(&earlier)?];
-        Ok(Self { lists, count: keys.sequences(), heads, pairs })
-    }
-}
-
-impl Argument for Sequences {
-    fn push_to(&self, fields: &mut Vec<u64>) {
-        (self.lists, self.count, self.heads).push_to(fields);
-    }
-}
 
 pub fn attend(engine: &mut Cuda, attention: &Attention<'_, Value>) -> Result<Value> {
     let &Attention { query, key, value, queries, keys, heads, relative } = attention;
     attend_to(engine, &[query.clone(), key.clone(), value.clone()], (queries, keys, heads), relative)
 }
 
-/// One product makes the queries, keys and values, or two if only some rows ask.
+/// Projects and attends. One matrix product makes the queries, keys and values together. Two are needed when only some
+/// rows are queries, as in a classifier's last layer.
 pub fn self_attend(engine: &mut Cuda, attention: &SelfAttention<'_, Value>) -> Result<Value> {
     let &SelfAttention { asking, x, ref layers, queries, keys, heads } = attention;
     let groups = match (linear::are_joinable(engine, layers), std::ptr::eq(asking, x)) {
@@ -57,7 +32,7 @@ pub fn self_attend(engine: &mut Cuda, attention: &SelfAttention<'_, Value>) -> R
     attend_to(engine, &inputs, (queries, keys, heads), &[])
 }
 
-/// The query, the key and the value among the columns of `matrices`, each with the width of its matrix.
+/// Finds the query, the key and the value among the columns of `matrices`. Each comes with its matrix's row length.
 fn thirds(matrices: &[Matrix], width: usize) -> [(Cells, usize); 3] {
     let parts = matrices.iter().flat_map(|of| (0..of.cols).step_by(width).map(|col| (of.cells.skip(col), of.cols)));
     let parts: Vec<_> = parts.collect();
@@ -76,7 +51,7 @@ fn attend_to(
         Precision::Tf32 => ("attend_tf32", "attend_backward_tf32"),
         Precision::Bf16 => ("attend_bf16", "attend_backward_bf16"),
     };
-    let factors: Vec<Matrix> = inputs.iter().map(|input| engine.factor(input)).collect::<Result<_>>()?;
+    let factors: Vec<Matrix> = inputs.iter().map(|input| map::as_factor(engine, input)).collect::<Result<_>>()?;
     let (rows, width) = (padded(queries.rows()), factors.iter().map(|factor| factor.cols).sum::<usize>() / 3);
     let [query_tiles, key_tiles] = [queries, keys].map(|packing| packing.longest().div_ceil(TILE));
     let sequences = Sequences::new(engine, queries, keys, heads)?;
@@ -84,7 +59,7 @@ fn attend_to(
     let out = engine.matrix(engine.for_products(rows, width))?;
     let log_sums = engine.training().then(|| engine.matrix(Shape::f32(rows, heads))).transpose()?;
 
-    // One more block than there are sequences clears the padding.
+    // The grid has one extra sequence, whose blocks write zeros to the rows of padding.
     let grid = move |tiles: usize| [tiles, heads, sequences.count + 1];
     let sizes = (sequences, width / heads, rows, padded(keys.rows()));
     let shared =

@@ -1,4 +1,4 @@
-//! What the trials on one GPU share: its pretrained weights, and streams with their memory, kept from trial to trial.
+//! What the trials on one GPU share: the pretrained weights, and the streams and memory that finished trials left.
 
 use std::sync::{Arc, Mutex, Weak};
 
@@ -13,7 +13,7 @@ pub struct Card {
     idle: Mutex<Vec<Workspace>>,
 }
 
-/// A parameter's starting values, and their copy on the card, which is kept for as long as the host has them.
+/// A parameter's starting values on the host, and their copy on the card. The copy is kept while the original lives.
 type Resident = (Weak<Vec<f32>>, Arc<Memory>);
 
 /// A stream and the memory that a trial uses on it. The next trial finds everything at the same addresses, so the
@@ -43,7 +43,7 @@ impl Card {
         Ok(Workspace { stream: self.backend.new_stream()?, parameters: None, activations: vec![], inputs: vec![] })
     }
 
-    /// Its stream must have finished.
+    /// Keeps `workspace` for a later trial. Its stream must have finished all its work.
     pub(super) fn give_back(&self, workspace: Workspace) {
         locked(&self.idle).push(workspace);
     }

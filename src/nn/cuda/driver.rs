@@ -1,8 +1,9 @@
 //! Loads NVIDIA's driver when it is first called, so that a CUDA build starts on a machine without one, such as a
 //! cluster's login node, and simply finds no GPU there.
 //!
-//! candle links to the driver's library, which would make it a condition of starting. This file defines each function
-//! that candle and the engine use, so the linker finds that the library is not needed. `.ci/cuda` checks that.
+//! candle links to the driver's library, and a program does not start if a linked library is missing. So this file
+//! defines every driver function that candle and the engine call, and passes each call on to the real driver. The
+//! linker then drops the library as unused. `.ci/cuda` checks that it did.
 
 use std::sync::LazyLock;
 

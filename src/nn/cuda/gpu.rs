@@ -11,7 +11,7 @@ use candle_core::cuda::cudarc::driver::{
 };
 use candle_core::cuda::cudarc::nvrtc::Ptx;
 
-use super::Card;
+use super::card::Card;
 use super::launch::{Backend, Command, Kernel, Memory, Operand, Product, Stream};
 use crate::nn::device::{REFERENCE_ENGINES, out_of_memory};
 use crate::nn::{Device, Precision};
@@ -20,13 +20,16 @@ use crate::system::threads::locked;
 
 /// Machine code for each architecture that `build.rs` names, and PTX for later ones.
 const KERNELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.fatbin"));
-/// Uploads go through a ring of pinned buffers. Its length bounds how many steps the host can be ahead.
-const PINNED: (usize, usize) = (8, 512 << 10);
-/// With memory of its own, cuBLAS allocates nothing in a graph, and chooses the same algorithms every time.
+/// Uploads take turns with these page-locked buffers. Their number limits how many steps the host can run ahead.
+const PINNED_BUFFERS: usize = 8;
+const PINNED_BYTES: usize = 512 << 10;
+/// Each stream gives cuBLAS this much scratch memory. cuBLAS then allocates nothing while a graph is being recorded,
+/// and chooses the same algorithms every time.
 const BLAS_BYTES: usize = 32 << 20;
-/// Left free for the driver and cuBLAS, which load kernels as they need them and do not say so when there is no room.
+/// Memory that is always left free. The driver and cuBLAS load kernels on first use, and if there is no room for them,
+/// their error does not say that memory ran out.
 const RESERVE_BYTES: usize = 512 << 20;
-/// A stream forgets its lists of commands when it knows so many.
+/// When a stream has seen this many different lists of commands, it drops them and their graphs and starts afresh.
 const MOST_LISTS: usize = 256;
 
 impl From<DriverError> for Error {
@@ -69,9 +72,10 @@ impl Card {
 
 struct Gpu {
     _device: candle_core::CudaDevice,
-    /// Memory is freed on the stream that made it, at any time. So this one runs nothing, and never records a graph.
+    /// A stream that only allocates. Memory is freed on the stream that allocated it, by any thread at any time, which
+    /// would spoil a graph if that stream were recording one.
     allocator: Arc<CudaStream>,
-    /// A card that cannot load the kernels can still serve the reference engine.
+    /// Our kernels. An error is kept until they are needed, because the reference engine can use the card without them.
     module: std::result::Result<Arc<CudaModule>, DriverError>,
     tensor_cores: bool,
 }
@@ -82,7 +86,7 @@ impl Backend for Gpu {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<Memory>> {
-        // This hands freed memory back to the driver, which only then counts it.
+        // The driver counts freed memory as free only after this wait.
         self.allocator.synchronize()?;
         if self.allocator.context().mem_get_info()?.0 < bytes + RESERVE_BYTES {
             return Ok(None);
@@ -100,7 +104,7 @@ impl Backend for Gpu {
     fn new_stream(&self) -> Result<Box<dyn Stream>> {
         let context = self.allocator.context();
         let stream = context.new_stream()?;
-        // Waiting for these events leaves the core to another trial.
+        // A thread that waits for such an event sleeps, so that another trial can use its core.
         let event = || context.new_event(Some(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC));
         let blas = CudaBlas::new(Arc::clone(&stream))?;
         // SAFETY: the memory is not read before it is written, and cuBLAS's part lives as long as its handle.
@@ -110,10 +114,10 @@ impl Backend for Gpu {
             cublas::sys::cublasSetWorkspace_v2(*blas.handle(), address, BLAS_BYTES).result()?;
             let sums_in_f32 = cublas::sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
             cublas::sys::cublasSetMathMode(*blas.handle(), sums_in_f32).result()?;
-            (memory, context.alloc_pinned::<u8>(PINNED.0 * PINNED.1)?)
+            (memory, context.alloc_pinned::<u8>(PINNED_BUFFERS * PINNED_BYTES)?)
         };
         Ok(Box::new(GpuStream {
-            uploaded: (0..PINNED.0).map(|_| event()).collect::<std::result::Result<_, _>>()?,
+            uploaded: (0..PINNED_BUFFERS).map(|_| event()).collect::<std::result::Result<_, _>>()?,
             finished: event()?,
             uploads: 0,
             module: self.module.clone()?,
@@ -134,7 +138,7 @@ struct GpuStream {
     blas: CudaBlas,
     _blas_memory: CudaSlice<u8>,
     pinned: PinnedHostSlice<u8>,
-    /// For each pinned buffer, the end of its last upload.
+    /// For each pinned buffer, an event that fires when the card has read it.
     uploaded: Vec<CudaEvent>,
     uploads: usize,
     finished: CudaEvent,
@@ -148,10 +152,10 @@ unsafe impl Send for GpuStream {}
 impl Stream for GpuStream {
     fn upload(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
         self.stream.context().bind_to_thread()?;
-        for (part, address) in bytes.chunks(PINNED.1).zip((address..).step_by(PINNED.1)) {
-            let turn = self.uploads % PINNED.0;
+        for (part, address) in bytes.chunks(PINNED_BYTES).zip((address..).step_by(PINNED_BYTES)) {
+            let turn = self.uploads % PINNED_BUFFERS;
             self.uploaded[turn].synchronize()?;
-            let pinned = &mut self.pinned.as_mut_slice()?[turn * PINNED.1..][..part.len()];
+            let pinned = &mut self.pinned.as_mut_slice()?[turn * PINNED_BYTES..][..part.len()];
             pinned.copy_from_slice(part);
             // SAFETY: the engine holds the memory at `address`, and the event keeps `pinned` as it is until it is read.
             unsafe { result::memcpy_htod_async(address, pinned, self.stream.cu_stream()) }?;
@@ -197,8 +201,12 @@ impl Stream for GpuStream {
 }
 
 impl GpuStream {
-    /// `None` if no graph can be made now. Nothing has run then, so the commands can be launched one by one.
+    /// Records `commands` as a graph, without running them. If that cannot be done now, the result is `None`, and the
+    /// caller launches them one by one.
     fn capture(&mut self, commands: &[Command]) -> Option<CudaGraph> {
+        // Streams wait for their turn here, so that the lock below is refused only while a reference engine is alive.
+        static RECORDING: Mutex<()> = Mutex::new(());
+        let _turn = locked(&RECORDING);
         let _alone = REFERENCE_ENGINES.try_write().ok()?;
         self.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).ok()?;
         let launched = self.launch_all(commands);

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use libloading::Library;
 
-use super::Card;
+use super::card::Card;
 use super::launch::{Backend, Command, Kernel, Memory, Operand, Product, Stream};
 use crate::nn::Precision;
 use crate::system::error::{Error, Result};
@@ -38,7 +38,7 @@ impl Card {
     }
 }
 
-/// The processor as a card with so much memory.
+/// A stand-in for a card with `bytes` of memory.
 pub fn card_with(bytes: usize, tensor_cores: bool) -> Arc<Card> {
     Card::new(Host { room: Arc::new(bytes.into()), tensor_cores })
 }
@@ -130,7 +130,7 @@ fn round(value: f32, kept: u32) -> f32 {
     if value.is_nan() { value } else { f32::from_bits((bits + half) >> dropped << dropped) }
 }
 
-/// Takes only what cuBLAS takes: factors of one format, and a result in that format or f32.
+/// Accepts only what cuBLAS accepts: factors of one format, and a result in that format or f32.
 fn multiply(Product { out, left, right, add, count, precision }: &Product) -> Result<()> {
     let fits = (left.rows, left.cols, right.cols) == (out.rows, right.rows, out.cols) && !out.transposed;
     if !fits || left.cells.bf16 != right.cells.bf16 || out.cells.bf16 && !left.cells.bf16 {

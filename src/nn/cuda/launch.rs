@@ -18,7 +18,7 @@ pub trait Backend: Send + Sync {
     fn new_stream(&self) -> Result<Box<dyn Stream>>;
 }
 
-/// Work that happens in the order in which it is given, while the host goes on.
+/// A CUDA stream. The card does its work in the order given, and the host does not wait unless it asks to.
 pub trait Stream: Send {
     fn upload(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
 
@@ -27,7 +27,7 @@ pub trait Stream: Send {
     /// Waits for all the work so far.
     fn wait(&mut self) -> Result<()>;
 
-    /// Waits too.
+    /// Waits for all the work so far, and then copies from the card.
     fn download(&mut self, address: u64, bytes: &mut [u8]) -> Result<()>;
 }
 
@@ -38,7 +38,7 @@ pub struct Memory {
     pub _owner: Box<dyn Any + Send + Sync>,
 }
 
-/// Where a matrix starts, and its number format. It is `Matrix` in the kernels.
+/// Where a matrix starts, and its number format. A cell is one number of a matrix. The kernels call this `Matrix`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Cells {
     pub address: u64,
@@ -100,10 +100,10 @@ pub struct Operand {
     pub cells: Cells,
     pub rows: usize,
     pub cols: usize,
-    /// The cells from one stored row to the next.
+    /// The distance in cells from one stored row to the next.
     pub stride: usize,
     pub transposed: bool,
-    /// The cells from one product's matrix to the next one's.
+    /// In a batch of products, the distance in cells from one matrix to the next.
     pub step: usize,
 }
 
@@ -116,7 +116,7 @@ impl Operand {
         Self { rows: self.cols, cols: self.rows, transposed: !self.transposed, ..self }
     }
 
-    /// Its columns as `count` matrices side by side.
+    /// Views its columns as a batch of `count` matrices side by side, such as one for each attention head.
     pub fn split(self, count: usize) -> Self {
         Self { cols: self.cols / count, step: self.cols / count, ..self }
     }

@@ -1,14 +1,16 @@
-//! Linear layers. Several that read one input, and whose weights are neighbours, run as one.
+//! Linear layers. Several layers run as one matrix product if they read the same input and their weights lie next to
+//! each other in memory.
 
-use super::Cuda;
 use super::launch::{Cells, Operand};
 use super::map::{self, Map};
+use super::state::Cuda;
 use super::value::{Shape, Value};
 use crate::nn::{Activation, Linear, Param, Precision};
 use crate::system::error::Result;
 
-/// A layer with fewer outputs is a head, whose scores stay in f32 so that near ties are kept apart.
-const FEWEST_ROUNDED: usize = 16;
+/// A layer with fewer outputs than this is taken for a task's head. Its scores stay in f32, because rounding them to
+/// bf16 would turn close scores into ties.
+const FEWEST_BF16_OUTPUTS: usize = 16;
 
 /// The outputs of `layers` side by side.
 pub fn linear(engine: &mut Cuda, x: &Value, layers: &[Linear], activation: Activation) -> Result<Value> {
@@ -39,9 +41,9 @@ pub fn product(engine: &mut Cuda, x: &Value, layers: &[Linear]) -> Result<Value>
     let weight = stored(engine.store.factor(weights[0])?);
     let weight = if inputs_first { weight } else { weight.transposed() }; // [inputs, outputs]
 
-    let input = engine.factor(x)?;
+    let input = map::as_factor(engine, x)?;
     let shape = engine.for_products(input.rows, weight.cols);
-    let y = engine.matrix(Shape { bf16: shape.bf16 && shape.cols >= FEWEST_ROUNDED, ..shape })?;
+    let y = engine.matrix(Shape { bf16: shape.bf16 && shape.cols >= FEWEST_BF16_OUTPUTS, ..shape })?;
     engine.multiply(y.operand(), input.operand(), weight, false);
 
     let input_gradient = x.gradient.clone();

@@ -1,7 +1,7 @@
 //! Losses, which stay on the card until they are asked for.
 
-use super::Cuda;
 use super::launch::Kernel;
+use super::state::Cuda;
 use super::store::LOSS_CELLS;
 use super::value::Value;
 use crate::nn::{GoldSpan, Targets};

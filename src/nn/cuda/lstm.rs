@@ -1,8 +1,9 @@
 //! The recurrence of an LSTM, in f32 whatever the precision of the other products.
 
 use super::launch::{Kernel, Operand};
+use super::map;
+use super::state::Cuda;
 use super::value::{Shape, Value};
-use super::{Cuda, map};
 use crate::nn::{Packing, Param};
 use crate::system::error::{Error, Result};
 

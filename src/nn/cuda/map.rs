@@ -1,17 +1,18 @@
 //! Operations on each cell: bias, activation and dropout, and the sum of a gradient's parts.
 
 use super::launch::{Cells, Kernel};
+use super::state::Cuda;
+use super::sums;
 use super::value::{Matrix, Shape, Value};
-use super::{Cuda, sums};
-use crate::nn::{Activation, Param};
+use crate::nn::{Activation, Param, Precision};
 use crate::system::error::Result;
 
-/// The rows that a block takes.
+/// The number of rows that one block of the kernel handles.
 const BLOCK_ROWS: usize = 32;
 
 /// `dropout(activation(x + bias))`.
 pub struct Map {
-    /// Neighbours that together are as wide as `x`, or none.
+    /// No bias, or biases that lie next to each other in memory and together are as wide as `x`.
     pub biases: Vec<Param>,
     pub activation: Activation,
     pub mask: Option<u64>,
@@ -25,7 +26,7 @@ impl Default for Map {
 }
 
 impl Map {
-    /// A kernel with the arguments that both directions have.
+    /// Starts a kernel with the arguments that the forward and the backward pass share.
     fn kernel(&self, engine: &Cuda, name: &'static str, shape: Shape, [out, x]: [Option<&Matrix>; 2]) -> Kernel {
         let bias = self.biases.first().map(|&bias| engine.store.values(bias));
         let kernel = Kernel::new(name, [shape.rows / BLOCK_ROWS, shape.column_blocks(), 1], 256);
@@ -55,6 +56,12 @@ pub fn map(engine: &mut Cuda, x: &Value, map: Map) -> Result<Value> {
     }))
 }
 
+/// `x` in the number format that matrix products read. It is converted only if no copy in that format exists.
+pub fn as_factor(engine: &mut Cuda, x: &Value) -> Result<Matrix> {
+    let bf16 = engine.precision == Precision::Bf16;
+    sum(engine, vec![x.rounded.as_ref().unwrap_or(&x.data).clone()], Some(bf16))
+}
+
 /// The sum of one or more matrices of one size. `bf16` says which number format it must have, if that matters.
 pub fn sum(engine: &mut Cuda, mut parts: Vec<Matrix>, bf16: Option<bool>) -> Result<Matrix> {
     if parts.len() == 1 && bf16.is_none_or(|bf16| bf16 == parts[0].cells.bf16) {
@@ -67,7 +74,7 @@ pub fn sum(engine: &mut Cuda, mut parts: Vec<Matrix>, bf16: Option<bool>) -> Res
     Ok(total)
 }
 
-/// One or more parts of a gradient as at most two.
+/// Reduces the parts of a gradient to at most two, which a kernel can add as it reads them.
 pub fn two_parts(engine: &mut Cuda, mut parts: Vec<Matrix>) -> Result<(Matrix, Option<Matrix>)> {
     let first = parts.remove(0);
     Ok((first, if parts.is_empty() { None } else { Some(sum(engine, parts, None)?) }))

@@ -1,12 +1,13 @@
-//! Several outputs, weighted for each sequence by a gate.
+//! A mixture of experts: a gate weights the experts' outputs for each sequence.
 
 use super::launch::{Argument, Cells, Kernel};
+use super::map;
+use super::state::Cuda;
 use super::value::{Matrix, Value};
-use super::{Cuda, map};
 use crate::nn::Packing;
 use crate::system::error::Result;
 
-/// The address of a list of where `matrices` are.
+/// Uploads a list of the addresses of `matrices`, and gives the list's address.
 fn list<'a>(engine: &mut Cuda, matrices: impl Iterator<Item = &'a Matrix>) -> Result<u64> {
     let mut fields = Vec::new();
     matrices.for_each(|matrix| matrix.push_to(&mut fields));

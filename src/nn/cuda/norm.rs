@@ -1,13 +1,15 @@
 //! LayerNorm, fused with the bias of the layer before it, dropout and the residual.
 
 use super::launch::Kernel;
+use super::state::Cuda;
 use super::value::{Shape, Value};
-use super::{Cuda, map, sums};
+use super::{map, sums};
 use crate::nn::{Norm, Param};
 use crate::system::error::Result;
 
-/// The rows that a block takes, forward and backward.
-const BLOCK_ROWS: (usize, usize) = (4, 8);
+/// The number of rows that one block of each kernel handles. They must agree with norm.cuh.
+const FORWARD_ROWS: usize = 4;
+const BACKWARD_ROWS: usize = 8;
 
 /// `LayerNorm(dropout(x + shift) + residual)`.
 pub fn norm(engine: &mut Cuda, x: &Value, shift: Option<Param>, residual: Option<&Value>, norm: Norm) -> Result<Value> {
@@ -19,7 +21,7 @@ pub fn norm(engine: &mut Cuda, x: &Value, shift: Option<Param>, residual: Option
     let standard = engine.training().then(|| engine.matrix(rounded_shape)).transpose()?;
     let scales = engine.training().then(|| engine.matrix(Shape::f32(rows, 1))).transpose()?;
     let [gain, bias] = [norm.gain, norm.bias].map(|param| engine.store.values(param));
-    let kernel = Kernel::new("norm_forward", [rows / BLOCK_ROWS.0, 1, 1], threads)
+    let kernel = Kernel::new("norm_forward", [rows / FORWARD_ROWS, 1, 1], threads)
         .with((&y, &rounded, &standard, &scales))
         .with((&x.data, shift.map(|shift| engine.store.values(shift)), residual.map(|value| &value.data)))
         .with((gain, bias, mask, norm.epsilon, cols));
@@ -27,7 +29,7 @@ pub fn norm(engine: &mut Cuda, x: &Value, shift: Option<Param>, residual: Option
 
     let (input_gradient, residual_gradient) = (x.gradient.clone(), residual.map(|value| value.gradient.clone()));
     let value = engine.record(y, x.rows, move |engine, parts| {
-        let (dy, blocks) = (map::two_parts(engine, parts)?, rows / BLOCK_ROWS.1);
+        let (dy, blocks) = (map::two_parts(engine, parts)?, rows / BACKWARD_ROWS);
         let dx = engine.matrix(input)?;
         let d_residual = residual_gradient.as_ref().map(|_| engine.matrix(Shape::f32(rows, cols))).transpose()?;
         let sums = engine.matrix(Shape::f32(blocks, 3 * cols))?;

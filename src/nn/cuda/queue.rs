@@ -1,8 +1,10 @@
 //! The commands of a pass, with their inputs and their scratch memory.
 //!
-//! Nothing goes to the card until a step ends or a result is read. Whatever differs between two steps of one shape,
-//! such as token ids, dropout keys and the learning rate, is an input in the card's memory and not an argument. Memory
-//! is handed out in the same order in every pass. So two such steps are the same list of commands.
+//! Nothing goes to the card until a step ends or a result is read.
+//!
+//! A CUDA graph can only replay the very same commands. So whatever differs between two steps of one shape, such as
+//! token ids, dropout keys and the learning rate, is uploaded as an input, and the kernels get only its address. Memory
+//! is handed out in the same order in every pass, so those addresses are the same too.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -15,25 +17,29 @@ use super::launch::{Cells, Command, Kernel, Memory, Product};
 use super::value::{Buffer, FreeBuffers};
 use crate::system::error::Result;
 
-/// cuBLAS chooses its algorithm by alignment up to this many bytes, so less would let addresses change a result.
+/// Every buffer starts at a multiple of this. cuBLAS chooses its algorithm by alignment up to this many bytes, so with
+/// a smaller one a result could depend on where a buffer happened to lie.
 const ALIGNMENT: usize = 256;
-/// The bounds on a new piece of memory, unless one buffer needs more. Within them it doubles what there is.
-const PIECE_BYTES: (usize, usize) = (4 << 20, 256 << 20);
+/// Scratch memory grows in pieces. Each is as large as all earlier ones together, within these limits, unless a single
+/// buffer needs more.
+const SMALLEST_PIECE: usize = 4 << 20;
+const LARGEST_PIECE: usize = 256 << 20;
 
 pub struct Queue {
     card: Arc<Card>,
     /// `None` only while it is being given back.
     workspace: Option<Workspace>,
     commands: Vec<Command>,
-    /// The bytes in use of each piece of the workspace's activations, and the buffers that this pass has let go.
+    /// How many bytes this pass has used of each piece of the workspace's activations.
     used: Vec<usize>,
+    /// The buffers that this pass has dropped, which it can use again.
     free: FreeBuffers,
     /// The piece of the workspace's inputs that is being filled, its bytes so far, and how many of them were sent.
     piece: usize,
     inputs: Vec<u8>,
     sent: usize,
-    /// Whether the card has run out of memory, so that what this trial holds should be freed.
-    starved: bool,
+    /// Whether an allocation has failed. If so, this trial's memory is freed when it ends, and not kept for the next.
+    ran_out: bool,
 }
 
 impl Queue {
@@ -47,7 +53,7 @@ impl Queue {
             piece: 0,
             inputs: Vec::new(),
             sent: 0,
-            starved: false,
+            ran_out: false,
         })
     }
 
@@ -56,7 +62,7 @@ impl Queue {
     }
 
     fn allocate(&mut self, bytes: usize) -> Result<Memory> {
-        self.card.allocate(bytes).inspect_err(|_| self.starved = true)
+        self.card.allocate(bytes).inspect_err(|_| self.ran_out = true)
     }
 
     /// The address of memory that lasts for the whole trial. It is asked for once.
@@ -68,10 +74,10 @@ impl Queue {
 
     pub fn resident(&mut self, values: &Arc<Vec<f32>>) -> Result<Arc<Memory>> {
         let card = Arc::clone(&self.card);
-        card.resident(self.workspace().stream.as_mut(), values).inspect_err(|_| self.starved = true)
+        card.resident(self.workspace().stream.as_mut(), values).inspect_err(|_| self.ran_out = true)
     }
 
-    /// Sends what is waiting, and takes back all the inputs and buffers of the last pass.
+    /// Sends the waiting commands. The new pass then reuses all the memory of the last one.
     pub fn begin_pass(&mut self) -> Result<()> {
         self.flush()?;
         self.used.clear();
@@ -90,7 +96,7 @@ impl Queue {
         for piece in 0.. {
             if piece == self.workspace().activations.len() {
                 let held: usize = self.workspace().activations.iter().map(|memory| memory.bytes).sum();
-                let memory = self.allocate(held.clamp(PIECE_BYTES.0, PIECE_BYTES.1).max(bytes))?;
+                let memory = self.allocate(held.clamp(SMALLEST_PIECE, LARGEST_PIECE).max(bytes))?;
                 self.workspace().activations.push(memory);
             }
             self.used.resize(self.used.len().max(piece + 1), 0);
@@ -103,13 +109,13 @@ impl Queue {
         unreachable!("a new piece has room")
     }
 
-    /// Where the card will find `values` during this pass. They are followed by `filler` up to a length of `room`.
+    /// Queues `values` for upload, padded with `filler` to a length of `room`. The address is valid during this pass.
     pub fn padded_input<T: Pod>(&mut self, values: &[T], room: usize, filler: T) -> Result<u64> {
         let bytes = (room * size_of::<T>()).next_multiple_of(ALIGNMENT);
         loop {
             let (piece, used) = (self.piece, self.inputs.len());
             if piece == self.workspace().inputs.len() {
-                let memory = self.allocate(bytes.max(PIECE_BYTES.0))?;
+                let memory = self.allocate(bytes.max(SMALLEST_PIECE))?;
                 self.workspace().inputs.push(memory);
             }
             let &Memory { address, bytes: capacity, .. } = &self.workspace().inputs[piece];
@@ -146,13 +152,13 @@ impl Queue {
         self.commands.push(Command::Product(product));
     }
 
-    /// Copies `cells` cells in the format of `to`. With nothing to copy `from`, they become zeros.
+    /// Copies `cells` cells, converting them to the format of `to`. If `from` is `None`, it writes zeros.
     pub fn copy(&mut self, to: Cells, from: Option<Cells>, cells: usize) {
         let blocks = cells.div_ceil(4 * 256).clamp(1, 4096);
         self.launch(Kernel::new("copy_cells", [blocks, 1, 1], 256).with((to, from, cells)));
     }
 
-    /// Starts the card on all that is waiting, and does not wait for it.
+    /// Sends the waiting inputs and commands to the card, and does not wait for it to finish.
     pub fn flush(&mut self) -> Result<()> {
         self.send_inputs()?;
         let commands = std::mem::take(&mut self.commands);
@@ -164,7 +170,7 @@ impl Queue {
         self.workspace().stream.upload(address, bytemuck::cast_slice(values))
     }
 
-    /// Waits for the card.
+    /// Waits for the card to finish, and then downloads `count` values.
     pub fn read<T: Pod>(&mut self, address: u64, count: usize) -> Result<Vec<T>> {
         self.flush()?;
         let mut values = vec![T::zeroed(); count];
@@ -177,7 +183,7 @@ impl Drop for Queue {
     fn drop(&mut self) {
         let Some(mut workspace) = self.workspace.take() else { return };
         if workspace.stream.wait().is_ok() {
-            if self.starved {
+            if self.ran_out {
                 workspace.free_memory();
             }
             self.card.give_back(workspace);

@@ -1,17 +1,18 @@
-//! The relative terms of attention. Each query is scored against every row of a table by a product for each head, and
-//! each pair of a query and a key then picks its own row's score.
+//! The relative-position terms of XLNet's attention. A matrix product for each head scores each query against every
+//! row of a table, and each pair of a query and a key then picks its own row's score.
 
-use super::attention::Sequences;
 use super::launch::{Kernel, Operand, Product};
+use super::map;
+use super::sequences::Sequences;
+use super::state::Cuda;
 use super::value::{Gradient, Matrix, Shape, Value};
-use super::{Cuda, map};
 use crate::nn::Relative;
 use crate::system::error::Result;
 
 pub struct Terms {
     terms: Vec<Term>,
     sequences: Sequences,
-    /// Their sum, in the order of attention's scores.
+    /// The sum of the terms, laid out like attention's scores.
     scores: Matrix,
 }
 
@@ -21,7 +22,7 @@ struct Term {
     index: u64,
 }
 
-/// Room for `pairs`, in steps of at most an eighth, so that batches of a like size use the same addresses.
+/// Rounds `pairs` up to one of a few sizes, so that batches of a similar size use the same addresses and share a graph.
 fn room(pairs: usize) -> usize {
     pairs.next_multiple_of(pairs.next_power_of_two().div_ceil(8))
 }
@@ -36,7 +37,7 @@ fn index_address(engine: &mut Cuda, index: &[u32]) -> Result<u64> {
 }
 
 impl Terms {
-    /// `None` if there are none.
+    /// Computes the terms, or gives `None` if `relative` is empty.
     pub fn new(engine: &mut Cuda, relative: &[Relative<'_, Value>], sequences: Sequences) -> Result<Option<Self>> {
         if relative.is_empty() {
             return Ok(None);
@@ -45,8 +46,8 @@ impl Terms {
         let mut all = Self { terms: Vec::new(), sequences, scores };
         for &Relative { query, table, index } in relative {
             let term = Term {
-                query: (engine.factor(query)?, query.gradient.clone()),
-                table: (engine.factor(table)?, table.gradient.clone()),
+                query: (map::as_factor(engine, query)?, query.gradient.clone()),
+                table: (map::as_factor(engine, table)?, table.gradient.clone()),
                 index: index_address(engine, index)?,
             };
             let by_entry = engine.matrix(all.by_entry(&term))?;

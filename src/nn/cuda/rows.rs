@@ -1,17 +1,19 @@
 //! Operations that move rows about: lookups, gathers, joins and pooling.
 
 use super::launch::{Cells, Kernel};
+use super::map;
+use super::state::Cuda;
 use super::value::{Matrix, Shape, Value, padded};
-use super::{Cuda, map};
 use crate::nn::{NO_ROW, Packing, Param};
 use crate::system::error::{Error, Result};
 
-/// Marks a place among a table's trained rows.
+/// This bit of an index says that it points into a table's trained rows, and not into its starting values.
 const TRAINED: u32 = 1 << 31;
-/// The tables that one lookup can sum.
+/// The most tables that one lookup can sum: words, positions and segments.
 const MOST_TABLES: usize = 3;
 
-/// An index for each row, the matrix that it reads, a table's trained rows, and its weight decay so far.
+/// What a lookup reads, as addresses: an index for each output row, the matrix that it points into, and for a table
+/// also its trained rows and its weight decay so far.
 type Source = (Option<u64>, Option<Cells>, Option<Cells>, Option<u64>);
 
 fn look_up(engine: &mut Cuda, shape: Shape, sources: [Source; MOST_TABLES]) -> Result<Matrix> {
@@ -21,9 +23,9 @@ fn look_up(engine: &mut Cuda, shape: Shape, sources: [Source; MOST_TABLES]) -> R
     Ok(out)
 }
 
-/// The places in `index`, grouped by the row that they read.
+/// The positions of an index, grouped by the row that they read. A row's gradient is the sum over its group.
 struct Groups {
-    /// The row of each group, rising.
+    /// The row of each group, in ascending order.
     rows: Vec<u32>,
     /// Where each group starts in `members`.
     starts: Vec<u32>,
@@ -46,14 +48,15 @@ impl Groups {
         Self { rows, starts, members: pairs.into_iter().map(|pair| pair as u32).collect() }
     }
 
-    /// With a group, perhaps empty, for each row up to the last that was read.
+    /// Adds an empty group for each unread row before the last row that was read.
     fn without_gaps(self) -> Self {
         let mut starts = Vec::new();
         self.rows.iter().zip(self.starts).for_each(|(&row, start)| starts.resize(row as usize + 1, start));
         Self { rows: (0..starts.len() as u32).collect(), starts, members: self.members }
     }
 
-    /// The kernel that sums each of `count` groups of the rows of `dy` into `gradient`, less a table's arguments.
+    /// The kernel that sums each of `count` groups of the rows of `dy` into `gradient`. The caller adds the last
+    /// arguments, which only a table uses.
     fn collect(&self, engine: &mut Cuda, gradient: Cells, count: usize, dy: &Matrix) -> Result<Kernel> {
         let bounds = engine.queue().padded_input(&self.starts, count + 1, self.members.len() as u32)?;
         let members = engine.queue().padded_input(&self.members, dy.rows, 0)?;
@@ -96,7 +99,7 @@ pub fn embed(engine: &mut Cuda, lookups: &[(Param, &[u32])]) -> Result<Value> {
 
 pub fn gather(engine: &mut Cuda, x: &Value, rows: &[u32], span: usize) -> Result<Value> {
     let input = x.data.shape();
-    // The same cells are `span` times as many rows of the input's width.
+    // An output row is `span` input rows side by side. So it is looked up as `span` rows, and then reshaped.
     let stacked = Shape { rows: padded(rows.len() / span) * span, ..input };
     let index = engine.queue().padded_input(rows, stacked.rows, NO_ROW)?;
     let source = (Some(index), Some(x.data.cells), None, None);

@@ -13,7 +13,7 @@ use crate::nn::{Init, NO_ROW, Param, Parameters, Role, Snapshot, Update};
 use crate::stats::random::Stream;
 use crate::system::error::{Error, Result};
 
-/// The cells among which the losses of a batch's examples are shared out.
+/// The loss is kept as this many running totals, so that no two blocks of a kernel add to the same one.
 pub const LOSS_CELLS: usize = 256;
 
 pub struct Store {
@@ -23,29 +23,31 @@ pub struct Store {
     weights: Cells,
     gradients: Cells,
     moments: [Cells; 2],
-    /// The matrices in bf16, if products are.
+    /// A bf16 copy of the matrices, if products are in bf16.
     rounded: Option<Cells>,
-    /// [`LOSS_CELLS`] numbers in f64.
+    /// The address of [`LOSS_CELLS`] numbers in f64.
     pub losses: u64,
-    /// The cells in the matrices and vectors.
+    /// The number of cells in the matrices and vectors, which is everything but the tables.
     dense: usize,
 }
 
+/// Where one parameter lies in the flat buffers, and what has happened to it.
 pub struct Slot {
     role: Role,
     pub rows: usize,
     pub cols: usize,
     /// Its first cell in the flat buffers.
     first: usize,
-    /// Whether it has had a gradient in this step, and in any. A step leaves one without a gradient alone.
+    /// Whether it has had a gradient in this step. If not, the optimiser leaves it alone.
     has_gradient: bool,
+    /// Whether it has had a gradient in any step.
     trained: bool,
     /// Its starting values on the card, if it has a copy there.
     start: Option<Arc<Memory>>,
     /// For each row of a table, its place among the `held` rows, or `NO_ROW`.
     pub places: Vec<u32>,
     held: usize,
-    /// What weight decay has so far made of a table's other rows.
+    /// The factor by which weight decay has so far shrunk the rows of a table that are not held.
     pub decayed: f32,
 }
 
@@ -55,7 +57,7 @@ impl Slot {
         self.cols * if self.role == Role::Table { self.held } else { self.rows }
     }
 
-    /// Its room in the flat buffers. Every parameter starts on 16 bytes, also in bf16.
+    /// The cells that it takes in the flat buffers. Every parameter starts at a multiple of 16 bytes, also in bf16.
     fn room(&self) -> usize {
         (self.rows * self.cols).next_multiple_of(if self.role == Role::Matrix { 8 } else { 4 })
     }
@@ -64,7 +66,8 @@ impl Slot {
         self.start.as_ref().map(|memory| Cells::f32(memory.address))
     }
 
-    /// The place of a table's `row`, and the row itself if it was not held before.
+    /// Gives a table's `row` a place among the held rows, if it has none. The result is that place, and then `row` if
+    /// the kernel must still copy its starting values there, or `NO_ROW` if not.
     pub fn hold(&mut self, row: u32) -> (u32, u32) {
         self.trained = true;
         let place = &mut self.places[row as usize];
@@ -107,7 +110,7 @@ impl Store {
         let rounded = bf16.then_some(Cells { bf16, ..rounded });
         let mut store = Self { slots, order, weights, gradients, moments: [first, second], rounded, losses, dense };
 
-        // All that may find the card full comes first, so that nothing is running if this gives up and frees memory.
+        // Allocate before queueing any work. If the card is full, memory is then freed while nothing is using it.
         for ((_, spec), slot) in parameters.iter().zip(&mut store.slots) {
             if spec.role == Role::Table || matches!(spec.init, Init::Given(_)) {
                 slot.start = Some(queue.resident(&spec.start(stream))?);
@@ -143,7 +146,8 @@ impl Store {
         self.moments.map(|moment| moment.skip(self.slot(param).first))
     }
 
-    /// A matrix as products read it. A table can be one, as in a masked language model, while it is untrained.
+    /// A parameter as a factor of a matrix product. An untrained table can be one too: a masked language model scores
+    /// words by multiplying with its word embeddings.
     pub fn factor(&self, param: Param) -> Result<Cells> {
         let slot = self.slot(param);
         match slot.start().filter(|_| slot.role == Role::Table) {
@@ -168,7 +172,8 @@ impl Store {
     }
 
     pub fn step(&mut self, queue: &mut Queue, update: &Update) -> Result<()> {
-        // `Run` in optimiser.cuh: the first cell, the number of cells, the weight decay and the role.
+        // Neighbouring parameters that are updated alike form one run: its first cell, its number of cells, its weight
+        // decay and its role. See `Run` in optimiser.cuh.
         let mut runs: Vec<(usize, usize, f32, Role)> = Vec::new();
         for &place in &self.order {
             let slot = &mut self.slots[place];
@@ -199,7 +204,7 @@ impl Store {
         queue.flush()
     }
 
-    /// All of a parameter's part of `buffer`. The rows that a table does not hold are taken from `rest`.
+    /// Downloads a parameter's part of `buffer`. The rows that a table does not hold are taken from `rest`.
     fn read_whole(&self, queue: &mut Queue, param: Param, buffer: Cells, mut rest: Vec<f32>) -> Result<Vec<f32>> {
         let slot = self.slot(param);
         let own = queue.read(buffer.skip(slot.first).address, slot.len())?;

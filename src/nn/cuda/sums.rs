@@ -1,21 +1,14 @@
 //! The gradients of biases and gains. A kernel leaves a row of partial sums for each of its blocks, and one kernel at
 //! the end of the backward pass adds up those of all of them.
 
-use super::Cuda;
-use super::launch::{Argument, Cells, Kernel};
-use super::value::Matrix;
+use super::launch::{Argument, Kernel};
+use super::state::Cuda;
+use super::value::{Matrix, PartialSums};
 use crate::nn::Param;
 use crate::system::error::Result;
 
-pub struct PartialSums {
-    sums: Matrix,
-    first_col: usize,
-    cols: usize,
-    gradient: Cells,
-    adds: bool,
-}
-
-/// The columns of `sums` from `first_col` on add up to the gradient of `params`, which are neighbours.
+/// Notes that the columns of `sums` from `first_col` on add up to the gradient of `params`, which lie next to each
+/// other in memory. [`finish`] does the adding.
 pub fn defer(engine: &mut Cuda, sums: &Matrix, first_col: usize, params: &[Param]) -> Result<()> {
     let cols = params.iter().map(|&param| engine.store.slot(param).cols).sum();
     let (gradient, adds) = engine.store.gradient_to_write(params);

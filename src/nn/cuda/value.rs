@@ -1,4 +1,4 @@
-//! Matrices on the card, and the place where a matrix's gradient gathers.
+//! Matrices on the card, and their gradients.
 //!
 //! A matrix has its rows padded to a multiple of [`ROW_MULTIPLE`], which keeps the number of different shapes small.
 //! The padding of a value holds finite numbers and that of a gradient zeros, so it adds nothing to any sum over rows.
@@ -28,7 +28,7 @@ impl Buffer {
         Self { address, bytes, free: Rc::clone(free) }
     }
 
-    /// The last of this size to be dropped, which is the likeliest to be in the card's cache.
+    /// Takes the most recently dropped buffer of this size, which is the likeliest to be in the card's cache.
     pub fn reuse(free: &FreeBuffers, bytes: usize) -> Option<Self> {
         let place = free.borrow().iter().rposition(|&(_, size)| size == bytes)?;
         Some(Self::new(free, free.borrow_mut().remove(place).0, bytes))
@@ -41,11 +41,11 @@ impl Drop for Buffer {
     }
 }
 
-/// It is written once, so its clones can share their cells.
+/// A matrix is written only once, so its clones can share its memory.
 #[derive(Clone)]
 pub struct Matrix {
     pub cells: Cells,
-    /// With the padding.
+    /// This counts the rows of padding too.
     pub rows: usize,
     pub cols: usize,
     pub _buffer: Option<Rc<Buffer>>,
@@ -79,7 +79,7 @@ impl Shape {
         Self { rows, cols, bf16: false }
     }
 
-    /// The blocks across its columns, in kernels that give each of a warp's lanes one column or four.
+    /// How many blocks cover its columns. Each of a warp's 32 threads takes four columns if they divide evenly, or one.
     pub fn column_blocks(&self) -> usize {
         self.cols.div_ceil(if self.cols.is_multiple_of(4) { 128 } else { 32 })
     }
@@ -88,19 +88,20 @@ impl Shape {
 #[derive(Clone)]
 pub struct Value {
     pub(super) data: Matrix,
-    /// The same numbers, if the operation that made them in f32 also rounded them for a product.
+    /// A bf16 copy of `data`, if the operation wrote one for the matrix product that follows.
     pub(super) rounded: Option<Matrix>,
-    /// Without the padding.
+    /// The number of real rows, without the padding.
     pub(super) rows: usize,
     pub(super) gradient: Gradient,
 }
 
-/// The parts of a gradient. They are kept apart because most kernels can add two as they read them.
+/// A gradient, as one matrix from each operation that read the value. They are not added up here, because most kernels
+/// can add two as they read them, which saves a pass over memory.
 #[derive(Clone)]
 pub struct Gradient(Option<Rc<RefCell<Vec<Matrix>>>>);
 
 impl Gradient {
-    /// Unless it is `wanted`, it keeps nothing.
+    /// A gradient that is not `wanted` discards whatever is added to it.
     pub fn new(wanted: bool) -> Self {
         Self(wanted.then(Rc::default))
     }
@@ -118,4 +119,14 @@ impl Gradient {
     pub fn take(&self) -> Vec<Matrix> {
         self.0.as_ref().map(|parts| parts.take()).unwrap_or_default()
     }
+}
+
+/// Rows that add up to the gradient of a bias or a gain. They are `cols` columns of `sums`, from `first_col` on.
+pub struct PartialSums {
+    pub sums: Matrix,
+    pub first_col: usize,
+    pub cols: usize,
+    pub gradient: Cells,
+    /// Whether the total is added to `gradient`. Otherwise it replaces it.
+    pub adds: bool,
 }

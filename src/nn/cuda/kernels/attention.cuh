@@ -14,10 +14,10 @@ struct Columns {
     Count stride;
 };
 
-// Where each sequence lies. Each list has a last entry for the end.
+// Where each sequence lies: its first query row and its first key row. Both lists end with the total number of rows.
 struct Sequences {
     const uint32_t *queries, *keys;
-    // The pairs of a query and a key in all earlier sequences.
+    // For each sequence, how many pairs of a query and a key there are in all earlier ones.
     const uint32_t *pairs;
     Count count, heads;
 };
@@ -38,7 +38,7 @@ struct Head {
 
 struct Attention {
     Sequences sequences;
-    // The cells in a head, and the rows of queries and of keys with their padding.
+    // The width of a head, and the numbers of query rows and key rows, counting the padding.
     Count size, query_rows, key_rows;
     Columns query, key, value, out;
     // Added to the unscaled scores, if given.
@@ -52,7 +52,7 @@ struct Attention {
     Count query_tiles;
 };
 
-// The block's head within `count` rows of a matrix.
+// The columns that belong to this block's head, in `count` rows of a matrix.
 template <class P> struct Rows {
     using Cell = typename P::Cell;
     Cell *cells;
@@ -170,7 +170,7 @@ template <class P> INLINE void attend(const Attention &a) {
                     if (a.bias && is_key && query < head.queries) cell += a.bias[first_score + step];
                     cell = is_key ? cell * scale : -INFINITY, top = fmaxf(top, cell);
                 }
-                // A new largest score shrinks all that has been summed so far.
+                // The sums so far are relative to the largest score so far, so a new maximum rescales them.
                 top = max_lanes<4>(top);
                 float shrink = quick_exp2(tops[half] - top);
                 tops[half] = top, sums[half] *= shrink;
@@ -194,7 +194,7 @@ template <class P> INLINE void attend(const Attention &a) {
     Rows<P>(a.out, head.first_query, head.queries, a.size).write(out, first);
 }
 
-// Eight lanes take each head of each query.
+// For each query and head, the dot product of the output with its gradient. Eight lanes share each dot product.
 KERNEL(attention_deltas, Attention, 256) {
     size_t head = (blockIdx.x * (size_t)blockDim.x + threadIdx.x) / 8;
     float sum = 0;

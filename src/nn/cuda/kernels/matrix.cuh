@@ -87,7 +87,7 @@ struct alignas(16) Mask {
 INLINE int lane() { return threadIdx.x % 32; }
 INLINE int warp() { return threadIdx.x / 32; }
 
-// Every one of each WIDTH neighbouring lanes gets their sum.
+// Sums over each group of WIDTH neighbouring lanes. Every lane of a group gets its sum.
 template <int WIDTH = 32> INLINE float sum_lanes(float x) {
     UNROLL for (int bits = WIDTH / 2; bits > 0; bits /= 2) x += shuffle_xor(x, bits);
     return x;
@@ -113,7 +113,7 @@ template <int N> INLINE void sum_block(float (&values)[N]) {
         UNROLL for (int k = 0; k < N; k++) values[k] += by_warp[other][k];
 }
 
-// The warps of a block in kernels that give a lane to each few columns and share the rows among the warps.
+// Some kernels give each lane a few columns, and divide the rows among the block's warps. They have this many warps.
 constexpr int COLUMN_WARPS = 8;
 
 // Each lane of the first warp gets the sum of that lane's values in all the warps.

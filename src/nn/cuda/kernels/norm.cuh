@@ -62,7 +62,7 @@ KERNEL(norm_backward, NormBackward, 512) {
     int cols = a.cols, col = 4 * threadIdx.x;
     size_t first = (size_t)blockIdx.x * ROWS * cols + col, first_sum = (size_t)blockIdx.x * 3 * cols + col;
     Pack<float, 4> dy[ROWS] = {}, z[ROWS] = {};
-    // For each row, the sum of its gradient, and then that gradient's component along the row.
+    // Two numbers for each row: the sum of its gradient, and the dot product of that gradient with the normalised row.
     float moments[2 * ROWS] = {};
     if (col < cols) {
         Pack<float, 4> more[ROWS], gain = a.gain.load<4>(col), d_gain = {}, d_bias = {};

@@ -24,7 +24,8 @@ KERNEL(finish_sums, FinishSums, 256) {
 struct Run {
     uint64_t first, cells;
     Real shrink;
-    // A matrix may have a bf16 copy. The gradient of a table is cleared, since the next step will not write all of it.
+    // Whether the weights have a bf16 copy to update, and whether the gradient must be cleared. A table's must be,
+    // because the next step writes only the rows that it reads.
     Count has_copy, clears;
 };
 

@@ -9,12 +9,12 @@ use crate::study::Study;
 use crate::system::error::Result;
 use crate::system::threads::cores;
 
-/// The multiply-adds that a core does in about the time that it takes to open and check a GPU.
-const WHILE_A_GPU_STARTS: f64 = 1e11;
-/// The trials at a time that keep a GPU busy. One of a small model leaves most of the card idle; a second one of a
-/// large model fills the gaps in which the first prepares its data.
+/// The multiply-adds that one core does in the 1.5 seconds that it takes to open and check a GPU.
+const WHILE_A_GPU_STARTS: f64 = 6e10;
+/// A model is small if it has fewer parameters than this outside its embedding tables.
 const SMALL_MODEL: usize = 10_000_000;
-const TRIALS_ON_A_GPU: (usize, usize) = (12, 3);
+/// How many trials a GPU runs at a time if all the models are small, and otherwise. More were no faster on an H200.
+const TRIALS_ON_A_GPU: (usize, usize) = (8, 3);
 
 /// Like [`Device::select`], except that `auto` leaves on the CPU what so many of its cores would finish before a GPU
 /// had started. `work` is in multiply-adds.

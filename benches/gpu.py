@@ -12,6 +12,7 @@ as benches/gpu_peer.py says. PyTorch's best is the fastest of several numbers of
 
 import argparse
 import gzip
+import itertools
 import json
 import os
 import random
@@ -21,6 +22,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +30,8 @@ import pyarrow.parquet
 
 ROOT = Path(__file__).parents[1]
 AUGSTUDY = os.environ.get("AUGSTUDY", str(ROOT / "target" / "debug" / "augstudy"))
+# PyTorch's processes, in groups that are timed together, each with its mode.
+Groups = list[tuple[str, list["subprocess.Popen[str]"]]]
 
 
 @dataclass
@@ -45,7 +49,7 @@ class Workload:
 
 
 WORKLOADS = {
-    "BERT-tiny": Workload("tiny", False, 3e-4, 480, 12, [1, 4, 8]),
+    "BERT-tiny": Workload("tiny", False, 3e-4, 960, 12, [1, 4, 8]),
     "BERT-base": Workload("base", False, 3e-5, 30, 2, [1, 2]),
     "DistilBERT-QA": Workload("distilbert", True, 3e-5, 30, 2, [1, 2]),
 }
@@ -58,7 +62,7 @@ class Timing:
     detail: str
 
     def score(self) -> str:
-        return f"{statistics.mean(self.scores):.1f} ± {statistics.stdev(self.scores):.1f}"
+        return f"{statistics.mean(self.scores):.1f} ± {statistics.stdev(self.scores):.1f} in {len(self.scores)} trials"
 
 
 def write_data(data: Path, folder: Path) -> None:
@@ -127,44 +131,55 @@ def augstudy(work: Workload, folder: Path, precision: str, jobs: int | None) -> 
     if any(trials[key] != again[key] for key in again):
         sys.exit(f"a trial of {work.model} in {precision} did not repeat exactly")
     seconds = (long - short) / (work.trials - few)
-    detail = f"{precision}, {work.trials} trials in {long:.1f} s" + (f", {jobs} at a time" if jobs else "")
+    detail = f"augstudy: {precision}, {work.trials} trials in {long:.1f} s" + (f", {jobs} at a time" if jobs else "")
     return Timing(seconds, [record[0] for record in trials.values()], detail)
 
 
-def pytorch(work: Workload, folder: Path, best: bool) -> list[Timing]:
-    """The processes of every count start together, to save time. Each count then has the card to itself."""
-    (batch, epochs), counts = work.batch_and_epochs(), work.peer_processes if best else [1]
-    job = {
-        "model": str(folder / work.model),
-        "data": str(folder / ("questions" if work.questions else "sentences")),
-        "questions": work.questions,
-        "batch": batch,
-        "epochs": epochs,
-        "learning_rate": work.learning_rate,
-        "best": best,
-        "trials": work.peer_trials if best else max(2, work.peer_trials // 3),
-    }
+def start_pytorch(work: Workload, folder: Path) -> Groups:
+    """Starts all the processes at once, to save time. Each trains until it is warm, and then waits."""
+    batch, epochs = work.batch_and_epochs()
 
-    def start(seed: int) -> "subprocess.Popen[str]":
-        command = [sys.executable, str(ROOT / "benches" / "gpu_peer.py"), json.dumps(job | {"seed": seed})]
+    def start(best: bool, seed: int) -> "subprocess.Popen[str]":
+        job = {
+            "model": str(folder / work.model),
+            "data": str(folder / ("questions" if work.questions else "sentences")),
+            "questions": work.questions,
+            "batch": batch,
+            "epochs": epochs,
+            "learning_rate": work.learning_rate,
+            "best": best,
+            "trials": work.peer_trials if best else max(2, work.peer_trials // 3),
+            "seed": seed,
+        }
+        command = [sys.executable, str(ROOT / "benches" / "gpu_peer.py"), json.dumps(job)]
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    def line(process: "subprocess.Popen[str]") -> str:
-        return (process.stdout.readline() if process.stdout else "") or sys.exit("PyTorch failed")
+    groups = [("best", [start(True, 100 * count + nth) for nth in range(count)]) for count in work.peer_processes]
+    return [("ordinary", [start(False, 0)]), *groups]
 
-    groups, timings = [[start(100 * count + nth) for nth in range(count)] for count in counts], []
-    for process in [process for group in groups for process in group]:
+
+def line(process: "subprocess.Popen[str]") -> str:
+    return (process.stdout.readline() if process.stdout else "") or sys.exit("PyTorch failed")
+
+
+def warm(groups: Groups) -> Groups:
+    for process in [process for _, group in groups for process in group]:
         line(process)
-    for group in groups:
+    return groups
+
+
+def pytorch(groups: Groups) -> Iterator[Timing]:
+    """Times each group of warm processes while the others wait."""
+    for mode, group in groups:
         started = time.perf_counter()
         for process in group:
             print(file=process.stdin, flush=True)
         scores = [score for process in group for score in json.loads(line(process))]
         seconds = (time.perf_counter() - started) / len(scores)
-        timings.append(Timing(seconds, scores, f"{'best' if best else 'ordinary'}, {len(group)} at a time"))
         for process in group:
+            process.terminate()
             process.wait()
-    return timings
+        yield Timing(seconds, scores, f"PyTorch: {mode}, {len(group)} at a time")
 
 
 def main() -> None:
@@ -185,16 +200,16 @@ def main() -> None:
             write_models(arguments.tiny, folder)
         # The first start on a machine reads CUDA's libraries from the disk.
         subprocess.run([AUGSTUDY, "doctor"], check=True, stdout=subprocess.DEVNULL)
-        print("| Workload | Trainer | Seconds a trial | Trials an hour | Over augstudy's first | Test |")
+        print("| Workload | Trainer | Seconds a trial | Trials an hour | Times the first row's | Test |")
         print("| --- | --- | --: | --: | --: | --: |")
         for name in arguments.workloads:
-            work, settings = WORKLOADS[name], [(p, jobs) for p in arguments.precisions for jobs in arguments.jobs]
-            rows = [("augstudy", augstudy(work, folder, precision, jobs)) for precision, jobs in settings]
-            for best in [] if arguments.no_peer else [False, True]:
-                rows += [("PyTorch", timing) for timing in pytorch(work, folder, best)]
-            for trainer, own in rows:
-                cells = [name, f"{trainer}: {own.detail}", f"{own.seconds:.4f}", f"{3600 / own.seconds:,.0f}"]
-                cells += [f"{own.seconds / rows[0][1].seconds:.2f}", own.score() if work.model == "tiny" else ""]
+            work, first = WORKLOADS[name], 0.0
+            groups = [] if arguments.no_peer else warm(start_pytorch(work, folder))
+            settings = itertools.product(arguments.precisions, arguments.jobs)
+            for own in itertools.chain((augstudy(work, folder, *setting) for setting in settings), pytorch(groups)):
+                first = first or own.seconds
+                cells = [name, own.detail, f"{own.seconds:.4f}", f"{3600 / own.seconds:,.0f}"]
+                cells += [f"{own.seconds / first:.2f}", own.score() if work.model == "tiny" else ""]
                 print(f"| {' | '.join(cells)} |", flush=True)
 
 

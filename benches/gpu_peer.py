@@ -143,8 +143,8 @@ def main() -> None:
     for seed in range(min(job.trials, 4) if job.best else 1):
         trainer.trial(seed)
     print("ready", flush=True)
-    sys.stdin.readline()
-    print(json.dumps([trainer.trial(seed) for seed in range(job.trials)]), flush=True)
+    if sys.stdin.readline():
+        print(json.dumps([trainer.trial(seed) for seed in range(job.trials)]), flush=True)
 
 
 if __name__ == "__main__":

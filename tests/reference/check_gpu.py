@@ -1,6 +1,8 @@
 """Runs whole commands on a GPU, and sets them against the same commands on the CPU.
 
-Usage: check_gpu.py AUGSTUDY FOLDER, where FOLDER was written by `benches/gpu.py --keep FOLDER`.
+Usage: check_gpu.py AUGSTUDY FOLDER [CHECK...], where FOLDER was written by `benches/gpu.py --keep FOLDER`. The checks
+are families, saved_model, boba, augmenters and full_card. They can run side by side, except that full_card needs the
+card to itself.
 """
 
 import json
@@ -12,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet
-import torch
 
 AUGSTUDY, FOLDER = sys.argv[1], Path(sys.argv[2])
 HERE = Path(__file__).parent.resolve()
@@ -30,9 +31,10 @@ def augstudy(*arguments: object) -> str:
 
 def run(study: str, device: str, *flags: object) -> tuple[dict[str, Any], dict[str, list[float]], str]:
     """The trials and their training losses, by key, and what the run said."""
-    (FOLDER / "check.toml").write_text('name = "check"\n' + study)
+    path = FOLDER / f"check-{os.getpid()}.toml"
+    path.write_text('name = "check"\n' + study)
     with tempfile.TemporaryDirectory() as out:
-        said = augstudy("run", "check.toml", "--device", device, "--results", out, "--out", f"{out}/report", *flags)
+        said = augstudy("run", path.name, "--device", device, "--results", out, "--out", f"{out}/report", *flags)
         trials, epochs = (pyarrow.parquet.read_table(f"{out}/check/{name}.parquet") for name in ["trials", "curves"])
     curves: dict[str, list[float]] = {}
     for epoch in epochs.to_pylist():
@@ -105,6 +107,8 @@ def check_augmenters() -> None:
 
 
 def check_full_card() -> None:
+    import torch
+
     study = f"""{SENTENCES}model = [{{ id = "./base", batch_size = 400 }}]
         sizes = ["full"]
         augmentations = ["none"]
@@ -120,8 +124,7 @@ def check_full_card() -> None:
 
 
 if __name__ == "__main__":
-    check_families()
-    check_saved_model()
-    check_boba()
-    check_augmenters()
-    check_full_card()
+    checks = [check_families, check_saved_model, check_boba, check_augmenters, check_full_card]
+    by_name = {check.__name__.removeprefix("check_"): check for check in checks}
+    for name in sys.argv[3:] or by_name:
+        by_name[name]()

@@ -34,6 +34,7 @@ mod models;
 #[cfg(feature = "train")]
 mod nn;
 mod options;
+mod protocol;
 mod report;
 mod results;
 #[cfg(feature = "train")]

@@ -6,10 +6,10 @@ use polars::prelude::DataFrame;
 
 use super::query::{Query, for_ranking, table};
 use super::scores::on_split;
+use crate::protocol::algorithm1::Validation;
 use crate::results::Trial;
 use crate::stats::mean;
 use crate::stats::objective::Objective;
-use crate::study::protocol::Validation;
 use crate::study::{Protocol, Slot, Split};
 
 /// The searches that are finished. A `trial` is a place in the list of trials. A `cell` or a `run` is the place of the

@@ -3,6 +3,7 @@
 //! `locate` finds a dataset's files, and `formats` turns each into a grid of text cells. `gather` makes examples of
 //! the rows, and `labels` decides what their labels mean. `split` and `folds` then divide the examples.
 
+mod answered;
 pub mod answers;
 mod candidates;
 mod carried;
@@ -30,6 +31,7 @@ mod strata;
 mod unlabelled;
 mod write;
 
+pub use answered::Answered;
 pub use columns::LABELS as LABEL_COLUMNS;
 pub use dataset::{Dataset, Labels, Part};
 pub use example::{Example, Label};

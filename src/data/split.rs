@@ -103,7 +103,6 @@ impl Splits {
 
     /// The splits for cross-validation, in which `train`, `validation` and `test` each hold all the distinct examples.
     /// `None` if the dataset is large enough for held-out sets, or if it has ready-made ones or sizes for them.
-    #[allow(dead_code, reason = "the protocol `rounds` uses it")]
     pub fn whole(dataset: &Dataset, spec: &DatasetSpec, sizes: SplitSpec, seed: u64) -> Result<Option<Self>> {
         let sizes = spec.split.or(sizes);
         let has_files = |files: &Vec<PathBuf>, set| !files.is_empty() || !dataset.set(set).is_empty();
@@ -168,8 +167,12 @@ impl Splits {
         (0..self.train.rows.len()).collect()
     }
 
+    /// For each example of `train`, the number of its group. One without a group has its own index.
+    pub fn groups(&self) -> &[usize] {
+        &self.sampler.groups
+    }
+
     /// Divides `train` into `k` stratified folds that keep each group whole. Each stream gives another division.
-    #[allow(dead_code, reason = "the protocol `rounds` uses it")]
     pub fn folds(&self, k: usize, stream: Stream) -> Result<Vec<Vec<usize>>> {
         self.sampler.folds(&self.places(), k, stream)
     }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +31,16 @@ pub struct RunOptions {
     /// With --until, succeed even if a trial failed, and leave it for a later run to try again
     #[arg(long, requires = "until")]
     pub keep_going: bool,
+    /// Stop after so many minutes, and report what is known by then; the same command goes on from there
+    #[arg(long, value_name = "M", value_parser = positive)]
+    pub minutes: Option<f64>,
+    /// Once this is set, as by a handler of Ctrl-C, the run stops as it does at the end of its minutes.
+    #[arg(skip)]
+    pub interrupt: Option<Arc<AtomicBool>>,
+}
+
+fn positive(text: &str) -> Result<f64> {
+    text.parse().ok().filter(|number| *number > 0.0).ok_or_else(|| Error::input("give a number above 0"))
 }
 
 impl Default for RunOptions {
@@ -40,6 +52,8 @@ impl Default for RunOptions {
             shard: None,
             until: None,
             keep_going: false,
+            minutes: None,
+            interrupt: None,
         }
     }
 }
@@ -58,9 +72,9 @@ impl RunOptions {
 pub enum Phase {
     /// Downloads and translations
     Prepare,
-    /// Algorithm 1's search
+    /// The search for each arm's best config
     Search,
-    /// Algorithm 1's final seeds
+    /// Algorithm 1's final seeds, or the rounds
     Final,
     /// BoBA's first stage
     Stage1,

@@ -1,13 +1,13 @@
 //! Questions and their answers as a results folder keeps them: enough for the error analysis, with or without text.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Trial;
+use super::trial::Trial;
+pub use crate::data::Answered;
 use crate::data::Example;
-use crate::stats::squad::{Judgement, Kind, judge};
+use crate::stats::squad::{Judgement, Kind};
 use crate::text::offsets::code_points;
 
 const QUESTION_WORDS: [(&str, &str); 9] = [
@@ -73,49 +73,17 @@ impl Questions {
     }
 }
 
-/// One answer, judged.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Answered {
-    pub judgement: Judgement,
-    /// The words of the answer, and of the nearest gold one.
-    pub lengths: [usize; 2],
-    /// In code points; empty if it is not in the context.
-    pub span: [usize; 2],
-}
-
-/// What is stored of each question, under a split's name, a slash and one of these.
-const COLUMNS: [&str; 7] = ["f1", "kind", "nearest", "words", "gold_words", "start", "end"];
-
 impl Answered {
-    /// `span` is in bytes. A question with no `text` has no prediction.
-    pub fn new(example: &Example, text: Option<&str>, span: Range<usize>) -> Self {
-        let golds = &example.gold().answers;
-        let judgement = text.map_or(Judgement::MISSING, |text| judge(text, golds));
-        let texts = [text, golds.get(judgement.nearest).map(String::as_str)];
-        let lengths = texts.map(|text| text.unwrap_or_default().split_whitespace().count());
-        Self { judgement, lengths, span: [span.start, span.end].map(|at| code_points(example.context(), at)) }
-    }
-
+    /// Stores each of [`Self::COLUMNS`] under the split's name, a slash and the column's name.
     pub fn store(all: &[Self], split: &str, trial: &mut Trial) {
-        let numbers = |Self { judgement: Judgement { kind, f1, nearest }, lengths, span }: &Self| {
-            [
-                *f1 as f32,
-                *kind as u8 as f32,
-                *nearest as f32,
-                lengths[0] as f32,
-                lengths[1] as f32,
-                span[0] as f32,
-                span[1] as f32,
-            ]
-        };
-        for (index, name) in COLUMNS.iter().enumerate() {
-            trial.predictions.push((format!("{split}/{name}"), all.iter().map(|one| numbers(one)[index]).collect()));
-        }
+        trial
+            .predictions
+            .extend(Self::columns(all).into_iter().map(|(name, values)| (format!("{split}/{name}"), values)));
     }
 
     pub fn stored(trial: &Trial, split: &str) -> Option<Vec<Self>> {
         let columns: Vec<Vec<f64>> =
-            COLUMNS.iter().map(|name| trial.predictions_of(&format!("{split}/{name}"))).collect::<Option<_>>()?;
+            Self::COLUMNS.iter().map(|name| trial.predictions_of(&format!("{split}/{name}"))).collect::<Option<_>>()?;
         let one = |(row, &f1): (usize, &f64)| {
             let whole = |column: usize| Some(*columns[column].get(row)? as usize);
             let judgement = Judgement { kind: *Kind::ALL.get(whole(1)?)?, f1, nearest: whole(2)? };

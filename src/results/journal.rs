@@ -40,7 +40,7 @@ pub struct Journal {
 pub struct Provenance {
     /// The machines that trained it.
     pub hardware: Option<String>,
-    /// The digests of what it depends on, by [`Basis::name`].
+    /// The digests of what it depends on, by [`Basis::key`].
     pub bases: BTreeMap<String, String>,
 }
 
@@ -84,7 +84,7 @@ impl Journal {
     pub fn append(&self, trial: &Trial, hardware: Option<&str>) -> Result<()> {
         // A failure is no result, so it does not hold the study to anything.
         let behind = Basis::behind(&trial.key.cell).into_iter().filter(|_| trial.status != Status::Failed);
-        let bases = behind.filter_map(|basis| Some((basis.name(), self.bases.get(&basis.name())?.clone()))).collect();
+        let bases = behind.filter_map(|basis| Some((basis.key(), self.bases.get(&basis.key())?.clone()))).collect();
         let entry =
             Entry { trial: trial.clone(), provenance: Provenance { hardware: hardware.map(Into::into), bases } };
         let line = serde_json::to_string(&entry).map_err(|error| Error::writing(&self.folder, error))? + "\n";

@@ -6,14 +6,15 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Status, Trial};
+use super::basis::{self, Basis};
+use super::trial::{Status, Trial};
 use crate::stats::objective::Objective;
 use crate::study::{Cell, Design};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 
-/// The version of the folder's layout.
-const FORMAT: u64 = 1;
+/// The version of the folder's layout. Format 1 had phrases as the keys of `bases`, and no rounds.
+const FORMAT: u64 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,38 +26,12 @@ pub enum Origin {
     Scored,
 }
 
-/// Something that trials depend on, and that must not change under them.
-pub enum Basis<'a> {
-    Seed,
-    Dataset(&'a str),
-    Model(&'a str),
-    Arm(&'a str),
-    Search { model: &'a str, arm: &'a str },
-}
-
-impl Basis<'_> {
-    pub fn name(&self) -> String {
-        match self {
-            Self::Seed => "the seed".into(),
-            Self::Dataset(name) => format!("the dataset {name}"),
-            Self::Model(name) => format!("the model {name}"),
-            Self::Arm(name) => format!("the arm {name}"),
-            Self::Search { model, arm } => format!("the search of {arm} for {model}"),
-        }
-    }
-
-    pub fn behind(cell: &Cell) -> [Basis<'_>; 5] {
-        let (model, arm) = (cell.model.as_str(), cell.augmentation.as_str());
-        [Basis::Seed, Basis::Dataset(&cell.dataset), Basis::Model(model), Basis::Arm(arm), Basis::Search { model, arm }]
-    }
-}
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u64,
     pub origin: Origin,
     pub study: Design,
-    /// By [`Basis::name`]: hashes of data and weights, and settings.
+    /// By [`Basis::key`]: hashes of data and weights, and settings.
     #[serde(default)]
     pub bases: BTreeMap<String, Value>,
     #[serde(default)]
@@ -99,7 +74,10 @@ impl Manifest {
             ))
             .help("install a newer augstudy"));
         }
-        let manifest: Self = disk::read_json(path)?;
+        let mut manifest: Self = disk::read_json(path)?;
+        if manifest.format == 1 {
+            (manifest.format, manifest.bases) = (FORMAT, basis::from_format_1(&manifest.bases));
+        }
         let checked =
             manifest.study.protocol.check().and_then(|()| crate::study::check_folder_name(&manifest.study.name));
         checked.map(|()| manifest).map_err(|error| error.at(path.display()))
@@ -126,25 +104,31 @@ impl Manifest {
 
     /// A phrase for each thing behind `cells` that is not as it was in `stored`.
     pub(super) fn changes_since<'a>(&self, stored: &Self, cells: impl IntoIterator<Item = &'a Cell>) -> Vec<String> {
-        let names: BTreeSet<String> = cells.into_iter().flat_map(Basis::behind).map(|basis| basis.name()).collect();
         let mut changes = Vec::new();
-        for name in &names {
-            if let (Some(was), Some(is)) = (stored.bases.get(name), self.bases.get(name)) {
-                describe_change(name, was, is, &mut changes);
+        for basis in cells.into_iter().flat_map(Basis::behind).collect::<BTreeSet<_>>() {
+            if let (Some(was), Some(is)) = (stored.bases.get(&basis.key()), self.bases.get(&basis.key())) {
+                describe_change(&basis.to_string(), was, is, &mut changes);
             }
         }
         changes
     }
 
-    /// A short digest of each of the bases, by its name.
+    /// A short digest of each of the bases, by its key.
     pub(super) fn digests(&self) -> BTreeMap<String, String> {
-        let digest = |(name, basis): (&String, &Value)| {
-            let mut basis = basis.clone();
-            basis.sort_all_objects();
-            (name.clone(), crate::system::hash::digest([basis.to_string()])[..16].to_owned())
-        };
-        self.bases.iter().map(digest).collect()
+        self.bases.iter().map(|(key, basis)| (key.clone(), digest(basis))).collect()
     }
+
+    /// Those of what the trials of `cell` depend on.
+    pub fn digests_behind(&self, cell: &Cell) -> BTreeMap<String, String> {
+        let own = |basis: Basis<'_>| Some((basis.key(), digest(self.bases.get(&basis.key())?)));
+        Basis::behind(cell).into_iter().filter_map(own).collect()
+    }
+}
+
+fn digest(basis: &Value) -> String {
+    let mut basis = basis.clone();
+    basis.sort_all_objects();
+    crate::system::hash::digest([basis.to_string()])[..16].to_owned()
 }
 
 pub(super) fn describe_change(name: &str, was: &Value, is: &Value, changes: &mut Vec<String>) {

@@ -1,6 +1,7 @@
 //! A results folder: its manifest, its trials, and the journal through which workers add to it.
 
 pub mod answers;
+mod basis;
 mod draft;
 pub mod extras;
 mod folder;
@@ -15,11 +16,12 @@ mod views;
 
 use std::path::{Path, PathBuf};
 
+pub use basis::Basis;
 pub use folder::Folder;
 pub use frames::PublishedCell;
 pub(crate) use frames::frame;
 pub use journal::Journal;
-pub use manifest::{Basis, Manifest, Origin};
+pub use manifest::{Manifest, Origin};
 pub use trial::{Score, Status, Trial};
 
 use crate::system::error::{Error, Result};

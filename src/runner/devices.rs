@@ -1,9 +1,10 @@
 //! Which devices a piece of work runs on, and how many trials each takes at a time.
 
 use super::machine::{available_memory, worker_memory};
-use super::plan::Run;
 use super::prepare::Prepared;
+use super::session::Session;
 use crate::nn::Device;
+use crate::options::RunOptions;
 use crate::results::Folder;
 use crate::study::Study;
 use crate::system::error::Result;
@@ -32,15 +33,14 @@ pub fn prepare<'a>(study: &'a Study, folder: &Folder, name: &str) -> Result<(Pre
     // A device that is not there is reported before any download.
     select(name, 0.0, 1)?;
     let mut prepared = Prepared::new(study, name)?;
-    let (cells, protocol) = (&prepared.design.cells, &prepared.design.protocol);
-    let trials = cells.len().saturating_mul(protocol.trials()).saturating_mul(protocol.repeats as usize);
-    let work = match study.boba {
-        None if trials < 10_000 => {
-            let runs = Run::all(&prepared, &cells.iter().collect::<Vec<_>>(), &[]);
-            runs.iter().map(|run| run.cost_left(protocol)).sum()
+    let (mut work, mut trials) = (0.0, 1);
+    if name == "auto" && cfg!(feature = "cuda") {
+        let whole = Session::new(&prepared, folder, &RunOptions::default())?;
+        for &part in &whole.share.parts {
+            let agenda = whole.planner.agenda(part, &[], 1);
+            (work, trials) = (work + whole.cost_left(&agenda), trials + agenda.due.len());
         }
-        _ => f64::INFINITY,
-    };
+    }
     let devices = select(name, work, cores().min(trials))?;
     prepared.settle_precision(folder, &devices)?;
     prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
@@ -48,18 +48,18 @@ pub fn prepare<'a>(study: &'a Study, folder: &Folder, name: &str) -> Result<(Pre
 }
 
 /// A device for each worker.
-pub fn workers(prepared: &Prepared<'_>, devices: &[Device], jobs: Option<u16>) -> Vec<Device> {
-    let fitting = || (available_memory() / 10 * 9 / worker_memory(prepared).max(1)) as usize;
+pub fn workers(session: &Session<'_>, devices: &[Device], jobs: Option<u16>) -> Vec<Device> {
+    let (prepared, held) = (session.prepared, session.trainer.models_held());
+    let fitting = || (available_memory() / 10 * 9 / (held.unwrap_or(1) * worker_memory(prepared)).max(1)) as usize;
     let usual = || {
         if devices == [Device::Cpu] {
             return cores().min(fitting());
         }
-        let is_small = prepared.models.iter().all(|loaded| loaded.tasks[0].size.dense < SMALL_MODEL);
+        let is_small = prepared.models.iter().all(|loaded| loaded.datasets[0].size().dense < SMALL_MODEL);
         let paying = if is_small { TRIALS_ON_A_GPU.0 } else { TRIALS_ON_A_GPU.1 };
         // A worker mostly sleeps while the card works, so two can share a core.
         let count = (paying * devices.len()).min(2 * cores());
-        // Only a stage of BoBA keeps models of its own in the host's memory.
-        count.min(if prepared.study.boba.is_some() { fitting() } else { count }).max(devices.len())
+        count.min(if held.is_some() { fitting() } else { count }).max(devices.len())
     };
     devices.iter().copied().cycle().take(jobs.map_or_else(usual, usize::from).max(1)).collect()
 }

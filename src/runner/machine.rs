@@ -2,8 +2,8 @@
 
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
+use super::encoded::Size;
 use super::prepare::{Loaded, Prepared};
-use super::task::{Task, Work};
 use crate::nn::Device;
 use crate::system::threads::cores;
 
@@ -34,29 +34,22 @@ pub fn shared_memory(prepared: &Prepared<'_>) -> u64 {
     OVERHEAD + prepared.models.iter().map(|loaded| loaded.setup.parameters as u64 * FLOAT).sum::<u64>()
 }
 
-/// The most that one CPU worker needs: four numbers for each weight that it trains, and one batch's activations.
+/// The most that a CPU needs to train one model: four numbers for each weight that it trains, and one batch's activations.
 pub fn worker_memory(prepared: &Prepared<'_>) -> u64 {
-    let needs = |Loaded { setup, model, .. }: &Loaded, task: &Task| {
-        let (width, dense) = (model.family().map_or(128, |(_, width)| width), task.size.dense);
+    let needs = |Loaded { setup, model, .. }: &Loaded, size: &Size| {
+        let (width, dense) = (model.family().map_or(128, |(_, width)| width), size.dense);
         let searched = setup
             .search
             .0
             .get("batch_size")
-            .map(|sizes| sizes.values().iter().fold(0, |most, &size| most.max(size as usize)));
+            .map(|sizes| sizes.values().iter().fold(0, |most, &batch| most.max(batch as usize)));
         let batch = searched.unwrap_or(setup.training.batch_size).min(setup.training.micro_batch.unwrap_or(usize::MAX));
-        let batch = if matches!(task.work, Work::Answers(_)) { setup.training.micro_batch.unwrap_or(4) } else { batch };
-        let (mean_length, words) = (task.size.tokens / task.size.inputs + 1, task.size.words);
+        let batch = size.cpu_micro_batch.map_or(batch, |usual| setup.training.micro_batch.unwrap_or(usual));
+        let (mean_length, words) = (size.tokens / size.inputs + 1, size.words);
         // A layer has 12 width^2 weights, and keeps about 16 widths for each token; a long batch may have half more.
-        let activations = batch.min(task.size.inputs * 3) * mean_length * 2 * dense / width;
+        let activations = batch.min(size.inputs * 3) * mean_length * 2 * dense / width;
         (4 * (dense + words * width) + activations) as u64 * FLOAT
     };
-    // A mixture is its experts and its gate, and its stage holds them twice more: as they start, and as they are saved.
-    let domains = prepared.study.boba.as_ref().map(|boba| boba.in_domain.len().max(boba.out_of_domain.len()) as u64);
-    domains.map_or(1, |domains| 2 * (domains + 1))
-        * prepared
-            .models
-            .iter()
-            .flat_map(|loaded| loaded.tasks.iter().map(move |task| needs(loaded, task)))
-            .max()
-            .unwrap_or(0)
+    let each = prepared.models.iter().flat_map(|loaded| loaded.datasets.iter().map(|data| needs(loaded, data.size())));
+    each.max().unwrap_or(0)
 }

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::labels::tokenize;
 use super::machine::lanes;
 use crate::data::{Dataset, Destination, Example, Labels};
 use crate::models::{Model, Pretrained, Reading};
@@ -15,7 +14,8 @@ use crate::study::{Answering, Layout, Precision, TaskKind, model_files};
 use crate::system::error::{Error, Result};
 use crate::system::threads;
 use crate::text::prose::agreeing;
-use crate::train::{Answerer, Learner, decide, windows};
+use crate::train::tasks::{self, Labelled, Questions};
+use crate::train::{Task, start};
 
 impl Prediction {
     /// With `model`, a hub id or a folder, and every default.
@@ -37,7 +37,7 @@ impl Prediction {
         let reading = Reading { max_length: self.max_length.map(usize::from), lowercase: None, questions };
         let model = Model::load(&self.model, None, reading)?;
         match (model.pretrained().filter(|model| model.answers_questions()), questions) {
-            (Some(model), true) => self.answer(model, &dataset, &destination),
+            (Some(saved), true) => self.answer(&model, saved, &dataset, &destination),
             (None, false) => self.label(&model, &dataset, &destination),
             (Some(_), false) if layout.task.is_none() => {
                 self.of_files(paths, &Layout { task: Some(TaskKind::Qa), ..layout.clone() }, output)
@@ -52,13 +52,35 @@ impl Prediction {
         Ok(super::devices::select(&self.device, tokens as f64 * dense as f64, threads::cores())?[0])
     }
 
-    fn diverged(&self) -> Error {
-        Error::input(format!("the model {} gives outputs that are not numbers", self.model))
-            .help("use a model whose training did not diverge")
+    /// What `model` says of each example. The examples are shared among the cores.
+    fn predictions<T: Task>(&self, task: &T, model: &Model, examples: &[&Example]) -> Result<Vec<T::Prediction>> {
+        // A token is about four bytes.
+        let bytes: usize = examples.iter().map(|one| one.text.len() + one.text_b.as_ref().map_or(0, String::len)).sum();
+        let device = self.device_for(bytes / 4, task.parameters().dense_count())?;
+        let parts = threads::each(examples.chunks(examples.len().div_ceil(lanes(&[device]))), |part| {
+            let inputs = task.inputs(model, part, false)?;
+            let cut = inputs.iter().flatten().filter(|input| T::tokens(input).truncated).count();
+            let predictions = start(task.clone(), device, Precision::Tf32, Stream::new(0))?.predict(part, &inputs)?;
+            predictions.map(|predictions| (predictions, cut)).ok_or_else(|| {
+                Error::input(format!("the model {} gives outputs that are not numbers", self.model))
+                    .help("use a model whose training did not diverge")
+            })
+        })?;
+        let cut = parts.iter().map(|(_, cut)| cut).sum();
+        if cut > 0 {
+            eprintln!("note: {} cut to {} tokens", agreeing(cut, "text is", "texts are"), model.reading().0);
+        }
+        Ok(parts.into_iter().flat_map(|(predictions, _)| predictions).collect())
     }
 
-    fn answer(&self, model: &Pretrained, dataset: &Dataset, destination: &Destination<'_>) -> Result<usize> {
-        let saved: Answering = serde_json::from_value(model.answering().clone()).unwrap_or_default();
+    fn answer(
+        &self,
+        model: &Model,
+        saved: &Pretrained,
+        dataset: &Dataset,
+        destination: &Destination<'_>,
+    ) -> Result<usize> {
+        let saved: Answering = serde_json::from_value(saved.answering().clone()).unwrap_or_default();
         let answering = Answering {
             overlap: self.overlap.unwrap_or(saved.overlap),
             max_answer: self.max_answer.unwrap_or(saved.max_answer),
@@ -66,16 +88,9 @@ impl Prediction {
             no_answer: self.no_answer.or(saved.no_answer),
         };
         answering.check()?;
-        let (reader, pairs, examples) = (model.reader(true)?, model.pairs()?, &dataset.examples);
-        // A token is about four bytes.
-        let tokens = examples.iter().map(|example| example.context().len() / 4).sum();
-        let device = self.device_for(tokens, reader.parameters.dense_count())?;
-        let answers = threads::each(examples.chunks(examples.len().div_ceil(lanes(&[device]))), |part| {
-            let windows = windows(&pairs, part, answering.overlap)?;
-            let mut answerer = Answerer::new(&reader, device, Precision::Tf32, Stream::new(0))?;
-            answerer.answer(part, &windows, &answering)?.ok_or_else(|| self.diverged())
-        })?;
-        let answers = examples.iter().zip(answers.into_iter().flatten());
+        let examples: Vec<&Example> = dataset.examples.iter().collect();
+        let answers =
+            examples.iter().zip(self.predictions(&Questions::fine_tuned(model, answering)?, model, &examples)?);
         let answers = answers.map(|(example, answer)| (&example.gold().id[..], &example.context()[answer.span]));
         if destination.is_json() {
             destination.write_json(&answers.collect())?;
@@ -89,35 +104,14 @@ impl Prediction {
     }
 
     fn label(&self, model: &Model, dataset: &Dataset, destination: &Destination<'_>) -> Result<usize> {
-        let (classifier, labels) = model.fine_tuned()?;
-        let tokens = tokenize(model, &dataset.examples.iter().map(Example::tidied).collect::<Vec<_>>())?;
-        let cut = tokens.iter().filter(|tokens| tokens.truncated).count();
-        if cut > 0 {
-            eprintln!("note: {} cut to {} tokens", agreeing(cut, "text is", "texts are"), model.reading().0);
-        }
-
-        let device =
-            self.device_for(tokens.iter().map(|tokens| tokens.ids.len()).sum(), classifier.parameters.dense_count())?;
-        let outputs_of = |part| Learner::new(&classifier, device, Precision::Tf32, Stream::new(0))?.outputs(part);
-        let outputs = threads::each(tokens.chunks(tokens.len().div_ceil(lanes(&[device]))), outputs_of)?;
-        if !outputs.iter().flatten().flatten().all(|output| output.is_finite()) {
-            return Err(self.diverged());
-        }
-
-        let row = |(source, (example, outputs)): (&usize, (&Example, &Vec<f32>))| {
-            let decision = decide(outputs);
-            let (label, probability) = match outputs.len() {
-                1 => (json!(decision), Value::Null),
-                _ => (
-                    json!(labels[decision as usize]),
-                    json!(
-                        outputs.iter().map(|output| (output - outputs[decision as usize]).exp()).sum::<f32>().recip()
-                    ),
-                ),
-            };
-            vec![json!(example.text), json!(example.text_b), label, probability, json!(source)]
+        let task = tasks::Labels::fine_tuned(model, Answering::default())?;
+        let tidied: Vec<Example> = dataset.examples.iter().map(Example::tidied).collect();
+        let predictions = self.predictions(&task, model, &tidied.iter().collect::<Vec<_>>())?;
+        let row = |(source, (example, Labelled { label, probability })): (&usize, (&Example, Labelled))| {
+            let label = if probability.is_some() { json!(task.names[label as usize]) } else { json!(label) };
+            vec![json!(example.text), json!(example.text_b), label, json!(probability), json!(source)]
         };
-        let (carried, answered) = (&dataset.carried, dataset.examples.iter().zip(outputs.iter().flatten()));
+        let (carried, answered) = (&dataset.carried, dataset.examples.iter().zip(predictions));
         let mut rows: Vec<Vec<Value>> = carried.rows.iter().zip(answered).map(row).collect();
         let mut header = ["text", "text_b", "label", "probability", "source"].map(String::from).to_vec();
         for (column, name) in carried.names.iter().enumerate() {

@@ -1,20 +1,17 @@
 //! Everything that a study's trials share, loaded and checked before any of them starts.
 
-use std::collections::HashSet;
-
 use serde_json::{Value, json};
 
-use super::machine;
-use super::task::Task;
+pub use super::data::Data;
+use super::data::answering;
+use super::encoded::{Encoded, encode};
 use crate::augment::{self, Augmenter};
-use crate::data::{Dataset, Example, Part, Splits};
-use crate::models::{Family, Model, Reading};
+use crate::data::Part;
+use crate::models::{Model, Reading};
 use crate::nn::{Device, Fused};
 use crate::results::{Basis, Folder, Manifest, Origin};
-use crate::stats::random::Stream;
 use crate::study::{
-    Answering, Arm, Cell, DatasetSetup, DatasetSpec, Design, Dimension, ModelSetup, ModelSpec, Precision, Scale,
-    Search, Setup, Study, TaskKind, TrainSize, Training,
+    Arm, Design, Dimension, Kind, ModelSetup, ModelSpec, Precision, Search, Setup, Study, TaskKind, Training,
 };
 use crate::system::error::{Error, Result};
 
@@ -28,33 +25,13 @@ pub struct Prepared<'a> {
     cpu_bf16: bool,
 }
 
-pub struct Data {
-    pub setup: DatasetSetup,
-    /// Without its examples, which are in `split`.
-    pub dataset: Dataset,
-    pub split: Splits,
-    pub stream: Stream,
-    /// The identities of every validation and test example.
-    pub held_out: HashSet<String>,
-}
-
 pub struct Loaded {
     pub setup: ModelSetup,
     /// As in `setup`, but with the precision that trials will really use.
     pub training: Training,
     pub model: Model,
-    /// For each dataset.
-    pub tasks: Vec<Task>,
-}
-
-/// What the trials of one cell use.
-#[derive(Clone, Copy)]
-pub struct Setting<'a> {
-    pub data: &'a Data,
-    pub loaded: &'a Loaded,
-    pub task: &'a Task,
-    pub arm: &'a Arm,
-    pub augmenter: &'a dyn Augmenter,
+    /// Each dataset as its inputs.
+    pub datasets: Vec<Box<dyn Encoded>>,
 }
 
 impl<'a> Prepared<'a> {
@@ -64,9 +41,9 @@ impl<'a> Prepared<'a> {
         let datasets: Vec<Data> =
             study.datasets.iter().map(|spec| Data::new(study, spec, &mut notes)).collect::<Result<_>>()?;
         let questions = datasets.iter().filter(|data| data.dataset.task == TaskKind::Qa).count();
-        if questions < datasets.len() && (questions > 0 || study.boba.is_some()) {
+        if questions < datasets.len() && questions > 0 {
             return Err(Error::input("some of the datasets are not questions on contexts")
-                .help("BoBA takes only questions, and no study can have both kinds"));
+                .help("a study cannot have both kinds, so give each its own"));
         }
         let build = |arm: &Arm| {
             augment::check_suits(arm.method, &datasets[0].split.train.examples)?;
@@ -137,21 +114,12 @@ impl<'a> Prepared<'a> {
         Ok(())
     }
 
-    /// `cell` is one of the design's.
-    pub fn setting(&self, cell: &Cell) -> Setting<'_> {
-        let known = "the design's cells are made from these lists";
-        let dataset = self.datasets.iter().position(|data| data.setup.name == cell.dataset).expect(known);
-        let loaded = self.models.iter().find(|loaded| loaded.setup.name == cell.model).expect(known);
-        let arm = self.study.arms.iter().position(|arm| arm.name == cell.augmentation).expect(known);
-        let (data, task) = (&self.datasets[dataset], &loaded.tasks[dataset]);
-        Setting { data, loaded, task, arm: &self.study.arms[arm], augmenter: self.augmenters[arm].as_ref() }
-    }
-
-    pub fn manifest(&self, devices: &[Device]) -> Manifest {
-        let mut manifest = Manifest::new(Origin::Measured, self.design.clone());
-        (manifest.hardware, manifest.notes) = (Some(machine::describe(devices)), self.notes.clone());
+    /// It names no machine.
+    pub fn manifest(&self) -> Manifest {
+        let mut manifest =
+            Manifest { notes: self.notes.clone(), ..Manifest::new(Origin::Measured, self.design.clone()) };
         manifest.cpu_bf16 = self.cpu_bf16;
-        let mut depend = |basis: Basis<'_>, value| manifest.bases.insert(basis.name(), value);
+        let mut depend = |basis: Basis<'_>, value| manifest.bases.insert(basis.key(), value);
         depend(Basis::Seed, json!(self.study.seed));
         for data in &self.datasets {
             depend(Basis::Dataset(&data.setup.name), data.basis(self.study));
@@ -159,7 +127,12 @@ impl<'a> Prepared<'a> {
         for (arm, augmenter) in self.study.arms.iter().zip(&self.augmenters) {
             depend(Basis::Arm(&arm.name), arm_basis(arm, augmenter.as_ref()));
             for Loaded { setup, .. } in &self.models {
-                depend(Basis::Search { model: &setup.name, arm: &arm.name }, json!(arm.space(&setup.search)));
+                let mut search = json!(arm.space(&setup.search));
+                // The same key names a different trial under another protocol.
+                if self.design.protocol.kind != Kind::Paper {
+                    search["protocol"] = json!(self.design.protocol.kind);
+                }
+                depend(Basis::Search { model: &setup.name, arm: &arm.name }, search);
             }
         }
         for Loaded { setup, .. } in &self.models {
@@ -178,91 +151,6 @@ pub fn arm_basis(arm: &Arm, augmenter: &dyn Augmenter) -> Value {
     basis
 }
 
-/// How a model that was trained on `datasets` answers.
-pub fn answering<'a>(study: &Study, datasets: impl IntoIterator<Item = &'a Data>) -> Answering {
-    let mut examples = datasets.into_iter().flat_map(|data| &data.split.train.examples);
-    let no_answer =
-        study.answering.no_answer.or_else(|| Some(examples.any(|example| example.gold().answers.is_empty())));
-    Answering { no_answer, ..study.answering }
-}
-
-impl Data {
-    /// What trials on this dataset depend on.
-    pub fn basis(&self, study: &Study) -> Value {
-        let Self { setup, dataset, split, .. } = self;
-        let digest = |part: &Part| dataset.digest(&part.examples);
-        let domains: Value = split.domains.iter().map(|(name, part)| (name, digest(part))).collect();
-        let mut basis = json!({"training examples": digest(&split.train), "validation examples": digest(&split.validation),
-            "test examples": digest(&split.test), "further test sets": domains, "classes": dataset.classes.len(), "metric": setup.metric});
-        if dataset.task == TaskKind::Qa {
-            basis["[qa]"] = json!(study.answering);
-        }
-        basis
-    }
-
-    fn new(study: &Study, spec: &DatasetSpec, notes: &mut Vec<String>) -> Result<Self> {
-        let mut dataset = Dataset::of(spec)?;
-        let split = Splits::new(&dataset, spec, study.split, study.seed)?;
-        let (name, available) = (spec.name.clone(), split.train.examples.len());
-        let sizes = study.sizes.among(available);
-        if let Some(size) = sizes.iter().find(|size| matches!(size, TrainSize::Rows(rows) if *rows > available)) {
-            return Err(Error::input(format!("the size {size} is more than {name} has for training"))
-                .found(format!(
-                    "{available} examples, after {} for validation and {} for test",
-                    split.validation.rows.len(),
-                    split.test.rows.len()
-                ))
-                .help(format!("use sizes up to {available} or \"full\", or change [split]")));
-        }
-        sizes.iter().try_for_each(|&size| split.check_size(&split.places(), size))?;
-        let metrics = dataset.task.metrics();
-        let metric = spec.metric.unwrap_or(metrics[0]);
-        if !metrics.contains(&metric) {
-            return Err(Error::input(format!("{metric} does not suit the labels of {name}")).help(format!(
-                "use {}, or set `task`",
-                metrics.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ")
-            )));
-        }
-        dataset.readings.iter().filter(|_| !dataset.files.is_empty()).for_each(|reading| eprintln!("{reading}"));
-        // Notes go into the manifest, which should not say where on a machine the files were.
-        let folders: Vec<String> = dataset
-            .files
-            .iter()
-            .filter_map(|path| {
-                Some(format!("{}/", path.parent().filter(|folder| folder.file_name().is_some())?.display()))
-            })
-            .collect();
-        notes.extend(
-            dataset
-                .warnings()
-                .into_iter()
-                .map(|note| folders.iter().fold(note, |note, folder| note.replace(folder, ""))),
-        );
-        notes.extend(split.notes.iter().map(|note| format!("{name}: {note}")));
-        if !sizes.contains(&TrainSize::Full) && study.sizes == crate::study::Sizes::Quick {
-            notes.push(format!(
-                "{name}: to be quick, this trains on at most {} of {available} examples; a study file sets other sizes",
-                sizes[1]
-            ));
-        }
-
-        let (validation, test) = (split.validation.rows.len(), split.test.rows.len());
-        let setup = DatasetSetup {
-            name,
-            digest: dataset.digest(&dataset.examples),
-            metric,
-            sizes,
-            train: available,
-            validation,
-            test,
-            folds: None,
-        };
-        let held_out = split.held_out().flat_map(|part| &part.examples).map(Example::identity).collect();
-        (dataset.examples, dataset.groups) = (Vec::new(), Vec::new());
-        Ok(Self { setup, stream: split.stream(study.seed), dataset, split, held_out })
-    }
-}
-
 impl Loaded {
     fn new(study: &Study, spec: &ModelSpec, datasets: &[Data], notes: &mut Vec<String>) -> Result<Self> {
         let questions = datasets[0].dataset.task == TaskKind::Qa;
@@ -272,27 +160,20 @@ impl Loaded {
             None => Model::load(&spec.id, spec.vectors.as_deref(), reading)?,
         };
         let (max_length, lowercase) = model.reading();
-        let mut tasks = Vec::new();
+        let mut encoded = Vec::new();
         for data in datasets {
-            let task = Task::new(&model, data, answering(study, [data]))?;
-            if task.size.truncated * 20 > task.size.inputs {
-                let share = task.size.truncated * 100 / task.size.inputs;
+            let inputs = encode(&model, data, answering(study, [data]))?;
+            if inputs.size().truncated * 20 > inputs.size().inputs {
+                let share = inputs.size().truncated * 100 / inputs.size().inputs;
                 notes.push(format!(
                     "{}: {share}% of the texts are cut to {}'s max_length of {max_length} tokens",
                     data.setup.name, spec.name
                 ));
             }
-            tasks.push(task);
+            encoded.push(inputs);
         }
-        let scale = match model.family() {
-            None => Scale::Untrained,
-            Some((_, ..=256)) => Scale::Tiny,
-            Some((_, ..768)) => Scale::Small,
-            Some((Family::Bert, _)) => Scale::Bert,
-            Some((Family::Xlnet, _)) => Scale::Xlnet,
-            Some(_) => Scale::Roberta,
-        };
-        let (mut training, mut search) = (spec.training(scale, max_length, lowercase), scale.search());
+        let defaults = model.defaults();
+        let (mut training, mut search) = (spec.training(defaults, max_length, lowercase), Search::from(defaults));
         // A context is tens of sentences, so the paper's batches and epochs would be far too many.
         let few_epochs = Search::of([("epochs", Dimension::Range([1.0, if study.scratch { 2.0 } else { 4.0 }]))]);
         if questions {
@@ -304,11 +185,11 @@ impl Loaded {
             id: crate::study::portable_id(&spec.id),
             commit: model.commit().map(str::to_owned),
             digest: model.digest(),
-            parameters: tasks[0].size.parameters,
+            parameters: encoded[0].size().parameters,
             vocabulary: model.vocabulary(),
             training,
             search: search.under(chosen).under(&spec.search),
         };
-        Ok(Self { training: setup.training.clone(), setup, model, tasks })
+        Ok(Self { training: setup.training.clone(), setup, model, datasets: encoded })
     }
 }

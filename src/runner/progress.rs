@@ -9,6 +9,17 @@ use crate::system::error::Error;
 use crate::text::prose::counted;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
+/// The most lines of status that stand under the bar.
+const STATUS_LINES: usize = 12;
+
+/// Where a run stands.
+pub struct Outlook<'a> {
+    pub done: usize,
+    pub left: usize,
+    /// In multiply-adds.
+    pub cost_left: f64,
+    pub status: Vec<&'a String>,
+}
 
 pub struct Progress {
     bar: ProgressBar,
@@ -49,18 +60,19 @@ pub fn roughly(seconds: f64) -> String {
 }
 
 impl Progress {
-    pub fn new(name: &str, done: usize, trials: usize, workers: usize) -> Self {
-        eprintln!("{name}: {}, {done} done already, {workers} at a time", counted(trials, "trial"));
-        let bar = ProgressBar::new(trials as u64).with_position(done as u64);
+    pub fn new(name: &str, Outlook { done, left, .. }: &Outlook<'_>, is_estimate: bool, workers: usize) -> Self {
+        let about = if is_estimate && *left > 0 { "about " } else { "" };
+        eprintln!("{name}: {about}{}, {done} done already, {workers} at a time", counted(done + left, "trial"));
+        let bar = ProgressBar::new((done + left) as u64).with_position(*done as u64);
         bar.set_style(
-            ProgressStyle::with_template("{bar:30} {pos}/{len} trials{wide_msg}")
+            ProgressStyle::with_template("{bar:30} {pos}/{len} trials{msg}")
                 .unwrap_or_else(|_| ProgressStyle::default_bar()),
         );
         bar.tick();
         Self { bar, workers, cost: 0.0, seconds: 0.0, logged: None, failures: Failures::default() }
     }
 
-    pub fn advance(&mut self, trial: &Trial, cost: f64, cost_left: f64) {
+    pub fn record(&mut self, trial: &Trial, cost: f64) {
         if let Some(error) = &trial.error {
             self.failures.count += 1;
             self.failures.first.get_or_insert_with(|| format!("{}: {}", trial.key, error.lines().next().unwrap_or("")));
@@ -68,8 +80,14 @@ impl Progress {
         }
         self.cost += cost;
         self.seconds += trial.seconds.unwrap_or(0.0);
-        let message = format!(", about {} left", roughly(cost_left * self.seconds / self.cost / self.workers as f64));
-        self.bar.inc(1);
+    }
+
+    pub fn show(&mut self, Outlook { done, left, cost_left, status }: &Outlook<'_>) {
+        let mut message =
+            format!(", about {} left", roughly(cost_left * self.seconds / self.cost / self.workers as f64));
+        message.extend(status.iter().take(STATUS_LINES).map(|line| format!("\n  {line}")));
+        self.bar.set_length((done + left) as u64);
+        self.bar.set_position(*done as u64);
         if self.bar.is_hidden() && self.logged.is_none_or(|logged| logged.elapsed() > LOG_INTERVAL) {
             eprintln!("{}/{} trials{message}", self.bar.position(), self.bar.length().unwrap_or(0));
             self.logged = Some(Instant::now());

@@ -1,112 +1,147 @@
-//! Hands each worker the next trial that the plan allows, and records what comes back.
+//! Hands each worker the next job that the protocol allows, and tells the protocol what came back.
 
-use std::collections::BTreeSet;
+use std::collections::{HashSet, VecDeque};
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use super::plan::Run;
-use super::prepare::Prepared;
-use super::progress::{Failures, Progress};
-use crate::nn::Device;
-use crate::results::{Journal, Trial};
-use crate::study::{Cell, Protocol, Slot, TrialKey};
+use super::progress::{Failures, Outlook, Progress};
+use super::session::Session;
+use super::worker::Worker;
+use crate::options::Phase;
+use crate::protocol::{Agenda, Job};
+use crate::results::Trial;
+use crate::study::TrialKey;
 use crate::system::error::{Error, Result};
 use crate::system::threads::{guarded, locked};
 
 pub struct Queue<'a> {
-    protocol: &'a Protocol,
-    state: Mutex<State<'a>>,
+    session: &'a Session<'a>,
+    workers: usize,
+    /// The phases whose jobs are to be run.
+    phases: &'static [Phase],
+    state: Mutex<State>,
     changed: Condvar,
 }
 
-struct State<'a> {
-    runs: Vec<Run<'a>>,
-    costs_left: Vec<f64>,
-    /// For each run, how many trials it is waiting for. Only when all have a score does it have more to give, so a
-    /// failed one is not tried twice.
-    awaited: Vec<usize>,
-    /// Trials that can start, by their run.
-    ready: BTreeSet<(usize, Slot)>,
+struct State {
+    parts: Vec<Part>,
     running: usize,
-    /// Trials of this seed and above are left for later.
-    seeds: u32,
     progress: Progress,
     /// What stopped the study.
     fault: Option<Error>,
 }
 
+#[derive(Default)]
+struct Part {
+    number: usize,
+    /// In the order of their keys.
+    trials: Vec<Trial>,
+    /// Whether a trial has ended since the protocol gave `agenda`.
+    is_stale: bool,
+    /// Its due jobs that can start have been moved to `ready`.
+    agenda: Agenda,
+    ready: VecDeque<Job>,
+    /// The jobs that this run has started. One that fails is tried again only by a later run.
+    started: HashSet<TrialKey>,
+    left: usize,
+    cost_left: f64,
+}
+
 impl<'a> Queue<'a> {
-    /// With `search_only`, the final seeds are not run.
-    pub fn new(
-        prepared: &'a Prepared<'_>,
-        cells: &[&'a Cell],
-        stored: &[Trial],
-        workers: usize,
-        search_only: bool,
-    ) -> Self {
-        let (protocol, runs) = (&prepared.design.protocol, Run::all(prepared, cells, stored));
-        let done = runs.iter().map(|run| run.done(protocol)).sum();
-        let progress = Progress::new(&prepared.design.name, done, runs.len() * protocol.trials(), workers);
-        let (ready, awaited, costs_left) = (BTreeSet::new(), vec![0; runs.len()], vec![0.0; runs.len()]);
-        let seeds = if search_only { protocol.search_seeds } else { protocol.final_seeds };
-        let mut state = State { runs, costs_left, awaited, ready, running: 0, seeds, progress, fault: None };
-        (0..state.runs.len()).for_each(|run| state.replan(run, protocol));
-        Self { protocol, state: Mutex::new(state), changed: Condvar::new() }
+    pub fn new(session: &'a Session<'a>, stored: Vec<Trial>, workers: usize, until: Option<Phase>) -> Self {
+        let phases = session.planner.phases();
+        let phases = phases.split_inclusive(|&phase| Some(phase) == until).next().unwrap_or(phases);
+        let part = |(number, trials)| Part { number, trials, ..Part::default() };
+        let mut parts: Vec<Part> = session.by_part(stored).into_iter().map(part).collect();
+        parts.iter_mut().for_each(|part| part.replan(session, workers, phases));
+        let is_estimate = session.planner.extent().is_open_ended;
+        let progress = Progress::new(&session.prepared.design.name, &outlook(&parts), is_estimate, workers);
+        let state = Mutex::new(State { parts, running: 0, progress, fault: None });
+        Self { session, workers, phases, state, changed: Condvar::new() }
     }
 
-    /// Runs trials until none is left or the study has to stop.
-    pub fn work(&self, device: Device, journal: &Journal) {
-        loop {
-            let idle = |state: &mut State<'_>| state.ready.is_empty() && state.running > 0 && state.fault.is_none();
-            let mut state = self.changed.wait_while(locked(&self.state), idle).unwrap_or_else(PoisonError::into_inner);
-            let Some((run, slot)) = state.ready.pop_first().filter(|_| state.fault.is_none()) else { return };
-            state.running += 1;
-            let (setting, key) = (state.runs[run].setting, state.runs[run].key(slot));
-            drop(state);
-
+    /// Runs jobs until none is left or the study has to stop.
+    pub fn work(&self, worker: Worker<'_>) {
+        while let Some((part, job)) = self.next(worker) {
             // The other workers wait for this one's answer, so even a panic must give one.
-            let outcome = guarded(|| setting.run(key, self.protocol, device));
-            let outcome = outcome.and_then(|trial| journal.append(&trial, journal.hardware()).map(|()| trial));
-            locked(&self.state).record(run, outcome, self.protocol);
+            let outcome = guarded(|| self.session.trainer.train(&job, worker));
+            let (cost, mut state) = (self.session.trainer.cost(&job), locked(&self.state));
+            state.running -= 1;
+            match outcome {
+                Ok(trial) => state.record(part, trial, cost),
+                Err(_) if worker.stop.is_due() => {}
+                Err(error) => _ = state.fault.get_or_insert(error),
+            }
             self.changed.notify_all();
         }
     }
 
-    /// The best kept trial of each cell whose first repeat is finished, and the trials that failed.
-    pub fn close(self) -> Result<(Vec<TrialKey>, Failures)> {
+    /// Waits for a job that can start. Gives its part's place too.
+    fn next(&self, worker: Worker<'_>) -> Option<(usize, Job)> {
+        let mut state = locked(&self.state);
+        while state.fault.is_none() && !worker.stop.is_due() {
+            let exhausted = state.parts.iter_mut().filter(|part| part.is_stale && part.ready.is_empty());
+            exhausted.for_each(|part| part.replan(self.session, self.workers, self.phases));
+            let fronts =
+                state.parts.iter().enumerate().filter_map(|(at, part)| Some((part.ready.front()?.priority, at)));
+            if let Some((_, place)) = fronts.min() {
+                let job = state.parts[place].ready.pop_front()?;
+                state.parts[place].started.insert(job.key.clone());
+                state.running += 1;
+                return Some((place, job));
+            }
+            if state.running == 0 {
+                break;
+            }
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+        None
+    }
+
+    /// The job that stands for each cell that has got that far, and the trials that failed.
+    pub fn close(self) -> Result<(Vec<Job>, Failures)> {
         let state = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         let failures = state.progress.finish();
         state.fault.map_or(Ok(()), Err)?;
-        let best = |run: &Run<'_>| Some(run.key(self.protocol.select(&run.scores).ok()?.kept[0]));
-        Ok((state.runs.iter().filter(|run| run.repeat == 0).filter_map(best).collect(), failures))
+        Ok((state.parts.into_iter().flat_map(|part| part.agenda.best).collect(), failures))
     }
 }
 
-impl State<'_> {
-    fn replan(&mut self, run: usize, protocol: &Protocol) {
-        self.costs_left[run] = self.runs[run].cost_left(protocol);
-        let waiting = protocol.select(&self.runs[run].scores).err().map(|waiting| waiting.0).unwrap_or_default();
-        self.awaited[run] = waiting.len();
-        self.ready.extend(waiting.into_iter().filter(|slot| slot.seed < self.seeds).map(|slot| (run, slot)));
-    }
-
-    fn record(&mut self, run: usize, outcome: Result<Trial>, protocol: &Protocol) {
-        self.running -= 1;
-        let trial = match outcome {
-            Ok(trial) => trial,
-            Err(error) => {
-                self.fault.get_or_insert(error);
-                return;
-            }
+impl Part {
+    fn replan(&mut self, session: &Session<'_>, workers: usize, phases: &[Phase]) {
+        self.agenda = session.planner.agenda(self.number, &self.trials, workers);
+        (self.left, self.cost_left) = (self.agenda.due.len() + self.agenda.later, session.cost_left(&self.agenda));
+        let due = std::mem::take(&mut self.agenda.due);
+        let keys: HashSet<&TrialKey> = due.iter().map(|job| &job.key).collect();
+        let can_start = |job: &&Job| {
+            phases.contains(&job.phase)
+                && !self.started.contains(&job.key)
+                && !job.parents.iter().any(|parent| keys.contains(parent))
         };
-        let slot = trial.key.slot;
-        if let Some(score) = trial.usable_validation() {
-            self.runs[run].scores.insert(slot, score);
-            self.costs_left[run] -= self.runs[run].estimate(slot);
-            self.awaited[run] -= 1;
-            if self.awaited[run] == 0 {
-                self.replan(run, protocol);
+        (self.ready, self.is_stale) = (due.iter().filter(can_start).cloned().collect(), false);
+    }
+}
+
+impl State {
+    fn record(&mut self, place: usize, trial: Trial, cost: f64) {
+        self.progress.record(&trial, cost);
+        let part = &mut self.parts[place];
+        if trial.error.is_none() {
+            (part.left, part.cost_left) = (part.left.saturating_sub(1), (part.cost_left - cost).max(0.0));
+            (part.agenda.done, part.is_stale) = (part.agenda.done + 1, true);
+            match part.trials.binary_search_by(|stored| stored.key.cmp(&trial.key)) {
+                Ok(failed) => part.trials[failed] = trial,
+                Err(free) => part.trials.insert(free, trial),
             }
+            self.progress.show(&outlook(&self.parts));
         }
-        self.progress.advance(&trial, self.runs[run].cost(slot), self.costs_left.iter().sum());
+    }
+}
+
+fn outlook(parts: &[Part]) -> Outlook<'_> {
+    Outlook {
+        done: parts.iter().map(|part| part.agenda.done).sum(),
+        left: parts.iter().map(|part| part.left).sum(),
+        cost_left: parts.iter().map(|part| part.cost_left).sum(),
+        status: parts.iter().flat_map(|part| &part.agenda.status).collect(),
     }
 }

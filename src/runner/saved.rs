@@ -8,21 +8,15 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::answers::{judged, points, pretrained};
-use super::labels::tokenize;
-use super::prepare::Setting;
-use super::task::Work;
-use super::trial::HeldOut;
+use super::trial::Setting;
 use crate::models::{Model, Reading};
 use crate::nn::Device;
+use crate::protocol::Job;
 use crate::results::{Folder, Trial};
-use crate::stats::mean;
-use crate::stats::random::Stream;
-use crate::study::{Cell, Split, TrialKey};
+use crate::study::{Cell, Split, TaskKind, TrialKey};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::system::hash;
-use crate::train::{Answerer, Learner};
 
 /// The files of a saved model.
 pub const MODEL_FILES: [&str; 4] = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"];
@@ -131,12 +125,12 @@ impl Saved {
     }
 
     /// Warns if the model does not score what `trial` did. It is scored once, and the outcome is kept beside it.
-    pub fn check(&self, setting: &Setting<'_>, trial: &Trial, device: Device) -> Result<()> {
+    pub fn check(&self, setting: &Setting<'_>, job: &Job, trial: &Trial, device: Device) -> Result<()> {
         let (path, recorded) = (self.0.join(CHECK), HeldOutScores::of(trial));
         let model = match disk::read_json::<Check>(&path) {
             Ok(check) => check.model,
             Err(_) => {
-                let model = self.score(setting, device).map_err(|error| {
+                let model = self.score(setting, job, device).map_err(|error| {
                     error.help(format!("delete the folder {}, and the next run saves it again", self.0.display()))
                 })?;
                 let (metric, agrees) = (trial.metric.clone(), model.agrees_with(recorded));
@@ -149,28 +143,18 @@ impl Saved {
     }
 
     /// Loads the model as `predict` does, so that a fault in saving shows too.
-    fn score(&self, Setting { data, loaded, task, .. }: &Setting<'_>, device: Device) -> Result<HeldOutScores> {
-        let reading = Reading { questions: matches!(task.work, Work::Answers(_)), ..Reading::default() };
-        let model = Model::load(&self.0.to_string_lossy(), None, reading)?;
-        let (metric, precision) = (data.setup.metric, loaded.training.precision);
-        let score = |part: HeldOut<'_>| -> Result<Option<f64>> {
-            Ok(match &task.work {
-                Work::Labels(_) => {
-                    let (classifier, _) = model.fine_tuned()?;
-                    let mut learner = Learner::new(&classifier, device, precision, Stream::new(0))?;
-                    let gold: Vec<f64> = part.examples.iter().map(|example| example.label.number()).collect();
-                    let predictions = learner.predict(&tokenize(&model, part.examples)?)?;
-                    predictions.map(|all| metric.score(&gold, &all.into_iter().map(f64::from).collect::<Vec<_>>()))
-                }
-                Work::Answers(task) => {
-                    let reader = pretrained(&model)?.reader(true)?;
-                    let mut answerer = Answerer::new(&reader, device, precision, Stream::new(0))?;
-                    let answers = answerer.answer(part.examples, &task.held_out[part.place], &task.answering)?;
-                    answers.map(|answers| mean(&points(&judged(part.examples, Some(&answers)), metric)))
-                }
-            })
+    fn score(&self, setting: &Setting<'_>, job: &Job, device: Device) -> Result<HeldOutScores> {
+        let Setting { data, loaded, encoded, .. } = *setting;
+        let reading = Reading { questions: data.dataset.task == TaskKind::Qa, ..Reading::default() };
+        let saved = Model::load(&self.0.to_string_lossy(), None, reading)?;
+        let (mut model, metric) = (encoded.open(&saved, device, loaded.training.precision)?, data.setup.metric);
+        let fold = data.sample(job.sample, job.key.cell.size)?.fold;
+        let parts = setting.held_out(job, fold.as_deref());
+        let mut on = |split: Split| -> Result<Option<f64>> {
+            let Some(part) = parts.iter().find(|part| part.split == split) else { return Ok(None) };
+            let scores = model.judge_new(&part.examples, metric)?.map(|judged| judged.scores).unwrap_or_default();
+            Ok(scores.into_iter().find(|(own, _)| *own == metric).map(|(_, score)| score))
         };
-        let on = |split: Split| data.parts().find(|part| part.split == split).map_or(Ok(None), score);
         Ok(HeldOutScores { validation: on(Split::Validation)?, test: on(Split::Test)? })
     }
 }

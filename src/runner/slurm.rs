@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::prepare::Prepared;
-use super::{Phase, RunOptions, boba, checks};
+use super::session::Session;
 use crate::nn::Device;
-use crate::options::Submission;
+use crate::options::{Phase, RunOptions, Submission, name_of};
 use crate::report::ReportOptions;
 use crate::results::Folder;
 use crate::study::{Slurm, Study};
@@ -46,13 +46,12 @@ impl Submission {
         let run = &RunOptions { device: self.device(&slurm, &run.device)?, ..run.clone() };
         // A login node seldom has a GPU.
         let (prepared, folder) = (Prepared::new(&study, "cpu")?, Folder::at(&run.results.join(&study.name)));
-        let stages = boba::Stages::new(&prepared, folder.path())?;
-        checks::before_writing(&prepared, stages.as_ref(), &folder, run)?;
-        folder.resumable(&super::manifest(&prepared, stages.as_ref(), &[Device::Cpu]))?;
-        let units = stages.map_or(prepared.design.cells.len(), |stages| stages.design.seeds as usize);
+        let session = Session::new(&prepared, &folder, run)?;
+        session.trainer.check(&session.share)?;
+        folder.resumable(session.trainer.manifest())?;
 
         let logs = folder.path().join("slurm");
-        let jobs = Self::jobs(&study, slurm, self.command(file, run, report)?, units, &logs)?;
+        let jobs = Self::jobs(&session, slurm, self.command(file, run, report)?, &logs)?;
         if jobs.iter().flat_map(|job| &job.options).any(|option| option.contains(char::is_control))
             || jobs.iter().any(|job| job.script.lines().count() != 2)
         {
@@ -115,10 +114,11 @@ impl Submission {
         }
         words.push(format!("--device={}", run.device));
         words.extend(run.jobs.map(|jobs| format!("--jobs={jobs}")));
+        words.extend(run.minutes.map(|minutes| format!("--minutes={minutes}")));
         Ok(words.iter().map(|word| in_shell(word)).collect::<Vec<_>>().join(" "))
     }
 
-    fn jobs(study: &Study, slurm: Slurm, command: String, units: usize, logs: &Path) -> Result<Vec<Job>> {
+    fn jobs(session: &Session<'_>, slurm: Slurm, command: String, logs: &Path) -> Result<Vec<Job>> {
         let Slurm { partition, account, gpus, cpus, memory, time, tasks, sbatch } = slurm;
         if let Some(option) = sbatch.iter().find(|option| !option.starts_with('-')) {
             return Err(
@@ -137,13 +137,17 @@ impl Submission {
         ];
         let asked: Vec<String> =
             asked.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).chain(sbatch).collect();
-        let (tasks, logs) =
-            (units.min(tasks.map_or(MOST_TASKS, |tasks| tasks.get().into())), absolute(logs)?.replace('%', "%%"));
+        let (tasks, logs) = (
+            session.planner.parts().min(tasks.map_or(MOST_TASKS, |tasks| tasks.get().into())),
+            absolute(logs)?.replace('%', "%%"),
+        );
         let job = |phase: Option<Phase>| {
-            let (name, is_array) =
-                (phase.map_or("report".into(), Phase::name), phase.is_some_and(|phase| phase != Phase::Prepare));
+            let (name, is_array) = (
+                phase.map_or("report".into(), |phase| name_of(&phase)),
+                phase.is_some_and(|phase| phase != Phase::Prepare),
+            );
             let mut options = vec![
-                format!("--job-name={}-{name}", study.name),
+                format!("--job-name={}-{name}", session.prepared.study.name),
                 format!("--output={logs}/{name}-{}.log", if is_array { "%A_%a" } else { "%j" }),
                 "--open-mode=append".into(),
                 "--requeue".into(),
@@ -154,7 +158,7 @@ impl Submission {
             let shard = if is_array { format!(" --shard=\"$SLURM_ARRAY_TASK_ID/{tasks}\"") } else { String::new() };
             Job { name, options, script: format!("#!/bin/sh\nexec {command}{until}{shard}\n") }
         };
-        Ok(Phase::of(study).iter().copied().map(Some).chain([None]).map(job).collect())
+        Ok(session.planner.phases().iter().copied().map(Some).chain([None]).map(job).collect())
     }
 }
 

@@ -1,9 +1,9 @@
 //! The text that a study withheld from its results, read again from its data.
 
 use super::prepare::Prepared;
-use super::{boba, extras};
-use crate::nn::Device;
-use crate::results::Results;
+use super::session::Session;
+use crate::options::RunOptions;
+use crate::results::{Folder, Results};
 use crate::study::Study;
 use crate::system::error::{Error, Result};
 
@@ -15,14 +15,10 @@ impl Results {
             return Err(Error::input(format!("the study {} did not make the results {}", study.name, self.name()))
                 .help("give the results' own study file"));
         }
-        let prepared = Prepared::new(study, "cpu")?;
-        let stages = boba::Stages::new(&prepared, std::path::Path::new(""))?;
-        let manifest = super::manifest(&prepared, stages.as_ref(), &[Device::Cpu]);
-        manifest.check_continues(&self.manifest, &self.trials, false)?;
-        self.extras.absorb(match stages {
-            Some(stages) => stages.extras()?,
-            None => extras::of(&prepared, &prepared.design.cells.iter().collect::<Vec<_>>())?.0,
-        });
+        let (prepared, nowhere) = (Prepared::new(study, "cpu")?, Folder::at("".as_ref()));
+        let Session { trainer, share, .. } = Session::new(&prepared, &nowhere, &RunOptions::default())?;
+        trainer.manifest().check_continues(&self.manifest, &self.trials, false)?;
+        self.extras.absorb(trainer.extras(&share)?);
         self.with_text = true;
         Ok(self)
     }

@@ -1,155 +1,163 @@
-//! One trial, from its key to its record.
+//! One trial of a cell, from its job to its record.
 
+use std::path::Path;
 use std::time::Instant;
 
-use super::prepare::{Data, Setting};
-use super::task::Work;
-use crate::augment::{Augmenter, Request, Row, rows_at};
-use crate::data::Example;
-use crate::nn::Device;
-use crate::results::{Score, Status, Trial};
-use crate::stats::random::Stream;
-use crate::study::protocol::HALVING_FACTOR;
-use crate::study::{Arm, Config, Metric, Protocol, Split, TrainSize, TrialKey};
+use super::checkpoint::{Checkpoint, TrainingState};
+use super::data::{Data, HeldOut, Rows};
+use super::encoded::{Encoded, Trained, TrainingRequest};
+use super::prepare::{Loaded, Prepared};
+use super::worker::Worker;
+use crate::augment::{Augmenter, rows_at};
+use crate::options::Classes;
+use crate::protocol::Job;
+use crate::protocol::algorithm1::HALVING_FACTOR;
+use crate::results::{Manifest, Status, Trial};
+use crate::study::{Arm, Cell, Config};
 use crate::system::error::Result;
+use crate::system::hash;
 use crate::system::threads::guarded;
-use crate::train::{Recipe, in_turn};
+use crate::train::{Judged, Recipe, in_turn};
 
-/// What one trial trains on.
-pub struct Rows {
-    /// Places among the training examples.
-    pub sample: Vec<usize>,
-    pub added: Vec<Row>,
-    /// Added rows that equalled a held-out text.
-    pub dropped: usize,
+/// What the trials of one cell use.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    prepared: &'a Prepared<'a>,
+    pub data: &'a Data,
+    pub loaded: &'a Loaded,
+    pub encoded: &'a dyn Encoded,
+    pub arm: &'a Arm,
+    pub augmenter: &'a dyn Augmenter,
 }
 
-/// Examples that a trial is scored on.
-pub struct HeldOut<'a> {
-    pub split: Split,
-    /// A further test set's name.
-    pub domain: Option<&'a str>,
-    /// Among the split's held-out parts.
-    pub place: usize,
-    pub examples: &'a [Example],
-}
-
-impl HeldOut<'_> {
-    /// What its predictions are stored under.
-    pub fn name(&self) -> String {
-        self.domain.map_or_else(|| self.split.to_string(), |domain| format!("{}:{domain}", self.split))
-    }
-
-    pub fn record(&self, trial: &mut Trial, metric: Metric, value: f64) {
-        let metric = metric.to_string();
-        match (self.split, self.domain.is_none() && metric == trial.metric) {
-            (Split::Test, true) => trial.test = Some(value),
-            (_, true) => trial.validation = Some(value),
-            _ => trial.scores.push(Score { split: self.split, domain: self.domain.map(Into::into), metric, value }),
-        }
-    }
-}
-
-impl Data {
-    pub fn parts(&self) -> impl Iterator<Item = HeldOut<'_>> {
-        let further = self.split.domains.iter().map(|(name, _)| (Split::Test, Some(name.as_str())));
-        let names = [(Split::Test, None), (Split::Validation, None)].into_iter().chain(further);
-        let parts = names.zip(self.split.held_out()).enumerate();
-        parts.map(|(place, ((split, domain), part))| HeldOut { split, domain, place, examples: &part.examples })
-    }
-
-    pub fn rows(
-        &self,
-        (arm, augmenter): (&Arm, &dyn Augmenter),
-        size: TrainSize,
-        (repeat, seed): (u32, u32),
-        config: &Config,
-    ) -> Result<Rows> {
-        let sample = self.split.sample(&self.stream, repeat, size);
-        let sources: Vec<&Example> = sample.iter().map(|&place| &self.split.train.examples[place]).collect();
-        let indices: Vec<usize> = sample.iter().map(|&place| self.split.train.rows[place]).collect();
-        let stream = arm.stream(self.stream).child("augment").child(&arm.name).child(repeat).child(seed);
-        let mut added = augmenter
-            .rows(&Request::new(&sources, &indices, &self.dataset.classes, config, stream))
-            .map_err(|error| error.at(format_args!("the arm {}", arm.name)))?;
-        let made = added.len();
-        added.retain(|row| !self.held_out.contains(&row.example.identity()));
-        Ok(Rows { dropped: made - added.len(), sample, added })
-    }
+/// Where a study's trials are saved while they train, and what they depend on.
+#[derive(Clone, Copy)]
+pub struct Store<'a> {
+    pub folder: &'a Path,
+    pub manifest: &'a Manifest,
 }
 
 impl<'a> Setting<'a> {
-    pub fn config(&self, key: &TrialKey) -> Config {
-        let stream = self.arm.stream(self.data.stream).child("search").child(key.repeat);
-        let mut config = self.arm.space(&self.loaded.setup.search).draw(&stream, key.slot.config);
-        if key.slot.short {
+    /// `cell` is one of the design's.
+    pub fn of(prepared: &'a Prepared<'a>, cell: &Cell) -> Self {
+        let known = "the design's cells are made from these lists";
+        let dataset = prepared.datasets.iter().position(|data| data.setup.name == cell.dataset).expect(known);
+        let loaded = prepared.models.iter().find(|loaded| loaded.setup.name == cell.model).expect(known);
+        let arm = prepared.study.arms.iter().position(|arm| arm.name == cell.augmentation).expect(known);
+        let (data, encoded) = (&prepared.datasets[dataset], loaded.datasets[dataset].as_ref());
+        let (arm, augmenter) = (&prepared.study.arms[arm], prepared.augmenters[arm].as_ref());
+        Self { prepared, data, loaded, encoded, arm, augmenter }
+    }
+
+    pub fn config(&self, job: &Job) -> Config {
+        let other = self.prepared.study.arms.iter().find(|arm| Some(&arm.name) == job.recipe_of.as_ref());
+        let arm = other.unwrap_or(self.arm);
+        let stream = arm.stream(self.data.stream).child("search").child(job.search);
+        let mut config = arm.space(&self.loaded.setup.search).draw(&stream, job.key.slot.config);
+        if other.is_some() {
+            config.dose = Some(0.0);
+        }
+        if job.key.slot.short {
             config.epochs = config.epochs.map(|epochs| (epochs / f64::from(HALVING_FACTOR)).round().max(1.0));
         }
+        config.extend(self.arm.class_weights().then_some(("class_weights", 1.0)));
         config
     }
 
-    /// The work of a trial, as the multiply-adds of its forward passes; a backward pass counts as two.
-    pub fn cost(&self, size: TrainSize, config: &Config) -> f64 {
-        let (available, own) = (self.data.setup.train, &self.task.size);
-        let examples = self.data.split.sample_size(size);
-        let per_example = own.tokens as f64 / available as f64;
-        let trained = (examples + rows_at(examples, config.dose.unwrap_or_default())) as f64
-            * config.epochs.unwrap_or_default()
-            * per_example;
-        (3.0 * trained + own.held_out_tokens as f64) * own.dense as f64
+    /// The multiply-adds of a trial's forward passes. A backward pass counts as two.
+    pub fn cost(&self, job: &Job) -> f64 {
+        let (setup, size, config) = (&self.data.setup, self.encoded.size(), self.config(job));
+        let held_out_share = setup.folds.map_or(1.0, |folds| 1.0 / folds as f64);
+        let available = setup.train - setup.folds.map_or(0, |folds| setup.train / folds);
+        let examples = self.data.split.sample_size(job.key.cell.size).min(available);
+        let rows = examples + rows_at(examples, config.dose.filter(|_| !job.is_paired).unwrap_or(0.0));
+        let trained = rows as f64 * config.epochs.unwrap_or(0.0) * size.tokens as f64 / setup.train as f64;
+        let scored: usize = self.held_out(job, None).iter().map(|part| size.held_out_tokens[part.place]).sum();
+        (3.0 * trained + scored as f64 * held_out_share) * size.dense as f64
     }
 
-    pub fn rows(&self, key: &TrialKey) -> Result<Rows> {
-        self.data.rows((self.arm, self.augmenter), key.cell.size, (key.repeat, key.slot.seed), &self.config(key))
+    pub fn rows(&self, job: &Job) -> Result<Rows> {
+        self.augmented(self.data.sample(job.sample, job.key.cell.size)?, job)
     }
 
-    pub fn recipe(&self, key: &TrialKey) -> Recipe {
-        Recipe::new(&self.loaded.training, &self.config(key))
+    pub fn augmented(&self, sample: Rows, job: &Job) -> Result<Rows> {
+        self.data.augmented(sample, (self.arm, self.augmenter), (job.key.repeat, job.seed), &self.config(job))
     }
 
-    /// For a trial's new weights, order and dropout.
-    pub fn stream(&self, key: &TrialKey) -> Stream {
-        self.arm.stream(self.data.stream).child("train").child(key.repeat).child(key.slot.seed)
+    pub fn held_out<'b>(&'b self, job: &Job, fold: Option<&'b [usize]>) -> Vec<HeldOut<'b>> {
+        self.data.parts(fold).filter(|part| job.splits.contains(&part.split)).collect()
     }
 
-    /// A short trial only ranks configs.
-    pub fn held_out(&self, key: &TrialKey) -> Vec<HeldOut<'a>> {
-        self.data.parts().filter(|part| !key.slot.short || part.split == Split::Validation).collect()
+    pub fn train(
+        &self,
+        job: &Job,
+        rows: &Rows,
+        Store { folder, manifest }: Store<'_>,
+        worker: Worker<'_>,
+    ) -> Result<(Box<dyn Trained + 'a>, TrainingState)> {
+        let (config, name) = (self.config(job), job.key.to_string());
+        let own = [name.clone(), format!("{config:?}"), rows.sample.len().to_string()];
+        let digest = hash::digest(manifest.digests_behind(&job.key.cell).into_values().chain(own));
+        let unfinished = folder.join("checkpoints").join(".unfinished");
+        let checkpoint = Checkpoint {
+            folder: unfinished.join(&digest[..16]),
+            name,
+            seconds: self.prepared.study.checkpoint_seconds,
+        };
+        let request = TrainingRequest {
+            rows,
+            config: &config,
+            recipe: Recipe::new(&self.loaded.training, &config),
+            paired: job.is_paired.then_some(self.arm.settings.classes == Some(Classes::Rare)),
+            stream: self.arm.stream(self.data.stream).child("train").child(job.key.repeat).child(job.seed),
+            checkpoint: &checkpoint,
+            digest: &digest,
+            worker,
+        };
+        let trained = self.encoded.train(&self.loaded.model, &request)?;
+        checkpoint.remove_progress()?;
+        // The folder is there only if the trial was long enough to be saved.
+        let _ = std::fs::remove_dir(&checkpoint.folder);
+        Ok(trained)
     }
 
     /// An error is the augmenter's, and stops the study. A failure in training is recorded in the trial instead.
-    pub fn run(&self, key: TrialKey, protocol: &Protocol, device: Device) -> Result<Trial> {
-        let (started, rows) = (Instant::now(), self.rows(&key)?);
-        let stage = if key.slot.short {
-            "short"
-        } else if key.slot.seed < protocol.search_seeds {
-            "search"
-        } else {
-            "final"
-        };
+    pub fn run(&self, job: &Job, store: Store<'_>, worker: Worker<'_>) -> Result<Trial> {
+        let (started, rows, metric) = (Instant::now(), self.rows(job)?, self.data.setup.metric);
         let mut trial = Trial {
-            stage: Some(stage.into()),
+            stage: Some(job.stage.into()),
             examples: Some(rows.sample.len() as u32),
             train_rows: Some((rows.sample.len() + rows.added.len()) as u32),
             dropped_rows: Some(rows.dropped as u32),
-            device: Some(device.to_string()),
-            ..Trial::new(key.clone(), self.config(&key), self.data.setup.metric.to_string())
+            device: Some(worker.device.to_string()),
+            ..Trial::new(job.key.clone(), self.config(job), metric.to_string())
         };
-        let train_and_score = || match &self.task.work {
-            Work::Labels(task) => task.train_and_score(self, &mut trial, &rows, device),
-            Work::Answers(task) => task.train_and_score(self, &mut trial, &rows, device),
+        let parts = self.held_out(job, rows.fold.as_deref());
+        let train_and_judge = || {
+            let training = Instant::now();
+            let (mut model, state) = self.train(job, &rows, store, worker)?;
+            let earlier_seconds = (state.seconds - training.elapsed().as_secs_f64()).max(0.0);
+            let judge = |part| if state.fit.diverged { Ok(None) } else { model.judge(part, metric) };
+            let judged: Option<Vec<Judged>> = parts.iter().map(judge).collect::<Result<_>>()?;
+            Ok((judged, state, earlier_seconds))
         };
-        let outcome = guarded(|| in_turn(device, train_and_score));
-        match outcome {
-            Ok(fit) => {
-                let ended = if fit.diverged { Status::Diverged } else { Status::Ok };
-                trial.status = if key.slot.short { Status::Pruned } else { ended };
-                trial.config.extend(fit.lowered_micro_batch(&self.loaded.setup.training));
-                (trial.steps, trial.curve) = (Some(fit.steps as u32), fit.curve);
+        let (mut hardware, mut seconds) = (None, 0.0);
+        match guarded(|| in_turn(worker.device, train_and_judge)) {
+            Ok((judged, state, earlier_seconds)) => {
+                let ended = if judged.is_some() { Status::Ok } else { Status::Diverged };
+                trial.status = if job.key.slot.short { Status::Pruned } else { ended };
+                let constant = |part: &HeldOut<'_>| {
+                    self.encoded.judge_constant(&self.data.examples(&rows.sample), &part.examples, metric)
+                };
+                let judged = judged.unwrap_or_else(|| parts.iter().map(constant).collect());
+                parts.iter().zip(judged).for_each(|(part, judged)| part.record(&mut trial, judged));
+                trial.config.extend(state.fit.lowered_micro_batch(&self.loaded.setup.training));
+                (trial.steps, trial.curve) = (Some(state.fit.steps as u32), state.fit.curve);
+                (hardware, seconds) = (state.hardware, earlier_seconds);
             }
             Err(error) => trial.error = Some(error.to_string()),
         }
-        trial.seconds = Some(started.elapsed().as_secs_f64());
-        Ok(trial)
+        trial.seconds = Some(seconds + started.elapsed().as_secs_f64());
+        worker.record(&trial, hardware.as_deref()).map(|()| trial)
     }
 }

@@ -10,7 +10,7 @@ mod design;
 mod file;
 mod model;
 mod names;
-pub mod protocol;
+mod protocol;
 mod quick;
 mod search;
 mod slurm;
@@ -32,6 +32,9 @@ pub use protocol::{Protocol, Strategy};
 pub use search::{Dimension, Search};
 pub use split::Split;
 
+/// How often a trial in progress is saved, unless the study says.
+const CHECKPOINT_SECONDS: f64 = 300.0;
+
 /// A checked study: which models, datasets, sizes and arms to compare, and under what budget.
 #[derive(Debug, Clone)]
 pub struct Study {
@@ -51,6 +54,8 @@ pub struct Study {
     pub(crate) boba: Option<boba::Boba>,
     pub(crate) slurm: Slurm,
     pub(crate) save_best: bool,
+    /// How often a trial in progress is saved.
+    pub(crate) checkpoint_seconds: f64,
     pub(crate) store_text: bool,
     /// Shown at the top of the report.
     pub(crate) note: Option<String>,

@@ -50,6 +50,7 @@ impl Study {
             boba: None,
             slurm: Default::default(),
             save_best: false,
+            checkpoint_seconds: super::CHECKPOINT_SECONDS,
             store_text: true,
             note: None,
             titles: Default::default(),

@@ -2,14 +2,22 @@
 
 use std::sync::Mutex;
 
-use super::{EngineKind, Learner, Recipe};
+use super::tasks::Labels;
+use super::{EngineKind, Item, Learner, Recipe, Task};
 use crate::data::Label;
-use crate::models::{Classifier, Family, Tokens};
+use crate::models::{Classifier, Defaults, Family, Tokens};
 use crate::nn::{Device, is_out_of_memory};
 use crate::stats::random::Stream;
-use crate::study::{ModelSpec, Precision, Scale};
+use crate::study::{ModelSpec, Precision};
 use crate::system::error::{Error, Result};
 use crate::system::threads::locked;
+
+/// A learner on the device's fused engine, unless a GPU's kernels cannot run the model or have failed their check on
+/// this card. `stream` decides the new weights, the order of the examples, and dropout.
+pub fn start<T: Task>(task: T, device: Device, precision: Precision, stream: Stream) -> Result<Learner<T>> {
+    let fused = device == Device::Cpu || task.parameters().suit_cuda() && is_sound(device, precision)?;
+    Learner::new(if fused { EngineKind::Fused } else { EngineKind::Reference }, task, device, precision, stream)
+}
 
 /// The most that [`step_error`] may be.
 pub fn tolerance(precision: Precision) -> f64 {
@@ -34,9 +42,9 @@ pub fn step_error(kind: EngineKind, device: Device, precision: Precision) -> Res
     let dropout = if kind == EngineKind::Fused { 0.1 } else { 0.0 };
     let mut squares = 0.0;
     for family in [Family::Bert, Family::Xlnet] {
-        let classifier = Classifier::random(family)?;
+        let task = Labels::of(Classifier::random(family)?, Vec::new());
         let effect = |kind, device, precision| {
-            effect(Learner::with_engine(kind, &classifier, device, precision, Stream::new(1))?, &examples, dropout)
+            effect(Learner::new(kind, task.clone(), device, precision, Stream::new(1))?, &examples, dropout)
         };
         let (expected, found) =
             (effect(EngineKind::Fused, Device::Cpu, Precision::F32)?, effect(kind, device, precision)?);
@@ -51,19 +59,23 @@ pub fn step_error(kind: EngineKind, device: Device, precision: Precision) -> Res
 }
 
 /// How one step moves the outputs, which depends on the forward pass, every gradient and the optimiser.
-fn effect(mut learner: Learner<'_>, examples: &[Tokens], dropout: f64) -> Result<Vec<f32>> {
+fn effect(mut learner: Learner<Labels>, examples: &[Tokens], dropout: f64) -> Result<Vec<f32>> {
     let spec = ModelSpec { clip: Some(1.0), weight_decay: Some(0.01), ..ModelSpec::default() };
     // A large step, so that its effect stands well above the rounding of the outputs in bf16.
-    let recipe = Recipe { learning_rate: 1e-2, dropout, epochs: 1, training: spec.training(Scale::Bert, 100, true) };
-    let labelled: Vec<(&Tokens, Label)> =
-        examples.iter().zip(0..).map(|(tokens, index)| (tokens, Label::Class(index % 2))).collect();
-    let before = learner.outputs(examples)?.concat();
-    learner.fit(&labelled, &recipe)?;
-    Ok(learner.outputs(examples)?.concat().into_iter().zip(before).map(|(after, before)| after - before).collect())
+    let recipe =
+        Recipe { learning_rate: 1e-2, dropout, epochs: 1, training: spec.training(Defaults::default(), 100, true) };
+    let labelled: Vec<_> = examples.iter().cloned().zip((0..).map(|index| Label::Class(index % 2))).collect();
+    let outputs = |learner: &mut Learner<Labels>| {
+        let rows = learner.outputs(&labelled.iter().collect::<Vec<_>>())?;
+        rows.map(|rows| rows.concat()).ok_or_else(|| Error::failure("its outputs are not numbers"))
+    };
+    let before = outputs(&mut learner)?;
+    learner.fit(&labelled.iter().map(|input| Item { input, domain: 0 }).collect::<Vec<_>>(), &recipe)?;
+    Ok(outputs(&mut learner)?.into_iter().zip(before).map(|(after, before)| after - before).collect())
 }
 
 /// Whether the fused kernels agree with the CPU on this GPU. They are checked on first use, with a warning if not.
-pub(super) fn is_sound(device: Device, precision: Precision) -> Result<bool> {
+fn is_sound(device: Device, precision: Precision) -> Result<bool> {
     static CHECKED: Mutex<Vec<((Device, Precision), bool)>> = Mutex::new(Vec::new());
     let mut checked = locked(&CHECKED);
     if let Some(&(_, sound)) = checked.iter().find(|(known, _)| *known == (device, precision)) {

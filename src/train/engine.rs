@@ -36,14 +36,6 @@ macro_rules! with_engine {
 
 pub(super) use with_engine;
 
-impl EngineKind {
-    /// The fused engine, unless a GPU's kernels cannot run the model or have failed their check on this card.
-    pub fn choose(parameters: &Parameters, device: Device, precision: Precision) -> Result<Self> {
-        let fused = device == Device::Cpu || parameters.suit_cuda() && super::check::is_sound(device, precision)?;
-        Ok(if fused { Self::Fused } else { Self::Reference })
-    }
-}
-
 impl AnyEngine {
     pub fn new(
         kind: EngineKind,

@@ -87,7 +87,8 @@ mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
-    use crate::study::{ModelSpec, Scale};
+    use crate::models::Defaults;
+    use crate::study::ModelSpec;
     use crate::system::error::Error;
 
     fn full<T>() -> Result<T> {
@@ -96,7 +97,8 @@ mod tests {
 
     /// The parts of a batch of 50 that a lone trial tries on a card that holds `fitting` examples.
     fn parts_tried(gpu: usize, fitting: usize) -> (Vec<usize>, bool) {
-        let training = ModelSpec { batch_size: Some(50), ..ModelSpec::default() }.training(Scale::Bert, 100, true);
+        let training =
+            ModelSpec { batch_size: Some(50), ..ModelSpec::default() }.training(Defaults::default(), 100, true);
         let (recipe, mut tried) = (Recipe { learning_rate: 1.0, dropout: 0.0, epochs: 1, training }, Vec::new());
         let outcome = in_turn(Device::Cuda(gpu), || {
             recipe.clone().within_memory(|recipe| {

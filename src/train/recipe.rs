@@ -48,7 +48,8 @@ impl Recipe {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::study::{ModelSpec, Scale};
+    use crate::models::Defaults;
+    use crate::study::ModelSpec;
 
     #[test]
     fn schedules_rise_and_fall() {
@@ -59,8 +60,12 @@ mod tests {
                 decay: Some(1.0 / 16.0),
                 ..ModelSpec::default()
             };
-            let recipe =
-                Recipe { learning_rate: 8.0, dropout: 0.0, epochs: 1, training: spec.training(Scale::Bert, 100, true) };
+            let recipe = Recipe {
+                learning_rate: 8.0,
+                dropout: 0.0,
+                epochs: 1,
+                training: spec.training(Defaults::default(), 100, true),
+            };
             [0, 1, 2, 3].map(|step| recipe.update(step, 4).learning_rate)
         };
         assert_eq!(rates(Schedule::Exponential, 0.0), [8.0, 4.0, 2.0, 1.0]);

@@ -27,9 +27,8 @@ pub struct Boba {
     length_loss: Option<f64>,
     length_penalty: Option<f64>,
     adversary: Option<f64>,
-    /// How often a stage in progress is saved.
-    #[serde(default = "five_minutes")]
-    pub checkpoint_seconds: f64,
+    /// In place of the study's own.
+    pub checkpoint_seconds: Option<f64>,
     #[serde(default)]
     stage1: Settings,
     #[serde(default)]
@@ -49,10 +48,6 @@ fn three() -> u32 {
 
 fn one() -> f64 {
     1.0
-}
-
-fn five_minutes() -> f64 {
-    300.0
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -190,7 +185,6 @@ impl Boba {
             ("length_loss", is_weight(self.length_loss), "a number from 0 to 1000"),
             ("length_penalty", is_weight(self.length_penalty), "a number from 0 to 1000"),
             ("adversary", is_weight(self.adversary), "a number from 0 to 1000"),
-            ("checkpoint_seconds", self.checkpoint_seconds >= 0.0, "0 or more seconds"),
         ];
         if let Some((key, _, rule)) = rules.iter().find(|(_, holds, _)| !holds) {
             return Err(Error::input(format!("`{key}` is out of range")).help(format!("give {rule}")));

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use super::names::{check_folder_name, last_part};
 use super::search::RATES;
-use super::{Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Protocol, Schedule, Sizes, Study, TrainSize};
+use super::{
+    Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Protocol, Schedule, Sizes, Study, Titles, TrainSize,
+};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::text::encoding;
@@ -103,6 +105,7 @@ fn settle_boba(raw: &mut RawStudy, folder: &Path) -> Result<()> {
         keep: boba.seeds.clamp(1, 10_000),
         ..raw.protocol
     };
+    raw.checkpoint_seconds = boba.checkpoint_seconds.or(raw.checkpoint_seconds);
     raw.split.pool.get_or_insert(usize::MAX);
     Ok(())
 }
@@ -137,6 +140,12 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
     let names: Vec<String> = raw.augmentations.unwrap_or_else(default_arms);
     distinct("augmentations", names.iter().cloned())?;
     let mut tables = raw.augmentation;
+    let titled = |name: &String, title: &Option<String>| Some((name.clone(), title.clone()?));
+    let titles = Titles {
+        datasets: datasets.iter().filter_map(|dataset| titled(&dataset.name, &dataset.title)).collect(),
+        models: models.iter().filter_map(|model| titled(&model.name, &model.title)).collect(),
+        arms: tables.iter().filter_map(|(name, arm)| titled(name, &arm.title)).collect(),
+    };
     let arms: Vec<Arm> =
         names.iter().map(|name| resolve_arm(name, tables.remove(name), folder)).collect::<Result<_>>()?;
     if let Some(unused) = tables.keys().next() {
@@ -150,6 +159,10 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
         if first == second {
             return Err(Error::input(format!("`compare` sets {first} against itself")).help("name two different arms"));
         }
+    }
+    let checkpoint_seconds = raw.checkpoint_seconds.unwrap_or(super::CHECKPOINT_SECONDS);
+    if checkpoint_seconds.is_nan() || checkpoint_seconds < 0.0 {
+        return Err(Error::input("`checkpoint_seconds` is out of range").help("give 0 or more seconds"));
     }
     let RawStudy {
         name,
@@ -185,7 +198,8 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
         save_best,
         store_text,
         note,
-        titles: Default::default(),
+        checkpoint_seconds,
+        titles,
         scratch: false,
     })
 }
@@ -223,7 +237,7 @@ fn resolve_model(mut model: ModelSpec, folder: &Path) -> Result<ModelSpec> {
 }
 
 fn resolve_arm(name: &str, table: Option<RawArm>, folder: &Path) -> Result<Arm> {
-    let RawArm { method, seed, search, settings } = table.unwrap_or_default();
+    let RawArm { method, seed, search, settings, .. } = table.unwrap_or_default();
     let implied =
         [("command", Method::Command), ("rows", Method::File)].into_iter().find(|(key, _)| settings.contains_key(*key));
     let method = method.or(implied.map(|(_, method)| method)).map_or_else(|| Method::named(name), Ok)?;

@@ -31,6 +31,7 @@ pub struct RawStudy {
     pub search: Search,
     #[serde(default)]
     pub save_best: bool,
+    pub checkpoint_seconds: Option<f64>,
     pub store_text: Option<bool>,
     #[serde(default)]
     pub qa: Answering,
@@ -42,6 +43,7 @@ pub struct RawStudy {
 #[derive(Default, Deserialize)]
 pub struct RawArm {
     pub method: Option<Method>,
+    pub title: Option<String>,
     pub seed: Option<u64>,
     #[serde(default)]
     pub search: Search,

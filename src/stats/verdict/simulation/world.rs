@@ -1,9 +1,9 @@
 //! Made-up arms, put through the real protocol.
 
 use super::super::{Run, Scores};
+use crate::protocol::algorithm1::Validation;
 use crate::stats::mean;
 use crate::stats::random::{Rng, Stream};
-use crate::study::protocol::Validation;
 use crate::study::{Protocol, Slot};
 
 /// Test examples.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Window;
+use super::windows::Window;
 use crate::study::Answering;
 
 /// What a model makes of one window.

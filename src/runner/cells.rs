@@ -1,0 +1,152 @@
+//! The trainer for a study whose cells are arms: each trial fine-tunes a pretrained model from the start.
+
+use std::sync::Mutex;
+
+use super::extras::{self, Draws};
+use super::prepare::Prepared;
+use super::saved::Saved;
+use super::trainer::{Share, Trainer};
+use super::trial::{Setting, Store};
+use super::worker::Worker;
+use crate::data::Example;
+use crate::options::Phase;
+use crate::protocol::Job;
+use crate::results::extras::{Agreement, Extras};
+use crate::results::{Folder, Manifest, Trial};
+use crate::study::{BASELINE, Cell, Method, Slot, TaskKind, TrialKey};
+use crate::system::error::Result;
+use crate::system::threads::locked;
+
+pub struct Cells<'a> {
+    prepared: &'a Prepared<'a>,
+    folder: &'a Folder,
+    manifest: Manifest,
+    /// The rows that [`Trainer::extras`] drew, for the baseline's best model to judge at the end.
+    draws: Mutex<Draws>,
+}
+
+impl<'a> Cells<'a> {
+    pub fn new(prepared: &'a Prepared<'a>, folder: &'a Folder) -> Self {
+        Self { prepared, folder, manifest: prepared.manifest(), draws: Mutex::default() }
+    }
+
+    fn store(&self) -> Store<'_> {
+        Store { folder: self.folder.path(), manifest: &self.manifest }
+    }
+
+    /// It is an error if a file of rows has too few for any of the cell's samples, at the largest dose that is drawn.
+    fn check_ready_made_rows(&self, cell: &Cell) -> Result<()> {
+        let (setting, protocol) = (Setting::of(self.prepared, cell), &self.prepared.design.protocol);
+        for repeat in (0..protocol.repeats).filter(|_| setting.arm.method == Method::File) {
+            let key = |config| TrialKey { cell: cell.clone(), repeat, slot: Slot::new(config, 0) };
+            let jobs = (0..protocol.configs).map(|config| Job::new(key(config), Phase::Search, "search"));
+            let doses = jobs.map(|job| (setting.config(&job).dose.unwrap_or(0.0), job));
+            doses.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, job)| setting.rows(&job)).transpose()?;
+        }
+        Ok(())
+    }
+
+    /// No weights are kept during a study, so a cell's best trial is trained again if its model is needed: to be saved,
+    /// or to say how many of each arm's rows it gives their source's label.
+    fn train_again(&self, job: &Job, stored: &Extras, worker: Worker<'_>) -> Result<()> {
+        let (cell, name, setting) = (&job.key.cell, job.key.to_string(), Setting::of(self.prepared, &job.key.cell));
+        let saved = Saved::of(self.folder, cell);
+        let save = self.prepared.study.save_best && !saved.holds(&job.key);
+
+        let draws = locked(&self.draws);
+        let draws: Vec<_> = draws.iter().filter(|((of, _), rows)| *of == cell.dataset && !rows.is_empty()).collect();
+        let judged = stored.agreement.get(&cell.dataset).and_then(|models| models.get(&cell.model));
+        let judged = judged.is_some_and(|judged| {
+            judged.trial == name && draws.iter().all(|((_, arm), _)| judged.shares.contains_key(arm))
+        });
+        let is_judge = cell.augmentation == BASELINE
+            && cell.size == setting.data.setup.sizes[0]
+            && setting.data.dataset.task == TaskKind::Classification;
+        let judge = is_judge && !judged && !draws.is_empty();
+        if !save && !judge {
+            return Ok(());
+        }
+
+        let (mut model, state) = setting.train(job, &setting.rows(job)?, self.store(), worker)?;
+        if state.fit.diverged {
+            eprintln!("warning: the best trial of {cell} diverged, so it has no model to use");
+            return Ok(());
+        }
+        if save {
+            saved.write(&job.key, |path| model.export(path))?;
+        }
+        if judge {
+            let mut agreement = Agreement { trial: name, size: cell.size, shares: Default::default() };
+            for ((_, arm), rows) in draws {
+                let examples: Vec<&Example> = rows.iter().map(|row| &row.example).collect();
+                let judged = model.judge_new(&examples, setting.data.setup.metric)?;
+                let predictions = judged.map(|judged| judged.predictions).unwrap_or_default();
+                let agreed = predictions
+                    .iter()
+                    .zip(rows)
+                    .filter(|(class, row)| f64::from(**class) == row.example.label.number());
+                agreement.shares.insert(arm.clone(), agreed.count() as f64 / rows.len() as f64);
+            }
+            self.folder.update_extras(|extras| {
+                _ = extras.agreement.entry(cell.dataset.clone()).or_default().insert(cell.model.clone(), agreement)
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl Trainer for Cells<'_> {
+    fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    fn check(&self, share: &Share) -> Result<()> {
+        for cell in &share.cells {
+            if self.prepared.study.save_best {
+                Saved::of(self.folder, cell).check_free(cell)?;
+            }
+            self.check_ready_made_rows(cell)?;
+        }
+        Ok(())
+    }
+
+    fn extras(&self, share: &Share) -> Result<Extras> {
+        let (found, draws) = extras::of(self.prepared, &share.cells.iter().collect::<Vec<_>>())?;
+        *locked(&self.draws) = draws;
+        Ok(found)
+    }
+
+    /// Those that translate are left out, because that can take hours. Their models have been loaded already.
+    fn try_augmenters(&self, share: &Share) -> Result<()> {
+        let is_quick = |cell: &&Cell| {
+            let arm = Setting::of(self.prepared, cell).arm;
+            arm.method != Method::Bt && arm.settings.back_translation.is_none_or(|chance| chance == 0.0)
+        };
+        extras::of(self.prepared, &share.cells.iter().filter(is_quick).collect::<Vec<_>>()).map(drop)
+    }
+
+    fn cost(&self, job: &Job) -> f64 {
+        Setting::of(self.prepared, &job.key.cell).cost(job)
+    }
+
+    fn train(&self, job: &Job, worker: Worker<'_>) -> Result<Trial> {
+        Setting::of(self.prepared, &job.key.cell).run(job, self.store(), worker)
+    }
+
+    fn finish(&self, best: &[Job], worker: Worker<'_>) -> Result<()> {
+        let stored = Extras::read(self.folder.path())?;
+        best.iter().try_for_each(|job| self.train_again(job, &stored, worker))?;
+        if !self.prepared.study.save_best {
+            return Ok(());
+        }
+        let (_, trials) = self.folder.contents()?;
+        for job in best {
+            let saved = Saved::of(self.folder, &job.key.cell);
+            if let (true, Ok(place)) = (saved.holds(&job.key), trials.binary_search_by(|trial| trial.key.cmp(&job.key)))
+            {
+                saved.check(&Setting::of(self.prepared, &job.key.cell), job, &trials[place], worker.device)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,234 @@
+//! A study's dataset, and what each trial takes from it: a training sample, added rows, and held-out examples.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use crate::augment::{Augmenter, Request, Row};
+use crate::data::{Dataset, Example, Part, Splits};
+use crate::protocol::rounds::{FOLD_GROUPS, FOLD_ROWS};
+use crate::results::{Score, Trial};
+use crate::stats::random::Stream;
+use crate::study::{
+    Answering, Arm, Config, DatasetSetup, DatasetSpec, Metric, Sizes, Split, Study, TaskKind, TrainSize,
+};
+use crate::system::error::{Error, Result};
+use crate::train::Judged;
+
+const FOLDS: usize = 5;
+
+pub struct Data {
+    pub setup: DatasetSetup,
+    /// Without its examples, which are in `split`.
+    pub dataset: Dataset,
+    /// With cross-validation, each of the three splits has every example.
+    pub split: Splits,
+    pub stream: Stream,
+    /// The identities of the examples that every trial holds out.
+    held_out: HashSet<String>,
+}
+
+/// What one trial trains on.
+pub struct Rows {
+    /// Places among the training examples.
+    pub sample: Vec<usize>,
+    pub added: Vec<Row>,
+    /// Added rows that equalled a held-out text.
+    pub dropped: usize,
+    /// With cross-validation, the places of the examples that the trial is scored on.
+    pub fold: Option<Vec<usize>>,
+}
+
+/// Examples that a trial is scored on.
+pub struct HeldOut<'a> {
+    pub split: Split,
+    /// A further test set's name.
+    pub domain: Option<&'a str>,
+    /// Among the held-out parts of [`Splits`].
+    pub place: usize,
+    pub examples: Vec<&'a Example>,
+    /// The places of the examples in that part, unless they are all of it.
+    pub fold: Option<&'a [usize]>,
+    /// The group of each of the examples that folds are drawn from.
+    pub groups: &'a [usize],
+}
+
+impl HeldOut<'_> {
+    /// What its predictions are stored under.
+    pub fn name(&self) -> String {
+        self.domain.map_or_else(|| self.split.to_string(), |domain| format!("{}:{domain}", self.split))
+    }
+
+    pub fn record_score(&self, trial: &mut Trial, metric: impl ToString, value: f64) {
+        let (split, metric) = (self.split, metric.to_string());
+        match (split, self.domain.is_none() && metric == trial.metric) {
+            (Split::Test, true) => trial.test = Some(value),
+            (Split::Validation, true) => trial.validation = Some(value),
+            _ => trial.scores.push(Score { split, domain: self.domain.map(Into::into), metric, value }),
+        }
+    }
+
+    pub fn record(&self, trial: &mut Trial, Judged { scores, predictions, details }: Judged) {
+        scores.into_iter().for_each(|(metric, value)| self.record_score(trial, metric, value));
+        trial.predictions.push((self.name(), predictions));
+        trial.predictions.extend(details.into_iter().map(|(name, values)| (format!("{}/{name}", self.name()), values)));
+        if let Some(fold) = self.fold.filter(|_| self.split == Split::Test) {
+            trial.predictions.push((FOLD_ROWS.into(), fold.iter().map(|&place| place as f32).collect()));
+            let groups = fold
+                .iter()
+                .any(|&place| self.groups[place] != place)
+                .then(|| fold.iter().map(|&place| self.groups[place] as f32));
+            trial.predictions.extend(groups.map(|groups| (FOLD_GROUPS.into(), groups.collect())));
+        }
+    }
+}
+
+/// How a model that was trained on `datasets` answers.
+pub fn answering<'a>(study: &Study, datasets: impl IntoIterator<Item = &'a Data>) -> Answering {
+    let mut examples = datasets.into_iter().flat_map(|data| &data.split.train.examples);
+    let no_answer =
+        study.answering.no_answer.or_else(|| Some(examples.any(|example| example.gold().answers.is_empty())));
+    Answering { no_answer, ..study.answering }
+}
+
+impl Data {
+    pub fn new(study: &Study, spec: &DatasetSpec, notes: &mut Vec<String>) -> Result<Self> {
+        let mut dataset = Dataset::of(spec)?;
+        let whole =
+            study.protocol.draws_fresh_samples().then(|| Splits::whole(&dataset, spec, study.split, study.seed));
+        let (split, folds) = match whole.transpose()?.flatten() {
+            Some(whole) => (whole, Some(FOLDS)),
+            None => (Splits::new(&dataset, spec, study.split, study.seed)?, None),
+        };
+        let (name, examples) = (spec.name.clone(), split.train.examples.len());
+        let available = examples - folds.map_or(0, |folds| examples.div_ceil(folds));
+        let sizes = study.sizes.among(available);
+        let (validation, test) = (split.validation.rows.len(), split.test.rows.len());
+        if let Some(size) = sizes.iter().find(|size| matches!(size, TrainSize::Rows(rows) if *rows > available)) {
+            let rest = match folds {
+                Some(_) => format!("one of {FOLDS} folds is held out"),
+                None => format!("{validation} for validation and {test} for test"),
+            };
+            return Err(Error::input(format!("the size {size} is more than {name} has for training"))
+                .found(format!("{available} examples, after {rest}"))
+                .help(format!("use sizes up to {available} or \"full\", or change [split]")));
+        }
+        let metric = metric_of(spec, &dataset)?;
+
+        dataset.readings.iter().filter(|_| !dataset.files.is_empty()).for_each(|reading| eprintln!("{reading}"));
+        // Notes go into the manifest, which should not say where on a machine the files were.
+        let folders =
+            dataset.files.iter().filter_map(|path| path.parent().filter(|folder| folder.file_name().is_some()));
+        let folders: Vec<String> = folders.map(|folder| format!("{}/", folder.display())).collect();
+        let without_folders = |note| folders.iter().fold(note, |note: String, folder| note.replace(folder, ""));
+        notes.extend(dataset.warnings().into_iter().map(without_folders));
+        notes.extend(split.notes.iter().map(|note| format!("{name}: {note}")));
+        if let [.., TrainSize::Rows(most)] = sizes[..]
+            && study.sizes == Sizes::Quick
+        {
+            notes.push(format!(
+                "{name}: to be quick, this trains on at most {most} of {available} examples; a study file sets other sizes"
+            ));
+        }
+
+        let digest = dataset.digest(&dataset.examples);
+        let setup = DatasetSetup { name, digest, metric, sizes, train: examples, validation, test, folds };
+        let held_out = split.held_out().skip(if folds.is_some() { 2 } else { 0 }).flat_map(|part| &part.examples);
+        let held_out = held_out.map(Example::identity).collect();
+        (dataset.examples, dataset.groups) = (Vec::new(), Vec::new());
+        let data = Self { setup, stream: split.stream(study.seed), dataset, split, held_out };
+        // A class that is too small for the folds or for a size shows in the first sample.
+        data.setup.sizes.iter().try_for_each(|&size| data.sample(0, size).map(drop))?;
+        Ok(data)
+    }
+
+    /// What trials on this dataset depend on.
+    pub fn basis(&self, study: &Study) -> Value {
+        let Self { setup, dataset, split, .. } = self;
+        let digest = |part: &Part| dataset.digest(&part.examples);
+        let domains: Value = split.domains.iter().map(|(name, part)| (name, digest(part))).collect();
+        let mut basis = json!({"training examples": digest(&split.train), "validation examples": digest(&split.validation),
+            "test examples": digest(&split.test), "further test sets": domains, "classes": dataset.classes.len(), "metric": setup.metric});
+        if dataset.task == TaskKind::Qa {
+            basis["[qa]"] = json!(study.answering);
+        }
+        if setup.folds.is_some() {
+            basis["groups"] = json!(crate::system::hash::digest(split.groups().iter().map(ToString::to_string)));
+        }
+        basis
+    }
+
+    /// The test set, the validation set and each further domain. A trial's `fold` takes the place of the first two.
+    pub fn parts<'a>(&'a self, fold: Option<&'a [usize]>) -> impl Iterator<Item = HeldOut<'a>> {
+        let further = self.split.domains.iter().map(|(name, _)| (Split::Test, Some(name.as_str())));
+        let names = [(Split::Test, None), (Split::Validation, None)].into_iter().chain(further);
+        names.zip(self.split.held_out()).enumerate().map(move |(place, ((split, domain), part))| {
+            let fold = fold.filter(|_| domain.is_none());
+            let examples = fold.map_or_else(|| part.examples.iter().collect(), |fold| self.examples(fold));
+            HeldOut { split, domain, place, examples, fold, groups: self.split.groups() }
+        })
+    }
+
+    /// The training examples at `places`.
+    pub fn examples(&self, places: &[usize]) -> Vec<&Example> {
+        places.iter().map(|&place| &self.split.train.examples[place]).collect()
+    }
+
+    /// The training sample of that number, with no added rows. With cross-validation, the numbers
+    /// go through the folds of one division of the examples, and then of the next.
+    pub fn sample(&self, number: u32, size: TrainSize) -> Result<Rows> {
+        let (division, nth) = (self.stream.child("folds").child(number as usize / FOLDS), number as usize % FOLDS);
+        let folds = self.setup.folds.map(|folds| self.split.folds(folds, division)).transpose()?;
+        let fold = folds.map(|mut folds| folds.swap_remove(nth));
+        let (mut places, held_out): (_, HashSet<&usize>) = (self.split.places(), fold.iter().flatten().collect());
+        places.retain(|place| !held_out.contains(place));
+        self.split.check_size(&places, size)?;
+        let sample = self.split.sample_among(&places, &self.stream, number, size);
+        Ok(Rows { sample, added: Vec::new(), dropped: 0, fold })
+    }
+
+    /// The sample numbered `repeat`, with an arm's rows.
+    pub fn rows(
+        &self,
+        arm: (&Arm, &dyn Augmenter),
+        size: TrainSize,
+        (repeat, seed): (u32, u32),
+        config: &Config,
+    ) -> Result<Rows> {
+        self.augmented(self.sample(repeat, size)?, arm, (repeat, seed), config)
+    }
+
+    /// `rows` with what an arm makes of their sample.
+    pub fn augmented(
+        &self,
+        rows: Rows,
+        (arm, augmenter): (&Arm, &dyn Augmenter),
+        (repeat, seed): (u32, u32),
+        config: &Config,
+    ) -> Result<Rows> {
+        let sources = self.examples(&rows.sample);
+        let indices: Vec<usize> = rows.sample.iter().map(|&place| self.split.train.rows[place]).collect();
+        let stream = arm.stream(self.stream).child("augment").child(&arm.name).child(repeat).child(seed);
+        let mut added = augmenter
+            .rows(&Request::new(&sources, &indices, &self.dataset.classes, config, stream))
+            .map_err(|error| error.at(format_args!("the arm {}", arm.name)))?;
+        let fold = rows.fold.iter().filter(|_| !added.is_empty()).flat_map(|fold| self.examples(fold));
+        let (made, fold): (usize, HashSet<String>) = (added.len(), fold.map(Example::identity).collect());
+        added.retain(|row| {
+            let identity = row.example.identity();
+            !self.held_out.contains(&identity) && !fold.contains(&identity)
+        });
+        Ok(Rows { dropped: made - added.len(), added, ..rows })
+    }
+}
+
+fn metric_of(spec: &DatasetSpec, dataset: &Dataset) -> Result<Metric> {
+    let metrics = dataset.task.metrics();
+    let metric = spec.metric.unwrap_or(metrics[0]);
+    if metrics.contains(&metric) {
+        return Ok(metric);
+    }
+    let names: Vec<String> = metrics.iter().map(ToString::to_string).collect();
+    Err(Error::input(format!("{metric} does not suit the labels of {}", spec.name))
+        .help(format!("use {}, or set `task`", names.join(" or "))))
+}

@@ -94,6 +94,26 @@ fn recipes(setup: &Setup, cell: &Cell) -> Option<(Option<u64>, Search)> {
     Some((arm.seed, space))
 }
 
+/// A round's trial as its gold labels, its predictions, and the examples' places among all those that are tested.
+pub fn tested(all_gold: &[f64], trial: &Trial) -> Option<(Vec<f64>, Vec<f64>, Vec<usize>)> {
+    let predicted = trial.test_predictions()?;
+    let places: Vec<usize> = match trial.predictions_of(FOLD_ROWS) {
+        Some(rows) => rows.into_iter().map(|row| row as usize).collect(),
+        None => (0..all_gold.len()).collect(),
+    };
+    let gold: Vec<f64> = places.iter().map(|&place| all_gold.get(place).copied()).collect::<Option<_>>()?;
+    (gold.len() == predicted.len()).then_some((gold, predicted, places))
+}
+
+pub fn round_score(metric: Metric, all_gold: &[f64], trial: &Trial) -> RoundScore {
+    let influence = tested(all_gold, trial).map(|(gold, predicted, places)| {
+        let groups =
+            trial.predictions_of(FOLD_GROUPS).map(|groups| groups.into_iter().map(|group| group as usize).collect());
+        influence::by_bin(metric, &gold, &predicted, &groups.unwrap_or(places))
+    });
+    RoundScore { score: trial.test.unwrap_or_default(), influence: influence.unwrap_or_default() }
+}
+
 impl Contest {
     fn cells(&self) -> impl Iterator<Item = &Cell> {
         std::iter::once(&self.baseline).chain(self.arms.iter().map(|arm| &arm.cell))
@@ -130,27 +150,6 @@ impl Contest {
         [Self::round_job(&arm.cell, own, round), Self::round_job(&self.baseline, baselines, round), matched]
     }
 
-    /// A round's trial as its gold labels, its predictions, and the examples' places among all those that are tested.
-    pub fn tested(&self, trial: &Trial) -> Option<(Vec<f64>, Vec<f64>, Vec<usize>)> {
-        let predicted = trial.test_predictions()?;
-        let places: Vec<usize> = match trial.predictions_of(FOLD_ROWS) {
-            Some(rows) => rows.into_iter().map(|row| row as usize).collect(),
-            None => (0..self.gold.len()).collect(),
-        };
-        let gold: Vec<f64> = places.iter().map(|&place| self.gold.get(place).copied()).collect::<Option<_>>()?;
-        (gold.len() == predicted.len()).then_some((gold, predicted, places))
-    }
-
-    fn round_score(&self, trial: &Trial) -> RoundScore {
-        let influence = self.tested(trial).map(|(gold, predicted, places)| {
-            let groups = trial
-                .predictions_of(FOLD_GROUPS)
-                .map(|groups| groups.into_iter().map(|group| group as usize).collect());
-            influence::by_bin(self.metric, &gold, &predicted, &groups.unwrap_or(places))
-        });
-        RoundScore { score: trial.test.unwrap_or_default(), influence: influence.unwrap_or_default() }
-    }
-
     /// Goes through each arm's rounds in their order, up to the first that is unfinished or that ends the arm. Trials
     /// of later rounds change nothing. `trials` are in the order of their keys.
     pub fn replay<'a>(&'a self, trials: &'a [Trial]) -> Vec<Record<'a>> {
@@ -164,7 +163,7 @@ impl Contest {
                 let jobs = self.round_jobs(arm, configs, record.trials.len() as u32 + 1);
                 let [Some(own), Some(plain), Some(matched)] = jobs.map(|job| finished(trials, &job.key)) else { break };
                 for trial in [own, plain, matched] {
-                    scores.entry(&trial.key).or_insert_with(|| self.round_score(trial));
+                    scores.entry(&trial.key).or_insert_with(|| round_score(self.metric, &self.gold, trial));
                 }
                 let references = [&scores[&plain.key], &scores[&matched.key]];
                 sequence.push(&scores[&own.key], &references[..if plain.key == matched.key { 1 } else { 2 }]);

@@ -36,7 +36,8 @@ pub trait Trainer: Sync {
         None
     }
 
-    /// Trains, scores and records a trial. A failure in training is recorded in the trial. An error stops the study.
+    /// Trains, scores and records a trial. A failure in training is given as a failed trial, which may be one that the
+    /// job starts from. An error stops the study.
     fn train(&self, job: &Job, worker: Worker<'_>) -> Result<Trial>;
 
     /// What is left to do once the `best` job of each cell is known.

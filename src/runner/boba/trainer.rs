@@ -10,7 +10,7 @@ use crate::runner::trainer::{Share, Trainer};
 use crate::runner::worker::Worker;
 use crate::study::TrainSize;
 use crate::study::boba::{Form, Group, MAIN_STAGE, Stage};
-use crate::system::error::{Error, Result};
+use crate::system::error::Result;
 
 /// The examples of a stage whose edits a report describes.
 const EDITED_EXAMPLES: usize = 50;
@@ -21,23 +21,26 @@ impl Stages<'_> {
     }
 
     /// Trains again each stage before this one whose model is lost or damaged. Their stored trials stay as they are.
-    fn restore_parents(&self, stage: &Stage, seed: u32, worker: Worker<'_>) -> Result<()> {
+    /// Gives the trial of one that failed.
+    fn restore_parents(&self, stage: &Stage, seed: u32, worker: Worker<'_>) -> Result<Option<Trial>> {
         for parent in stage.parents.iter().filter_map(|name| self.design.stage(name)) {
             if self.trained(parent, seed).is_some() {
                 continue;
             }
-            self.restore_parents(parent, seed, worker)?;
+            if let Some(failed) = self.restore_parents(parent, seed, worker)? {
+                return Ok(Some(failed));
+            }
             let folder = self.folder_of(parent, seed);
             let _lock = folder.take_turn()?;
             let (trial, _) = self.train_and_score(parent, &self.design.job(parent, seed), worker);
-            if let Some(error) = &trial.error {
-                return Err(Error::failure(format!("{} could not be trained again: {error}", trial.key)));
+            if trial.error.is_some() {
+                return worker.stop.check().map(|()| Some(trial));
             }
             if let Some(stored) = self.folder.contents()?.1.iter().find(|stored| stored.key == trial.key) {
                 HeldOutScores::of(&trial).warn_unless(HeldOutScores::of(stored), folder.path());
             }
         }
-        Ok(())
+        Ok(None)
     }
 }
 
@@ -101,7 +104,9 @@ impl Trainer for Stages<'_> {
         let folder = self.folder_of(stage, seed);
         // Another run may be at the same stage, and then this one takes its weights.
         let _lock = folder.take_turn()?;
-        self.restore_parents(stage, seed, worker)?;
+        if let Some(failed) = self.restore_parents(stage, seed, worker)? {
+            return Ok(failed);
+        }
         let (trial, hardware) = self.train_and_score(stage, job, worker);
         worker.record(&trial, hardware.as_deref())?;
         let is_parent = self.design.stages.iter().any(|other| other.parents.contains(&stage.name));

@@ -55,6 +55,7 @@ MODELS = {
     "DistilBERT": Model("distilbert/distilbert-base-uncased", 3, 5e-5),
     "BERT-base": Model("google-bert/bert-base-uncased", 3, 5e-5),
     "RoBERTa-base": Model("FacebookAI/roberta-base", 3, 5e-5),
+    "ModernBERT-base": Model("answerdotai/ModernBERT-base", 3, 5e-5),
 }
 
 
@@ -203,10 +204,14 @@ def useful_flops(model: Model, folder: Path) -> float:
     tokenizer = transformers.AutoTokenizer.from_pretrained(model.id)
     config = transformers.AutoConfig.from_pretrained(model.id)
     total = 0.0
+    # ModernBERT computes every layer for every token, and its feed-forward blocks have three matrices.
+    modern = config.model_type == "modernbert"
+    per_layer = 4 + (3 if modern else 2) * getattr(config, "intermediate_size", 4 * config.hidden_size) / config.hidden_size
     for name, passes in [("train", 3 * model.epochs), ("validation", 1), ("test", 1)]:
         texts = [text for text, _ in read(folder / f"{name}.jsonl")]
         tokens = sum(map(len, tokenizer(texts, truncation=True, max_length=100)["input_ids"]))
-        total += passes * (tokens * (12 * (config.num_hidden_layers - 1) + 2) + len(texts) * 11)
+        last_layer = tokens * per_layer + len(texts) if modern else tokens * 2 + len(texts) * 11
+        total += passes * (tokens * per_layer * (config.num_hidden_layers - 1) + last_layer)
     return float(2 * total * config.hidden_size**2)
 
 

@@ -155,19 +155,24 @@ impl<'a> Loader<'a> {
         self.parameters.add(name, shape, role, init)
     }
 
-    pub fn linear(&mut self, name: &str, inputs: usize, outputs: usize) -> Linear {
+    pub fn linear_without_bias(&mut self, name: &str, inputs: usize, outputs: usize) -> Linear {
         let weight = self.tensor(&format!("{name}.weight"), &[outputs, inputs], Role::Matrix);
-        Linear {
-            weight,
-            bias: Some(self.tensor(&format!("{name}.bias"), &[outputs], Role::Vector)),
-            inputs_first: false,
-        }
+        Linear { weight, bias: None, inputs_first: false }
+    }
+
+    pub fn linear(&mut self, name: &str, inputs: usize, outputs: usize) -> Linear {
+        let layer = self.linear_without_bias(name, inputs, outputs);
+        Linear { bias: Some(self.tensor(&format!("{name}.bias"), &[outputs], Role::Vector)), ..layer }
+    }
+
+    pub fn norm_without_bias(&mut self, name: &str, width: usize, epsilon: f32) -> Norm {
+        let gain = self.tensor(&format!("{name}.weight"), &[width], Role::Vector);
+        Norm { gain, bias: None, epsilon, after_dropout: false }
     }
 
     pub fn norm(&mut self, name: &str, width: usize, epsilon: f32, after_dropout: bool) -> Norm {
-        let [gain, bias] =
-            ["weight", "bias"].map(|part| self.tensor(&format!("{name}.{part}"), &[width], Role::Vector));
-        Norm { gain, bias, epsilon, after_dropout }
+        let norm = self.norm_without_bias(name, width, epsilon);
+        Norm { bias: Some(self.tensor(&format!("{name}.bias"), &[width], Role::Vector)), after_dropout, ..norm }
     }
 
     pub fn finish(self) -> Result<Parameters> {

@@ -37,7 +37,7 @@ impl Layout {
 pub enum Part {
     Dropout,
     Dense { name: &'static str, bias: bool, activation: Activation },
-    Norm { name: &'static str },
+    Norm { name: &'static str, bias: bool },
 }
 
 impl Part {
@@ -66,17 +66,21 @@ pub fn glorot(inputs: usize, outputs: usize) -> Init {
 /// Unless the head is `trained`, a layer that the checkpoint lacks is new.
 fn load_hidden(loader: &mut Loader<'_>, config: &Config, layout: &Layout, trained: bool) -> Vec<Layer> {
     let &Config { width, epsilon, init, .. } = config;
+    let mut tensor = |name: &str, part: &str, shape: &[usize], role, new| {
+        loader.tensor_or_new(&format!("{name}.{part}"), shape, role, (!trained).then_some(new))
+    };
     let load = |part: &Part| match *part {
         Part::Dropout => Layer::Dropout,
         Part::Dense { name, bias, activation } => {
-            let mut tensor = |part: &str, shape: &[usize], role, new| {
-                loader.tensor_or_new(&format!("{name}.{part}"), shape, role, (!trained).then_some(new))
-            };
-            let weight = tensor("weight", &[width, width], Role::Matrix, Init::Normal(init));
-            let bias = bias.then(|| tensor("bias", &[width], Role::Vector, Init::Zeros));
+            let weight = tensor(name, "weight", &[width, width], Role::Matrix, Init::Normal(init));
+            let bias = bias.then(|| tensor(name, "bias", &[width], Role::Vector, Init::Zeros));
             Layer::Dense(Linear { weight, bias, inputs_first: false }, activation)
         }
-        Part::Norm { name } => Layer::Norm(loader.norm(name, width, epsilon, false)),
+        Part::Norm { name, bias } => {
+            let gain = tensor(name, "weight", &[width], Role::Vector, Init::Given(vec![1.0; width].into()));
+            let bias = bias.then(|| tensor(name, "bias", &[width], Role::Vector, Init::Zeros));
+            Layer::Norm(Norm { gain, bias, epsilon, after_dropout: false })
+        }
     };
     layout.hidden.iter().map(load).collect()
 }

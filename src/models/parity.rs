@@ -178,11 +178,11 @@ fn cases(root: &Path, count: usize) -> impl Iterator<Item = Case> + use<> {
 }
 
 fn small_cases() -> impl Iterator<Item = Case> {
-    cases(Path::new("tests/reference/models"), 7)
+    cases(Path::new("tests/reference/models"), 8)
 }
 
 fn task_cases() -> impl Iterator<Item = Case> {
-    cases(Path::new("tests/reference/tasks"), 7)
+    cases(Path::new("tests/reference/tasks"), 9)
 }
 
 fn check_both(cases: impl Iterator<Item = Case>) {
@@ -239,7 +239,7 @@ fn a_saved_model_of_any_task_loads_as_what_it_was() {
 fn each_word_of_a_long_sentence_has_a_token_of_its_own_in_one_window() {
     let long_word = "film,".repeat(40);
     let sentence = ["the", "\u{200b}", "", "acting", &long_word, "[SEP]", "café", "rains"].repeat(3);
-    for name in ["bert", "roberta", "xlnet", "cnn"] {
+    for name in ["bert", "roberta", "xlnet", "modernbert", "cnn"] {
         let id = if name == "cnn" { name.into() } else { format!("tests/reference/models/{name}") };
         let vectors = Some(Path::new("tests/reference/models/cnn/vectors.txt"));
         let model = Model::load(&id, vectors, Reading { max_length: Some(10), ..Reading::default() }).unwrap();
@@ -258,7 +258,7 @@ fn each_word_of_a_long_sentence_has_a_token_of_its_own_in_one_window() {
 fn dropout_is_exactly_where_transformers_has_it() {
     let expected: HashMap<String, Vec<f32>> =
         crate::system::disk::read_json(Path::new("tests/reference/dropout_values.json")).unwrap();
-    assert_eq!(expected.len(), 5);
+    assert_eq!(expected.len(), 6);
     for (name, expected) in expected {
         let case = Case::load(&Path::new("tests/reference/models").join(&name));
         let ((a, b), (mut engine, _)) = (&case.description.batches[0][0], case.engines(Precision::F32));
@@ -326,6 +326,15 @@ pub fn real_references() -> PathBuf {
 #[ignore = "needs large models and PyTorch"]
 fn published_checkpoints_match_pytorch() {
     check_both(cases(&real_references().join("models"), 7));
+}
+
+#[test]
+#[ignore = "needs large models and PyTorch"]
+fn published_modernbert_matches_pytorch_beyond_its_local_window() {
+    let case = Case::load(&real_references().join("modernbert"));
+    // A token in a local layer attends to 64 tokens on each side.
+    assert!(case.batches[0].packing.longest() > 90);
+    check_both([case].into_iter());
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::nn::{
 use crate::stats::random::Stream;
 use crate::system::disk;
 
-const CASES: [&str; 4] = ["mixture", "frozen-experts", "frozen-blocks", "adversarial"];
+const CASES: [&str; 5] = ["modernbert", "mixture", "frozen-experts", "frozen-blocks", "adversarial"];
 
 #[derive(Deserialize)]
 struct Description {

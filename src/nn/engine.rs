@@ -60,6 +60,12 @@ pub trait Engine {
     /// Adds `bias` to each row.
     fn shift(&mut self, x: &Self::Value, bias: Param) -> Result<Self::Value>;
 
+    /// The sum of two matrices of one shape. It joins a block to its residual in a model that normalises first.
+    fn add(&mut self, a: &Self::Value, b: &Self::Value) -> Result<Self::Value>;
+
+    /// A gated linear unit: the activation of each row's left half, times its right half.
+    fn gated_activation(&mut self, x: &Self::Value, activation: Activation) -> Result<Self::Value>;
+
     /// `LayerNorm(dropout(x) + residual)`. The dropout and the residual are each optional.
     fn norm(&mut self, x: &Self::Value, residual: Option<&Self::Value>, norm: &Norm) -> Result<Self::Value>;
 
@@ -87,6 +93,21 @@ pub trait Engine {
         self.attend(&Attention { query, key, value, queries, keys, heads, relative: &[] })
     }
 
+    /// Applies rotary positions. Each row of `joined` is a token's query, key and value side by side. In every head of
+    /// the query and the key, column k of the first half and column k of the second form a pair, which is turned by the
+    /// token's angle k. `angles` is a constant as wide as a head, with each token's cosines and then its sines.
+    fn rotate(&mut self, joined: &Self::Value, angles: &Self::Value) -> Result<Self::Value>;
+
+    /// [`Self::attend`] for rows that are each a token's query, key and value side by side. With a `window`, a token
+    /// attends only to those that are at most that far from it.
+    fn attend_locally(
+        &mut self,
+        joined: &Self::Value,
+        packing: &Packing,
+        heads: usize,
+        window: Option<usize>,
+    ) -> Result<Self::Value>;
+
     /// Picks `rows` of `x`. Each `span` of them in turn are laid side by side as one row of the result.
     fn gather(&mut self, x: &Self::Value, rows: &[u32], span: usize) -> Result<Self::Value>;
 
@@ -95,6 +116,9 @@ pub trait Engine {
 
     /// Each column's maximum within each sequence.
     fn max_pool(&mut self, x: &Self::Value, packing: &Packing) -> Result<Self::Value>;
+
+    /// Each column's mean within each sequence.
+    fn mean_pool(&mut self, x: &Self::Value, packing: &Packing) -> Result<Self::Value>;
 
     /// An LSTM's hidden states. `gates` is what the inputs add to its input, forget, cell and output gates.
     fn lstm(&mut self, gates: &Self::Value, recurrent: Param, packing: &Packing, reverse: bool) -> Result<Self::Value>;

@@ -9,8 +9,6 @@ pub trait Inference: Engine {
 
     fn scale(&self, x: &Self::Value, factor: f32) -> Result<Self::Value>;
 
-    fn add(&self, a: &Self::Value, b: &Self::Value) -> Result<Self::Value>;
-
     fn multiply(&self, a: &Self::Value, b: &Self::Value) -> Result<Self::Value>;
 
     /// Divides each row by its root mean square, and multiplies it by `gain`.

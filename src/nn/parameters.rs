@@ -132,7 +132,7 @@ pub struct Linear {
 #[derive(Debug, Clone, Copy)]
 pub struct Norm {
     pub gain: Param,
-    pub bias: Param,
+    pub bias: Option<Param>,
     pub epsilon: f32,
     /// Whether dropout applies to the input, before any residual is added.
     pub after_dropout: bool,

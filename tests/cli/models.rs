@@ -15,7 +15,7 @@ fn one_cell(here: &Workspace) {
 
 #[test]
 fn every_architecture_learns_and_its_saved_model_predicts_as_it_did() {
-    for name in ["bert", "roberta", "distilbert", "xlnet", "lstm", "cnn"] {
+    for name in ["bert", "roberta", "distilbert", "xlnet", "modernbert", "lstm", "cnn"] {
         let (here, pretrained) = (Workspace::new(), !["lstm", "cnn"].contains(&name));
         one_cell(&here);
         here.write("data.csv", csv(&examples(400)));

@@ -56,6 +56,6 @@ def distances(folder: Path) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    names = ["bert", "distilbert", "roberta", "xlm-roberta", "xlnet"]
+    names = ["bert", "distilbert", "modernbert", "roberta", "xlm-roberta", "xlnet"]
     values = {name: distances(HERE / "models" / name) for name in names}
     (HERE / "autocast_values.json").write_text(json.dumps(values, indent=2) + "\n")

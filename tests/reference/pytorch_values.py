@@ -192,7 +192,8 @@ def record(folder: Path, model: nn.Module, inputs: list[dict[str, Any]], case: d
     (folder / "case.json").write_text(json.dumps(case) + "\n")
 
 
-def pretrained_case(folder: Path, source: str, settings: Settings) -> None:
+def pretrained_case(folder: Path, source: str, settings: Settings, repeats: int = 1) -> None:
+    """Each first text is repeated so many times, which makes some of them longer than a window of local attention."""
     torch.manual_seed(1)
     tags, subwords = settings.task == "tags", Subwords(source, settings)
     auto = transformers.AutoModelForTokenClassification if tags else transformers.AutoModelForSequenceClassification
@@ -200,6 +201,7 @@ def pretrained_case(folder: Path, source: str, settings: Settings) -> None:
         source, num_labels=settings.outputs, output_loading_info=True, dtype=torch.float32
     )
     tokenize, texts = (subwords.words, sentences()) if tags else (subwords, batches())
+    texts = [[(" ".join([first] * repeats), second) for first, second in batch] for batch in texts]
     case = {
         "model": None if Path(source) == folder else source.removeprefix(f"{HERE.parents[1]}/"),
         "settings": asdict(settings),
@@ -210,7 +212,17 @@ def pretrained_case(folder: Path, source: str, settings: Settings) -> None:
 
 
 def write_vocabulary(folder: Path, kind: str) -> int:
-    """Only the bare vocabulary files, with no tokenizer.json. Returns the number of tokens."""
+    """Only the bare vocabulary files, if the family has such files. Returns the number of tokens."""
+    if kind == "modernbert":
+        merged = tokenizers.ByteLevelBPETokenizer()
+        merged.train_from_iterator(TEXTS, 300, special_tokens=["[PAD]", "[CLS]", "[SEP]", "[MASK]"], show_progress=False)
+        merged.post_processor = tokenizers.processors.TemplateProcessing(
+            "[CLS] $A [SEP]", "[CLS] $A [SEP] $B [SEP]", [("[CLS]", 1), ("[SEP]", 2)]
+        )
+        merged.save(str(folder / "tokenizer.json"), pretty=False)
+        reading = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "[PAD]"}
+        (folder / "tokenizer_config.json").write_text(json.dumps(reading) + "\n")
+        return int(merged.get_vocab_size())
     if kind in ("bert", "distilbert"):
         pieces = tokenizers.BertWordPieceTokenizer()
         pieces.train_from_iterator(TEXTS, vocab_size=110, show_progress=False)
@@ -241,7 +253,7 @@ def write_rules() -> str:
     return str(path)
 
 
-def small_case(folder: Path, kind: str, settings: Settings) -> None:
+def small_case(folder: Path, kind: str, settings: Settings, **changes: Any) -> None:
     folder.mkdir(parents=True)
     sizes: dict[str, Any] = {
         "hidden_size": 20,
@@ -256,7 +268,13 @@ def small_case(folder: Path, kind: str, settings: Settings) -> None:
         sizes = {"d_model": 20, "n_layer": 2, "n_head": 2, "d_head": 10, "d_inner": 28, "clamp_len": 25}
     elif kind == "xlm-roberta":
         sizes["hidden_act"] = "gelu_new"
-    config = transformers.AutoConfig.for_model(kind, vocab_size=write_vocabulary(folder, kind), **sizes)
+    elif kind == "modernbert":
+        # The middle layer is local, and its window is much shorter than most of the texts.
+        del sizes["type_vocab_size"]
+        sizes |= {"num_hidden_layers": 3, "global_attn_every_n_layers": 2, "local_attention": 8}
+        sizes |= {"global_rope_theta": 500.0, "local_rope_theta": 20.0, "classifier_pooling": "mean"}
+        sizes |= {"pad_token_id": 0, "bos_token_id": 1, "cls_token_id": 1, "eos_token_id": 2, "sep_token_id": 2}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=write_vocabulary(folder, kind), **sizes | changes)
     torch.manual_seed(1)
     model = transformers.AutoModel.from_config(config)
     with torch.no_grad():
@@ -267,6 +285,11 @@ def small_case(folder: Path, kind: str, settings: Settings) -> None:
     if kind == "distilbert":
         (folder / "model.safetensors").unlink()
         torch.save(model.state_dict(), folder / "pytorch_model.bin")
+    if kind == "modernbert" and changes:
+        # This is how the published checkpoints, from before `transformers` 5, give the same settings.
+        written = json.loads((folder / "config.json").read_text())
+        del written["layer_types"], written["rope_parameters"]
+        (folder / "config.json").write_text(json.dumps(written | sizes | changes, indent=2) + "\n")
     pretrained_case(folder, str(folder), settings)
 
 
@@ -304,6 +327,7 @@ def small() -> None:
     small_case(root / "xlm-roberta", "xlm-roberta", Settings(outputs=2))
     small_case(root / "distilbert", "distilbert", Settings(weight_decay=0.5))
     small_case(root / "xlnet", "xlnet", Settings(lowercase=True, weight_decay=0.1, clip=0.1))
+    small_case(root / "modernbert", "modernbert", Settings(weight_decay=0.1, clip=1.0))
     untrained_case(root / "lstm", "lstm", Settings())
     untrained_case(root / "cnn", "cnn", Settings())
 
@@ -313,9 +337,11 @@ def tasks() -> None:
     shutil.rmtree(root, ignore_errors=True)
     pretrained_case(root / "class-weights", str(models / "bert"), Settings(class_weights=[0.3, 1.0, 4.0]))
     pretrained_case(root / "multi-label", str(models / "distilbert"), Settings(task="multi_label"))
-    for kind in ["bert", "roberta", "distilbert", "xlnet"]:
+    for kind in ["bert", "roberta", "distilbert", "xlnet", "modernbert"]:
         settings = Settings(task="tags", lowercase=True if kind == "xlnet" else None)
         pretrained_case(root / f"{kind}-tags", str(models / kind), settings)
+    first_token = {"classifier_pooling": "cls", "classifier_bias": True, "classifier_activation": "silu"}
+    small_case(root / "modernbert-first-token", "modernbert", Settings(task="multi_label"), **first_token)
     untrained_case(root / "cnn-tags", "cnn", Settings(task="tags"))
 
 
@@ -332,6 +358,8 @@ def real(root: Path) -> None:
     tiny = "google/bert_uncased_L-2_H-128_A-2"
     pretrained_case(root / "models" / "bert-tiny", tiny, Settings(learning_rate=1e-4))
     pretrained_case(root / "models" / "ner", "dslim/bert-base-NER", Settings(outputs=9, task="tags", steps=0))
+    modern = "answerdotai/ModernBERT-base"
+    pretrained_case(root / "modernbert", modern, Settings(steps=0, max_length=300), repeats=5)
     others = {
         "google-bert/bert-base-uncased": ["vocab.txt"],
         "google-bert/bert-base-cased": ["vocab.txt", "tokenizer_config.json"],
@@ -341,9 +369,9 @@ def real(root: Path) -> None:
         "sentence-transformers/all-MiniLM-L6-v2": [],
     }
     texts, tokenised = shared_texts(), []
-    for source, bare_files in {tiny: [], **others}.items():
+    for source, bare_files in {tiny: [], modern: [], **others}.items():
         name = source.split("/")[1]
-        if source not in (tiny, "google-bert/bert-base-cased"):
+        if source not in (tiny, modern, "google-bert/bert-base-cased"):
             pretrained_case(root / "models" / name, source, Settings(steps=0))
         sources = [source]
         if bare_files:

@@ -35,6 +35,7 @@ CASES = {
     "mixture": Case("distilbert", 3, "encoder", length_penalty=0.7),
     "frozen-experts": Case("bert", 2, "mlp", frozen_experts=True),
     "frozen-blocks": Case("bert", 2, "encoder", frozen_blocks=1),
+    "modernbert": Case("modernbert", 2, "mlp", frozen_blocks=1),
     "adversarial": Case("xlnet", 1, None, reversal=0.3),
 }
 
@@ -63,12 +64,12 @@ class Reader(nn.Module):
             self.discriminator = perceptron(width, width, len(LENGTHS))
         for name, parameter in self.named_parameters():
             nn.init.normal_(parameter, 1.0 if "norm.weight" in name.lower() else 0.0, 0.2)
-            in_first_block = case.frozen_blocks and ("embeddings" in name or "layer.0" in name)
+            in_first_block = case.frozen_blocks and ("embeddings" in name or "layer.0" in name or "layers.0" in name)
             parameter.requires_grad_(not (name.startswith("expert") and (case.frozen_experts or in_first_block)))
 
     def loss(self, ids: Tensor, segments: Tensor, span: tuple[int, int], domain: int) -> Tensor:
         inputs = {"input_ids": ids[None]}
-        if self.case.model != "distilbert":
+        if self.case.model in ("bert", "xlnet"):
             inputs["token_type_ids"] = segments[None]
         outputs = [expert(**inputs, output_hidden_states=True) for expert in self.experts]
         scores = torch.stack([torch.cat([output.start_logits, output.end_logits]) for output in outputs])

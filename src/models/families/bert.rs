@@ -42,7 +42,7 @@ impl Architecture for Bert {
         let pooler = Part::dense("bert.pooler.dense", Activation::Tanh);
         let transform = [
             Part::dense("cls.predictions.transform.dense", config.activation),
-            Part::Norm { name: "cls.predictions.transform.LayerNorm" },
+            Part::Norm { name: "cls.predictions.transform.LayerNorm", bias: true },
         ];
         Ok(Heads {
             sequence: Layout::new(config, &[pooler, Part::Dropout], "classifier"),

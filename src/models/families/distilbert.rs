@@ -56,7 +56,8 @@ impl Architecture for DistilBert {
 
     fn heads(config: &Config) -> Result<Heads> {
         let hidden = [Part::dense("pre_classifier", Activation::Relu), Part::Dropout];
-        let transform = [Part::dense("vocab_transform", config.activation), Part::Norm { name: "vocab_layer_norm" }];
+        let transform =
+            [Part::dense("vocab_transform", config.activation), Part::Norm { name: "vocab_layer_norm", bias: true }];
         Ok(Heads {
             sequence: Layout::new(config, &hidden, "classifier"),
             tags: Layout::new(config, &[Part::Dropout], "classifier"),

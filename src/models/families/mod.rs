@@ -3,6 +3,7 @@
 
 mod bert;
 mod distilbert;
+mod modernbert;
 mod roberta;
 mod xlnet;
 
@@ -75,6 +76,7 @@ families! {
     XlmRoberta: roberta::XlmRoberta,
     DistilBert: distilbert::DistilBert,
     Xlnet: xlnet::Xlnet,
+    ModernBert: modernbert::ModernBert,
 }
 
 impl Family {

@@ -44,7 +44,8 @@ impl Architecture for Roberta {
 
     fn heads(config: &Config) -> Result<Heads> {
         let hidden = [Part::Dropout, Part::dense("classifier.dense", Activation::Tanh), Part::Dropout];
-        let transform = [Part::dense("lm_head.dense", config.activation), Part::Norm { name: "lm_head.layer_norm" }];
+        let transform =
+            [Part::dense("lm_head.dense", config.activation), Part::Norm { name: "lm_head.layer_norm", bias: true }];
         Ok(Heads {
             sequence: Layout::new(config, &hidden, "classifier.out_proj"),
             tags: Layout::new(config, &[Part::Dropout], "classifier"),

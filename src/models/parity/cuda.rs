@@ -41,7 +41,7 @@ fn bf16_is_at_most_twice_as_far_from_f32_as_autocast() {
     }
     let autocast: HashMap<String, Distances> =
         crate::system::disk::read_json(Path::new("tests/reference/autocast_values.json")).unwrap();
-    assert_eq!(autocast.len(), 5);
+    assert_eq!(autocast.len(), 6);
     let mut ratios = Vec::new();
     for (name, theirs) in autocast {
         let case = Case::load(&Path::new("tests/reference/models").join(&name));
@@ -89,7 +89,8 @@ struct Wide {
 impl Wide {
     fn new(family: Family) -> Self {
         let sizes = serde_json::json!({"vocab_size": 90, "hidden_size": 192, "num_attention_heads": 3,
-            "num_hidden_layers": 2, "intermediate_size": 160, "max_position_embeddings": 160});
+            "num_hidden_layers": 2, "intermediate_size": 160, "max_position_embeddings": 160,
+            "local_attention": 14, "classifier_pooling": "mean"});
         let mut rng = Stream::new(2).rng();
         let mut example = |length: usize| Tokens {
             ids: (0..length).map(|_| rng.below(90) as u32).collect(),
@@ -112,7 +113,7 @@ impl Wide {
 #[test]
 #[ignore = "needs a C++ compiler, or a GPU in a CUDA build"]
 fn wide_heads_and_long_sequences_match_the_cpu_in_every_precision() {
-    for family in [Family::Bert, Family::Xlnet] {
+    for family in [Family::Bert, Family::Xlnet, Family::ModernBert] {
         let wide = Wide::new(family);
         let mut fused = Fused::new(&wide.classifier.parameters, &Stream::new(1));
         wide.backward(&mut fused, 0, 5);

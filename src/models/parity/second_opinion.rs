@@ -8,7 +8,7 @@ use std::path::Path;
 
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
-use candle_transformers::models::{bert, xlm_roberta};
+use candle_transformers::models::{bert, modernbert, xlm_roberta};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -63,5 +63,15 @@ fn bert_matches_candle_transformers() {
 fn roberta_matches_candle_transformers() {
     compare("roberta", json!({"position_embedding_type": "absolute"}), |config, weights, [ids, segments, mask]| {
         xlm_roberta::XLMRobertaModel::new(config, weights)?.forward(ids, mask, segments, None, None, None)
+    });
+}
+
+#[test]
+fn modernbert_matches_candle_transformers() {
+    let added = json!({"layer_norm_eps": 1e-5, "global_rope_theta": 500.0, "local_rope_theta": 20.0});
+    compare("modernbert", added, |config, weights, [ids, _, mask]| {
+        // This checkpoint has no head, so its names lack the prefix.
+        let weights = weights.rename_f(|name| name.trim_start_matches("model.").to_owned());
+        modernbert::ModernBert::load(weights, config)?.forward(ids, mask)
     });
 }

@@ -160,29 +160,29 @@ fn t5_stack(loader: &mut Loader<'_>, config: &Value, side: &str, words: Param) -
         "gated-gelu" => (true, Activation::GeluTanh),
         name => (name.starts_with("gated-"), activation(name.trim_start_matches("gated-"))?),
     };
-    let linear = |loader: &mut Loader<'_>, name: String, inputs: usize, outputs: usize| Linear {
-        weight: loader.tensor(&format!("{name}.weight"), &[outputs, inputs], Role::Matrix),
-        bias: None,
-        inputs_first: false,
-    };
     let gain = |loader: &mut Loader<'_>, name: String| {
         loader.tensor(&format!("{name}layer_norm.weight"), &[width], Role::Vector)
     };
     let layer = |index: usize| {
         let name = |part: usize| format!("{side}.block.{index}.layer.{part}.");
         let mut attention_block = |part: usize, kind: &str| {
-            let [query, key, value] = ["q", "k", "v"]
-                .map(|which| linear(loader, format!("{}{kind}.{which}", name(part)), width, attention_width));
-            let output = linear(loader, format!("{}{kind}.o", name(part)), attention_width, width);
+            let [query, key, value] = ["q", "k", "v"].map(|which| {
+                loader.linear_without_bias(&format!("{}{kind}.{which}", name(part)), width, attention_width)
+            });
+            let output = loader.linear_without_bias(&format!("{}{kind}.o", name(part)), attention_width, width);
             AttentionBlock { query, key, value, output, norm: Residual::RmsBefore(gain(loader, name(part)), epsilon) }
         };
         let last = name(if side == "decoder" { 2 } else { 1 });
         Layer {
             attention: attention_block(0, "SelfAttention"),
             cross_attention: (side == "decoder").then(|| attention_block(1, "EncDecAttention")),
-            expand: linear(loader, format!("{last}DenseReluDense.{}", if gated { "wi_0" } else { "wi" }), width, inner),
-            gate: gated.then(|| linear(loader, format!("{last}DenseReluDense.wi_1"), width, inner)),
-            contract: linear(loader, format!("{last}DenseReluDense.wo"), inner, width),
+            expand: loader.linear_without_bias(
+                &format!("{last}DenseReluDense.{}", if gated { "wi_0" } else { "wi" }),
+                width,
+                inner,
+            ),
+            gate: gated.then(|| loader.linear_without_bias(&format!("{last}DenseReluDense.wi_1"), width, inner)),
+            contract: loader.linear_without_bias(&format!("{last}DenseReluDense.wo"), inner, width),
             activation,
             norm: Residual::RmsBefore(gain(loader, last), epsilon),
         }

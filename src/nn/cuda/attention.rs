@@ -12,10 +12,12 @@ use crate::system::error::Result;
 /// One block of the kernel handles `TILE` rows with `THREADS` threads.
 const TILE: usize = 64;
 const THREADS: usize = 128;
+/// A window that is longer than any sequence.
+const NO_WINDOW: usize = 1 << 24;
 
 pub fn attend(engine: &mut Cuda, attention: &Attention<'_, Value>) -> Result<Value> {
     let &Attention { query, key, value, queries, keys, heads, relative } = attention;
-    attend_to(engine, &[query.clone(), key.clone(), value.clone()], (queries, keys, heads), relative)
+    attend_to(engine, &[query.clone(), key.clone(), value.clone()], (queries, keys, heads), relative, None)
 }
 
 /// Projects and attends. One matrix product makes the queries, keys and values together. Two are needed when only some
@@ -29,7 +31,7 @@ pub fn self_attend(engine: &mut Cuda, attention: &SelfAttention<'_, Value>) -> R
     };
     let project = |(input, layers)| linear::linear(engine, input, layers, Activation::Identity);
     let inputs: Vec<Value> = groups.into_iter().map(project).collect::<Result<_>>()?;
-    attend_to(engine, &inputs, (queries, keys, heads), &[])
+    attend_to(engine, &inputs, (queries, keys, heads), &[], None)
 }
 
 /// Finds the query, the key and the value among the columns of `matrices`. Each comes with its matrix's row length.
@@ -40,11 +42,12 @@ fn thirds(matrices: &[Matrix], width: usize) -> [(Cells, usize); 3] {
 }
 
 /// The columns of `inputs`, taken in order, are the query, the key and the value.
-fn attend_to(
+pub fn attend_to(
     engine: &mut Cuda,
     inputs: &[Value],
     (queries, keys, heads): (&Packing, &Packing, usize),
     relative: &[Relative<'_, Value>],
+    window: Option<usize>,
 ) -> Result<Value> {
     let (forward, backward) = match engine.precision {
         Precision::F32 => ("attend_f32", "attend_backward_f32"),
@@ -61,7 +64,7 @@ fn attend_to(
 
     // The grid has one extra sequence, whose blocks write zeros to the rows of padding.
     let grid = move |tiles: usize| [tiles, heads, sequences.count + 1];
-    let sizes = (sequences, width / heads, rows, padded(keys.rows()));
+    let sizes = (sequences, width / heads, rows, padded(keys.rows()), window.unwrap_or(NO_WINDOW));
     let shared =
         (sizes, thirds(&factors, width), (out.clone(), width), terms.as_ref().map(Terms::scores), mask, log_sums);
     engine.queue().launch(Kernel::new(forward, grid(query_tiles), THREADS).with(&shared).with([0u64; 11]));

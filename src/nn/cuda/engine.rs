@@ -5,7 +5,7 @@ use super::map::{self, Map};
 use super::state::Cuda;
 use super::store::LOSS_CELLS;
 use super::value::{Gradient, Matrix, Value, padded};
-use super::{attention, linear, loss, lstm, mix, norm, rows, sums};
+use super::{attention, gate, linear, loss, lstm, mix, norm, rotary, rows, sums};
 use crate::nn::mask::Masks;
 use crate::nn::{
     Activation, Attention, Engine, Linear, Norm, Packing, Param, Pass, SelfAttention, Snapshot, Targets, Update,
@@ -47,6 +47,14 @@ impl Engine for Cuda {
         map::map(self, x, Map { biases: vec![bias], ..Map::default() })
     }
 
+    fn add(&mut self, a: &Value, b: &Value) -> Result<Value> {
+        map::add(self, a, b)
+    }
+
+    fn gated_activation(&mut self, x: &Value, activation: Activation) -> Result<Value> {
+        gate::gated(self, x, activation)
+    }
+
     fn norm(&mut self, x: &Value, residual: Option<&Value>, norm: &Norm) -> Result<Value> {
         norm::norm(self, x, None, residual, *norm)
     }
@@ -73,6 +81,20 @@ impl Engine for Cuda {
         attention::self_attend(self, attention)
     }
 
+    fn rotate(&mut self, joined: &Value, angles: &Value) -> Result<Value> {
+        rotary::rotate(self, joined, angles)
+    }
+
+    fn attend_locally(
+        &mut self,
+        joined: &Value,
+        packing: &Packing,
+        heads: usize,
+        window: Option<usize>,
+    ) -> Result<Value> {
+        attention::attend_to(self, std::slice::from_ref(joined), (packing, packing, heads), &[], window)
+    }
+
     fn gather(&mut self, x: &Value, rows: &[u32], span: usize) -> Result<Value> {
         rows::gather(self, x, rows, span)
     }
@@ -82,7 +104,11 @@ impl Engine for Cuda {
     }
 
     fn max_pool(&mut self, x: &Value, packing: &Packing) -> Result<Value> {
-        rows::max_pool(self, x, packing)
+        rows::pool(self, "max_pool", x, packing)
+    }
+
+    fn mean_pool(&mut self, x: &Value, packing: &Packing) -> Result<Value> {
+        rows::pool(self, "mean_pool", x, packing)
     }
 
     fn lstm(&mut self, gates: &Value, recurrent: Param, packing: &Packing, reverse: bool) -> Result<Value> {

@@ -62,6 +62,17 @@ pub fn as_factor(engine: &mut Cuda, x: &Value) -> Result<Matrix> {
     sum(engine, vec![x.rounded.as_ref().unwrap_or(&x.data).clone()], Some(bf16))
 }
 
+/// The sum is in f32 whatever the trial's precision, because it is the residual stream.
+pub fn add(engine: &mut Cuda, a: &Value, b: &Value) -> Result<Value> {
+    let y = sum(engine, vec![a.data.clone(), b.data.clone()], Some(false))?;
+    let gradients = [a.gradient.clone(), b.gradient.clone()];
+    Ok(engine.record(y, a.rows, move |engine, parts| {
+        let dy = sum(engine, parts, None)?;
+        gradients.iter().for_each(|gradient| gradient.add(dy.clone()));
+        Ok(())
+    }))
+}
+
 /// The sum of one or more matrices of one size. `bf16` says which number format it must have, if that matters.
 pub fn sum(engine: &mut Cuda, mut parts: Vec<Matrix>, bf16: Option<bool>) -> Result<Matrix> {
     if parts.len() == 1 && bf16.is_none_or(|bf16| bf16 == parts[0].cells.bf16) {

@@ -12,6 +12,7 @@ mod card;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod driver;
 mod engine;
+mod gate;
 #[cfg(feature = "cuda")]
 mod gpu;
 #[cfg(test)]
@@ -25,6 +26,7 @@ mod mix;
 mod norm;
 mod queue;
 mod relative;
+mod rotary;
 mod rows;
 mod sequences;
 mod state;

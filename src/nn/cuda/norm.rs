@@ -20,7 +20,7 @@ pub fn norm(engine: &mut Cuda, x: &Value, shift: Option<Param>, residual: Option
     let rounded = rounded_shape.bf16.then(|| engine.matrix(rounded_shape)).transpose()?;
     let standard = engine.training().then(|| engine.matrix(rounded_shape)).transpose()?;
     let scales = engine.training().then(|| engine.matrix(Shape::f32(rows, 1))).transpose()?;
-    let [gain, bias] = [norm.gain, norm.bias].map(|param| engine.store.values(param));
+    let (gain, bias) = (engine.store.values(norm.gain), norm.bias.map(|bias| engine.store.values(bias)));
     let kernel = Kernel::new("norm_forward", [rows / FORWARD_ROWS, 1, 1], threads)
         .with((&y, &rounded, &standard, &scales))
         .with((&x.data, shift.map(|shift| engine.store.values(shift)), residual.map(|value| &value.data)))
@@ -37,8 +37,9 @@ pub fn norm(engine: &mut Cuda, x: &Value, shift: Option<Param>, residual: Option
         engine.queue().launch(kernel.with((standard, scales, gain, mask, cols)));
         input_gradient.add(dx);
         residual_gradient.into_iter().zip(d_residual).for_each(|(gradient, part)| gradient.add(part));
-        let params = [norm.gain, norm.bias].into_iter().chain(shift);
-        params.enumerate().try_for_each(|(nth, param)| sums::defer(engine, &sums, nth * cols, &[param]))
+        let mut params = [Some(norm.gain), norm.bias, shift].into_iter().enumerate();
+        params
+            .try_for_each(|(nth, param)| param.map_or(Ok(()), |param| sums::defer(engine, &sums, nth * cols, &[param])))
     });
     Ok(Value { rounded, ..value })
 }

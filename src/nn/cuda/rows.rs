@@ -142,10 +142,11 @@ pub fn join(engine: &mut Cuda, left: &Value, right: &Value) -> Result<Value> {
     }))
 }
 
-pub fn max_pool(engine: &mut Cuda, x: &Value, packing: &Packing) -> Result<Value> {
+/// Runs the kernel `name`, which reduces each sequence to one row.
+pub fn pool(engine: &mut Cuda, name: &'static str, x: &Value, packing: &Packing) -> Result<Value> {
     let (sequences, bounds, x) = (packing.sequences(), engine.bounds(packing)?, x.clone());
     let y = engine.zeros(Shape { rows: padded(sequences), ..x.data.shape() })?;
-    let kernel = Kernel::new("max_pool", [sequences, 1, 1], 128);
+    let kernel = Kernel::new(name, [sequences, 1, 1], 128);
     engine.queue().launch(kernel.clone().with((&y, &x.data, None::<Cells>, bounds, y.cols)));
     Ok(engine.record(y, sequences, move |engine, parts| {
         let (dy, dx) = (map::sum(engine, parts, None)?, engine.zeros(x.data.shape())?);

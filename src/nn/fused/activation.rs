@@ -1,8 +1,40 @@
-//! Bias and activation in one pass, which also stores the derivatives that the backward pass needs.
+//! Activations. Each is applied in one pass with the bias, and that pass also stores the derivatives that the backward pass needs.
 
+use super::buffer::Buffer;
 use super::cores::{share, whole_rows};
 use super::simd::{exp, polynomial, sigmoid, tanh, vectorised};
+use super::tape::Fused;
+use super::value::Value;
 use crate::nn::Activation;
+
+/// The activation of each row's left half, times its right half.
+pub fn gated(engine: &mut Fused, x: &Value, activation: Activation) -> Value {
+    let (cols, half, part) = (x.cols, x.cols / 2, whole_rows(x.cols));
+    let (mut y, zeros) = (Buffer::stale(x.data.len() / 2), vec![0.0; half]);
+    // For each element of `x`, the derivative of the one output that it affects.
+    let mut slopes = Buffer::stale(x.data.len());
+    share(y.chunks_mut(part / 2).zip(slopes.chunks_mut(part)).zip(x.data.chunks(part)), |((y, slopes), x)| {
+        for ((y, slopes), x) in y.chunks_exact_mut(half).zip(slopes.chunks_exact_mut(cols)).zip(x.chunks_exact(cols)) {
+            let ((input, gate), (input_slopes, activated)) = (x.split_at(half), slopes.split_at_mut(half));
+            activated.copy_from_slice(input);
+            activate_rows(activation, activated, &zeros, input_slopes);
+            vectorised!(for ((y, slope), (activated, gate)) in
+                y.iter_mut().zip(input_slopes).zip(activated.iter().zip(gate))
+            {
+                (*y, *slope) = (activated * gate, *slope * gate);
+            });
+        }
+    });
+    let input_gradient = x.gradient.clone();
+    engine.record(y, half, move |dy, _| {
+        share(slopes.chunks_mut(part).zip(dy.chunks(part / 2)), |(slopes, dy)| {
+            vectorised!(for (nth, slopes) in slopes.chunks_exact_mut(half).enumerate() {
+                slopes.iter_mut().zip(&dy[nth / 2 * half..]).for_each(|(slope, dy)| *slope *= dy);
+            });
+        });
+        input_gradient.add(slopes);
+    })
+}
 
 /// Replaces each row of `data` with `activation(row + bias)`. `slopes` is empty, or receives the derivatives.
 pub fn activate(activation: Activation, data: &mut [f32], bias: &[f32], slopes: &mut [f32]) {

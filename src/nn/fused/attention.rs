@@ -10,8 +10,8 @@ use super::simd::{add_scaled, dot, exp, sum, vectorised};
 use super::tape::Fused;
 use super::value::Value;
 use super::view::{View, ViewMut};
-use crate::nn::Attention;
 use crate::nn::mask::Mask;
+use crate::nn::{Packing, Relative};
 
 /// One head of one sequence.
 struct Block {
@@ -26,13 +26,12 @@ struct Block {
 }
 
 impl Block {
-    fn all(attention: &Attention<'_, Value>) -> Vec<Self> {
-        let size = attention.query.cols / attention.heads;
+    fn all(queries: &Packing, keys: &Packing, heads: usize, size: usize) -> Vec<Self> {
         let (mut blocks, mut first_pair) = (Vec::new(), 0);
-        for (queries, keys) in attention.queries.spans().zip(attention.keys.spans()) {
+        for (queries, keys) in queries.spans().zip(keys.spans()) {
             let pairs = queries.len() * keys.len();
-            for head in 0..attention.heads {
-                let first = first_pair * attention.heads + head * pairs;
+            for head in 0..heads {
+                let first = first_pair * heads + head * pairs;
                 let (cols, scores) = (head * size..(head + 1) * size, first..first + pairs);
                 blocks.push(Self { queries: queries.clone(), keys: keys.clone(), cols, scores, first_pair });
             }
@@ -41,9 +40,9 @@ impl Block {
         blocks
     }
 
-    /// This head's part of `rows` of a matrix that is `width` wide.
-    fn view<'a>(&self, data: &'a [f32], width: usize, rows: &Range<usize>) -> View<'a> {
-        View::block(&data[self.cells(width, rows.start).start..], rows.len(), self.cols.len(), width)
+    /// This head's part of `rows` of a matrix.
+    fn view<'a>(&self, matrix: View<'a>, rows: &Range<usize>) -> View<'a> {
+        matrix.part(rows.clone(), self.cols.clone())
     }
 
     #[inline(always)]
@@ -78,9 +77,25 @@ fn softmax(scores: &mut [f32], keys: usize, scale: f32) {
     }
 }
 
-/// Cuts `data`, which is `width` wide, into each block's part. `rows` says whether it has the queries' or the keys' rows.
-fn cut<'a>(data: &'a mut [f32], width: usize, blocks: &[Block], rows: fn(&Block) -> usize) -> Vec<ViewMut<'a>> {
-    let (mut rest, mut parts) = (ViewMut::new(data, width), Vec::with_capacity(blocks.len()));
+/// Removes the scores of the keys that are more than `window` from their query.
+fn hide_far_keys(scores: &mut [f32], keys: usize, window: usize) {
+    for (query, row) in scores.chunks_exact_mut(keys).enumerate() {
+        row[..query.saturating_sub(window)].fill(f32::NEG_INFINITY);
+        row[keys.min(query + window + 1)..].fill(f32::NEG_INFINITY);
+    }
+}
+
+/// Finds the queries, the keys and the values among the columns of `inputs`.
+fn thirds(inputs: &[Value], width: usize) -> [View<'_>; 3] {
+    let whole = inputs.iter().map(|input| View::new(&input.data, input.cols));
+    let parts = whole.flat_map(|of| (0..of.cols).step_by(width).map(move |col| of.part(0..of.rows, col..col + width)));
+    let parts: Vec<View<'_>> = parts.collect();
+    [parts[0], parts[1], parts[2]]
+}
+
+/// Cuts the matrix `rest` into each block's part. `rows` gives a block's number of rows in it.
+fn cut<'a>(mut rest: ViewMut<'a>, blocks: &[Block], rows: fn(&Block) -> usize) -> Vec<ViewMut<'a>> {
+    let (width, mut parts) = (rest.cols(), Vec::with_capacity(blocks.len()));
     for heads in blocks.chunks(blocks.first().map_or(1, |block| width / block.cols.len())) {
         let mut sequence = rest.take_rows(rows(&heads[0]));
         parts.extend(heads.iter().map(|block| sequence.take_cols(block.cols.len())));
@@ -114,24 +129,34 @@ fn for_each_block<T: Send>(
     });
 }
 
-pub fn attend(engine: &mut Fused, attention: &Attention<'_, Value>) -> Value {
-    let inputs = [attention.query, attention.key, attention.value].map(Value::clone);
+/// The columns of `inputs`, taken in order, are the queries, the keys and the values.
+pub fn attend(
+    engine: &mut Fused,
+    inputs: Vec<Value>,
+    (queries, keys, heads): (&Packing, &Packing, usize),
+    relative: &[Relative<'_, Value>],
+    window: Option<usize>,
+) -> Value {
     let relative: Vec<(Value, Value, Vec<u32>)> =
-        attention.relative.iter().map(|term| (term.query.clone(), term.table.clone(), term.index.to_vec())).collect();
-    let (width, heads, blocks) = (attention.query.cols, attention.heads, Block::all(attention));
+        relative.iter().map(|term| (term.query.clone(), term.table.clone(), term.index.to_vec())).collect();
+    let width = inputs.iter().map(|input| input.cols).sum::<usize>() / 3;
+    let blocks = Block::all(queries, keys, heads, width / heads);
     let scale = ((width / heads) as f32).sqrt().recip();
     let mask = engine.masks.draw().unwrap_or(Mask::NONE);
 
-    let [query, key, value] = inputs.each_ref().map(|input| &input.data[..]);
+    let [query, key, value] = thirds(&inputs, width);
     let terms: Vec<_> =
         relative.iter().map(|(query, table, index)| (&query.data[..], &table.data[..], index)).collect();
-    let mut out = Buffer::stale(query.len());
+    let mut out = Buffer::stale(query.rows * width);
     let mut probabilities = Buffer::stale(blocks.last().map_or(0, |block| block.scores.end));
-    let outputs = cut(&mut out, width, &blocks, |block| block.queries.len());
+    let outputs = cut(ViewMut::new(&mut out, width), &blocks, |block| block.queries.len());
     for_each_block(&blocks, &mut probabilities, outputs, |block, scores, out, kept| {
         let keys = block.keys.len();
-        let (q, k) = (block.view(query, width, &block.queries), block.view(key, width, &block.keys));
+        let (q, k) = (block.view(query, &block.queries), block.view(key, &block.keys));
         matmul(ViewMut::new(scores, keys), false, q, k.transposed());
+        if let Some(window) = window {
+            hide_far_keys(scores, keys, window);
+        }
         vectorised!({
             for (query, table, index) in &terms {
                 for (score, (q, t)) in scores.iter_mut().zip(block.relative_rows(index)) {
@@ -141,22 +166,27 @@ pub fn attend(engine: &mut Fused, attention: &Attention<'_, Value>) -> Value {
             softmax(scores, keys, scale);
             apply_mask(kept, scores, mask, block.scores.start);
         });
-        matmul(out, false, View::new(kept, keys), block.view(value, width, &block.keys));
+        matmul(out, false, View::new(kept, keys), block.view(value, &block.keys));
     });
 
     engine.record(out, width, move |d_out, _| {
-        let [query, key, value] = inputs.each_ref().map(|input| &input.data[..]);
-        let [mut dq, mut dk, mut dv] = [query, key, value].map(|input| Buffer::stale(input.len()));
+        let [query, key, value] = thirds(&inputs, width);
+        let mut gradients: Vec<Buffer> = inputs.iter().map(|input| Buffer::stale(input.data.len())).collect();
+        let mut parts = Vec::new();
+        for (gradient, input) in gradients.iter_mut().zip(&inputs) {
+            let mut rest = ViewMut::new(gradient, input.cols);
+            parts.extend((0..input.cols / width).map(|_| rest.take_cols(width)));
+        }
+        let [dv, dk] = [(); 2].map(|()| cut(parts.remove(parts.len() - 1), &blocks, |block| block.keys.len()));
+        let outputs = cut(parts.remove(0), &blocks, |block| block.queries.len()).into_iter().zip(dk).zip(dv);
         let mut d_scores = Buffer::stale(probabilities.len());
-        let [dk_parts, dv_parts] = [&mut dk, &mut dv].map(|data| cut(data, width, &blocks, |block| block.keys.len()));
-        let outputs = cut(&mut dq, width, &blocks, |block| block.queries.len()).into_iter().zip(dk_parts).zip(dv_parts);
         for_each_block(&blocks, &mut d_scores, outputs, |block, ds, ((dq, dk), dv), scratch| {
             let (keys, p) = (block.keys.len(), &probabilities[block.scores.clone()]);
-            let d_out = block.view(&d_out, width, &block.queries);
+            let d_out = block.view(View::new(&d_out, width), &block.queries);
 
             vectorised!(apply_mask(scratch, p, mask, block.scores.start));
             matmul(dv, false, View::new(scratch, keys).transposed(), d_out);
-            matmul(ViewMut::new(scratch, keys), false, d_out, block.view(value, width, &block.keys).transposed());
+            matmul(ViewMut::new(scratch, keys), false, d_out, block.view(value, &block.keys).transposed());
             vectorised!({
                 apply_mask(ds, scratch, mask, block.scores.start);
                 for (ds, p) in ds.chunks_exact_mut(keys).zip(p.chunks_exact(keys)) {
@@ -165,13 +195,13 @@ pub fn attend(engine: &mut Fused, attention: &Attention<'_, Value>) -> Value {
                 }
             });
             let ds = View::new(ds, keys);
-            matmul(dq, false, ds, block.view(key, width, &block.keys));
-            matmul(dk, false, ds.transposed(), block.view(query, width, &block.queries));
+            matmul(dq, false, ds, block.view(key, &block.keys));
+            matmul(dk, false, ds.transposed(), block.view(query, &block.queries));
         });
         for (query, table, index) in &relative {
             add_relative_gradients(query, table, index, &blocks, heads, &d_scores);
         }
-        inputs.iter().zip([dq, dk, dv]).for_each(|(input, gradient)| input.gradient.add(gradient));
+        inputs.iter().zip(gradients).for_each(|(input, gradient)| input.gradient.add(gradient));
     })
 }
 

@@ -22,10 +22,6 @@ impl Inference for Fused {
         Ok(combine(x, x, |x, _| x * factor))
     }
 
-    fn add(&self, a: &Value, b: &Value) -> Result<Value> {
-        Ok(combine(a, b, |a, b| a + b))
-    }
-
     fn multiply(&self, a: &Value, b: &Value) -> Result<Value> {
         Ok(combine(a, b, |a, b| a * b))
     }

@@ -19,6 +19,7 @@ mod norm;
 mod packed;
 #[cfg(target_arch = "x86_64")]
 mod panels;
+mod rotary;
 mod rows;
 mod simd;
 mod store;
@@ -68,6 +69,14 @@ impl Engine for Fused {
         Ok(linear::shift(self, x, bias))
     }
 
+    fn add(&mut self, a: &Value, b: &Value) -> Result<Value> {
+        Ok(norm::add(self, a, b))
+    }
+
+    fn gated_activation(&mut self, x: &Value, activation: Activation) -> Result<Value> {
+        Ok(activation::gated(self, x, activation))
+    }
+
     fn norm(&mut self, x: &Value, residual: Option<&Value>, norm: &Norm) -> Result<Value> {
         Ok(norm::norm(self, x, residual, *norm))
     }
@@ -77,7 +86,23 @@ impl Engine for Fused {
     }
 
     fn attend(&mut self, attention: &Attention<'_, Value>) -> Result<Value> {
-        Ok(attention::attend(self, attention))
+        let &Attention { query, key, value, queries, keys, heads, relative } = attention;
+        let inputs = vec![query.clone(), key.clone(), value.clone()];
+        Ok(attention::attend(self, inputs, (queries, keys, heads), relative, None))
+    }
+
+    fn rotate(&mut self, joined: &Value, angles: &Value) -> Result<Value> {
+        Ok(rotary::rotate(self, joined, angles))
+    }
+
+    fn attend_locally(
+        &mut self,
+        joined: &Value,
+        packing: &Packing,
+        heads: usize,
+        window: Option<usize>,
+    ) -> Result<Value> {
+        Ok(attention::attend(self, vec![joined.clone()], (packing, packing, heads), &[], window))
     }
 
     fn gather(&mut self, x: &Value, rows: &[u32], span: usize) -> Result<Value> {
@@ -90,6 +115,10 @@ impl Engine for Fused {
 
     fn max_pool(&mut self, x: &Value, packing: &Packing) -> Result<Value> {
         Ok(rows::max_pool(self, x, packing))
+    }
+
+    fn mean_pool(&mut self, x: &Value, packing: &Packing) -> Result<Value> {
+        Ok(rows::mean_pool(self, x, packing))
     }
 
     fn lstm(&mut self, gates: &Value, recurrent: Param, packing: &Packing, reverse: bool) -> Result<Value> {

@@ -1,4 +1,4 @@
-//! Dropout, alone and fused with the residual and LayerNorm.
+//! Dropout, residual connections and LayerNorm. The three are fused where a model has them together.
 
 use super::buffer::Buffer;
 use super::cores::{self, PART, strip_width, whole_rows};
@@ -32,10 +32,22 @@ pub fn dropout(engine: &mut Fused, x: &Value) -> Value {
     engine.record(masked(&x.data, mask), x.cols, move |dy, _| input_gradient.add(masked(&dy, mask)))
 }
 
+pub fn add(engine: &mut Fused, a: &Value, b: &Value) -> Value {
+    let mut y = Buffer::copy_of(&a.data);
+    cores::share(y.chunks_mut(PART).zip(b.data.chunks(PART)), |(y, b)| vectorised!(add_to(y, b)));
+    let (a_gradient, b_gradient) = (a.gradient.clone(), b.gradient.clone());
+    engine.record(y, a.cols, move |dy, _| {
+        a_gradient.add(Buffer::copy_of(&dy));
+        b_gradient.add(dy);
+    })
+}
+
 pub fn norm(engine: &mut Fused, x: &Value, residual: Option<&Value>, norm: Norm) -> Value {
     let mask = norm.after_dropout.then(|| engine.masks.draw()).flatten().unwrap_or(Mask::NONE);
     let (cols, share, part) = (x.cols, (x.cols as f32).recip(), whole_rows(x.cols));
-    let (gain, bias) = (engine.store[norm.gain].values(), engine.store[norm.bias].values());
+    let zeros = Buffer::zeros(if norm.bias.is_some() { 0 } else { cols });
+    let (gain, bias) =
+        (engine.store[norm.gain].values(), norm.bias.map_or(&zeros[..], |bias| engine.store[bias].values()));
     let (mut y, mut standard) = (Buffer::stale(x.data.len()), Buffer::stale(x.data.len()));
     let mut scales = Buffer::stale(x.rows());
     let (input, added) = (&x.data[..], residual.map(|residual| &residual.data[..]));
@@ -79,7 +91,9 @@ pub fn norm(engine: &mut Fused, x: &Value, residual: Option<&Value>, norm: Norm)
             });
         });
         add_to(store[norm.gain].gradient(), &gain_sum);
-        add_to(store[norm.bias].gradient(), &bias_sum);
+        if let Some(bias) = norm.bias {
+            add_to(store[bias].gradient(), &bias_sum);
+        }
         input_gradient.add(masked(&dy, mask));
         if let Some(residual_gradient) = residual_gradient {
             residual_gradient.add(dy);

@@ -84,3 +84,22 @@ pub fn max_pool(engine: &mut Fused, x: &Value, packing: &Packing) -> Value {
         });
     })
 }
+
+pub fn mean_pool(engine: &mut Fused, x: &Value, packing: &Packing) -> Value {
+    let (cols, packing, input_gradient) = (x.cols, packing.clone(), x.gradient.clone());
+    let mut y = Buffer::zeros(packing.sequences() * cols);
+    vectorised!(for (y, span) in y.chunks_exact_mut(cols).zip(packing.spans()) {
+        for row in span.clone() {
+            add_scaled(y, x.row(row), (span.len() as f32).recip());
+        }
+    });
+    engine.record(y, cols, move |dy, _| {
+        input_gradient.add_with(|dx| {
+            vectorised!(for (dy, span) in dy.chunks_exact(cols).zip(packing.spans()) {
+                for row in span.clone() {
+                    add_scaled(&mut dx[row * cols..][..cols], dy, (span.len() as f32).recip());
+                }
+            });
+        });
+    })
+}

@@ -37,7 +37,7 @@ impl Block {
             sizes.map(|(name, inputs, outputs)| parameters.new_linear(name, inputs, outputs, Init::Normal(0.05)));
         let [gain, bias] =
             ["gain", "bias"].map(|name| parameters.add(name, &[WIDTH], Role::Vector, Init::Uniform(1.0)));
-        let norm = Norm { gain, bias, epsilon: 1e-5, after_dropout: true };
+        let norm = Norm { gain, bias: Some(bias), epsilon: 1e-5, after_dropout: true };
         Self { parameters, words, layers, norm, packing: Packing::new([150, 1, 70, 33, 5, 20, 20, 201, 41]) }
     }
 
@@ -106,7 +106,7 @@ fn bf16_gradients_are_near_those_of_f32_and_equal_them_without_the_instructions(
     let [exact, tf32, rounded] =
         [Precision::F32, Precision::Tf32, Precision::Bf16].map(|precision| block.gradients(precision));
     assert!(tf32 == exact);
-    // A key's bias has no gradient to speak of.
+    // The key's bias is left out, because its true gradient is zero.
     for ((_, spec), (exact, rounded)) in
         block.parameters.iter().zip(exact.iter().zip(&rounded)).filter(|((_, spec), _)| spec.name != "key.bias")
     {

@@ -38,7 +38,8 @@ fn packed_places<'a>(queries: &'a Packing, keys: &'a Packing, heads: usize) -> i
     })
 }
 
-pub fn attend(engine: &mut Plain, attention: &Attention<'_, Tensor>) -> Result<Tensor> {
+/// With a `window`, query i attends only to the keys from `i - window` to `i + window`.
+pub fn attend(engine: &mut Plain, attention: &Attention<'_, Tensor>, window: Option<usize>) -> Result<Tensor> {
     let &Attention { queries, keys, heads, .. } = attention;
     let (sequences, rows, cols) = (keys.sequences(), queries.longest(), keys.longest());
     let query = by_head(engine, attention.query, queries, heads)?;
@@ -56,7 +57,11 @@ pub fn attend(engine: &mut Plain, attention: &Attention<'_, Tensor>) -> Result<T
     }
     let hidden = |span: Range<usize>| (0..cols).map(move |j| if j < span.len() { 0.0 } else { -1e30 });
     let padding = engine.constant(&keys.spans().flat_map(hidden).collect::<Vec<f32>>(), cols)?;
-    let scores = (scores / (size as f64).sqrt())?.broadcast_add(&padding.reshape((sequences, 1, 1, cols))?)?;
+    let mut scores = (scores / (size as f64).sqrt())?.broadcast_add(&padding.reshape((sequences, 1, 1, cols))?)?;
+    if let Some(window) = window.filter(|window| window + 1 < cols) {
+        let far = (0..rows * cols).map(|cell| if (cell / cols).abs_diff(cell % cols) > window { -1e30 } else { 0.0 });
+        scores = scores.broadcast_add(&engine.constant(&far.collect::<Vec<f32>>(), cols)?)?;
+    }
     let mut probabilities = log_softmax(&scores)?.exp()?;
     if let Some(mask) = engine.masks.draw() {
         probabilities = engine.masked(&probabilities, mask, packed_places(queries, keys, heads))?;
@@ -66,4 +71,16 @@ pub fn attend(engine: &mut Plain, attention: &Attention<'_, Tensor>) -> Result<T
     let mixed = mixed.transpose(1, 2)?.reshape((sequences * rows, heads * size))?;
     let real = queries.spans().enumerate().flat_map(|(i, span)| (0..span.len()).map(move |j| (i * rows + j) as u32));
     engine.rows(&mixed, &real.collect::<Vec<u32>>())
+}
+
+pub fn rotate(joined: &Tensor, angles: &Tensor) -> Result<Tensor> {
+    let ((rows, cols), half) = (joined.dims2()?, angles.dim(1)? / 2);
+    // The heads of the queries and of the keys, each as its two halves: [rows, 2 * heads, half].
+    let halves = joined.narrow(1, 0, cols / 3 * 2)?.reshape((rows, (), 2 * half))?.chunk(2, 2)?;
+    let angles = angles.unsqueeze(1)?.chunk(2, 2)?;
+    let (a, b, cos, sin) = (&halves[0], &halves[1], &angles[0], &angles[1]);
+    let first = (a.broadcast_mul(cos)? - b.broadcast_mul(sin)?)?;
+    let second = (b.broadcast_mul(cos)? + a.broadcast_mul(sin)?)?;
+    let turned = Tensor::cat(&[first, second], 2)?.reshape((rows, ()))?;
+    Ok(Tensor::cat(&[turned, joined.narrow(1, cols / 3 * 2, cols / 3)?.contiguous()?], 1)?)
 }

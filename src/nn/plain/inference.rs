@@ -15,10 +15,6 @@ impl Inference for Plain {
         Ok((x * f64::from(factor))?)
     }
 
-    fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
-        Ok((a + b)?)
-    }
-
     fn multiply(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
         Ok((a * b)?)
     }

@@ -55,6 +55,15 @@ impl Engine for Plain {
         self.result(x.broadcast_add(&self.param(bias))?)
     }
 
+    fn add(&mut self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+        self.result((a + b)?)
+    }
+
+    fn gated_activation(&mut self, x: &Tensor, activation: Activation) -> Result<Tensor> {
+        let halves = x.chunk(2, 1)?;
+        self.result((activate(halves[0].clone(), activation)? * &halves[1])?)
+    }
+
     fn norm(&mut self, x: &Tensor, residual: Option<&Tensor>, norm: &Norm) -> Result<Tensor> {
         let mut x = if norm.after_dropout { self.dropout(x)? } else { x.clone() };
         if let Some(residual) = residual {
@@ -62,7 +71,8 @@ impl Engine for Plain {
         }
         let centred = x.broadcast_sub(&x.mean_keepdim(1)?)?;
         let deviation = (centred.sqr()?.mean_keepdim(1)? + f64::from(norm.epsilon))?.sqrt()?;
-        self.shift(&centred.broadcast_div(&deviation)?.broadcast_mul(&self.param(norm.gain))?, norm.bias)
+        let y = centred.broadcast_div(&deviation)?.broadcast_mul(&self.param(norm.gain))?;
+        if let Some(bias) = norm.bias { self.shift(&y, bias) } else { self.result(y) }
     }
 
     fn dropout(&mut self, x: &Tensor) -> Result<Tensor> {
@@ -71,7 +81,24 @@ impl Engine for Plain {
     }
 
     fn attend(&mut self, attention: &Attention<'_, Tensor>) -> Result<Tensor> {
-        attention::attend(self, attention).and_then(|y| self.result(y))
+        attention::attend(self, attention, None).and_then(|y| self.result(y))
+    }
+
+    fn rotate(&mut self, joined: &Tensor, angles: &Tensor) -> Result<Tensor> {
+        self.result(attention::rotate(joined, angles)?)
+    }
+
+    fn attend_locally(
+        &mut self,
+        joined: &Tensor,
+        packing: &Packing,
+        heads: usize,
+        window: Option<usize>,
+    ) -> Result<Tensor> {
+        let thirds = joined.chunk(3, 1)?;
+        let [query, key, value] = [0, 1, 2].map(|nth| &thirds[nth]);
+        let attention = Attention { query, key, value, queries: packing, keys: packing, heads, relative: &[] };
+        attention::attend(self, &attention, window).and_then(|y| self.result(y))
     }
 
     fn gather(&mut self, x: &Tensor, rows: &[u32], span: usize) -> Result<Tensor> {
@@ -86,6 +113,13 @@ impl Engine for Plain {
         // candle's `max` gives the whole gradient to every tied element. Gathering gives it to only one.
         let padded = attention::pad(self, x, packing)?;
         self.result(padded.gather(&padded.detach().argmax_keepdim(1)?.contiguous()?, 1)?.squeeze(1)?)
+    }
+
+    fn mean_pool(&mut self, x: &Tensor, packing: &Packing) -> Result<Tensor> {
+        let longest = packing.longest();
+        let share = |length: usize| (0..longest).map(move |row| f32::from(row < length) / length as f32);
+        let shares = Tensor::from_iter(packing.spans().flat_map(|span| share(span.len())), &self.device)?;
+        self.result(attention::pad(self, x, packing)?.broadcast_mul(&shares.reshape(((), longest, 1))?)?.sum(1)?)
     }
 
     fn lstm(&mut self, gates: &Tensor, recurrent: Param, packing: &Packing, reverse: bool) -> Result<Tensor> {

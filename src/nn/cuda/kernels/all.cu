@@ -13,6 +13,7 @@
 #include "matrix.cuh"
 
 #include "attention.cuh"
+#include "gate.cuh"
 #include "loss.cuh"
 #include "lstm.cuh"
 #include "map.cuh"
@@ -20,4 +21,5 @@
 #include "norm.cuh"
 #include "optimiser.cuh"
 #include "relative.cuh"
+#include "rotary.cuh"
 #include "rows.cuh"

@@ -7,6 +7,9 @@
 
 // The rows that a block owns or holds in shared memory, the rows that a warp scores at once, and the largest head.
 constexpr int TILE = 64, CHUNK = 32, HEAD = 64;
+// Stands for the largest score so far until a query has met a key within its window. With minus infinity in its place,
+// the difference of two such scores would not be a number.
+constexpr float LOWEST = -3e38f;
 
 // Some of the columns of a wider matrix.
 struct Columns {
@@ -40,6 +43,8 @@ struct Attention {
     Sequences sequences;
     // The width of a head, and the numbers of query rows and key rows, counting the padding.
     Count size, query_rows, key_rows;
+    // A query attends only to the keys that are at most this far from it.
+    Count window;
     Columns query, key, value, out;
     // Added to the unscaled scores, if given.
     const float *bias;
@@ -134,6 +139,16 @@ INLINE void weigh(Piece (&out)[HEAD / 8], const Piece (&weights)[CHUNK / 8], con
 
 template <class P> using Tile = Pack<typename P::Cell, 16 / sizeof(typename P::Cell)>[TILE * P::PITCH * sizeof(typename P::Cell) / 16];
 
+// The tiles that have a row within the window of some row of the tile that starts at `own`.
+struct NearTiles {
+    int first, end;
+
+    INLINE NearTiles(int own, int window, int rows)
+        : first(own > window ? (own - window) / TILE * TILE : 0), end(own + TILE + window < rows ? own + TILE + window : rows) {}
+};
+
+INLINE bool is_near(int i, int j, int window) { return (unsigned)(i - j + window) <= 2u * window; }
+
 template <class P> INLINE void attend(const Attention &a) {
     __shared__ Tile<P> shared[2];
     const Sequences &all = a.sequences;
@@ -145,13 +160,14 @@ template <class P> INLINE void attend(const Attention &a) {
     if (blockIdx.x * TILE >= (unsigned)head.queries) return;
     auto *keys = (typename P::Cell *)shared[0], *values = (typename P::Cell *)shared[1];
     int first = blockIdx.x * TILE + warp() * 16;
-    float scale = LOG2_E / sqrtf((float)a.size), tops[2] = {-INFINITY, -INFINITY}, sums[2] = {};
+    float scale = LOG2_E / sqrtf((float)a.size), tops[2] = {LOWEST, LOWEST}, sums[2] = {};
     Mask mask = Mask::at(a.mask);
     typename P::Left queries[HEAD / 16];
     Rows<P>(a.query, head.first_query, head.queries, a.size).read(queries, first);
     Piece out[HEAD / 8] = {};
 
-    for (int tile = 0; tile < head.keys; tile += TILE) {
+    NearTiles tiles(blockIdx.x * TILE, a.window, head.keys);
+    for (int tile = tiles.first; tile < tiles.end; tile += TILE) {
         __syncthreads();
         Rows<P>(a.key, head.first_key, head.keys, a.size).share(keys, tile);
         Rows<P>(a.value, head.first_key, head.keys, a.size).share(values, tile);
@@ -166,7 +182,7 @@ template <class P> INLINE void attend(const Attention &a) {
                 UNROLL for (int nth = 0; nth < CHUNK / 4; nth++) {
                     int step = nth / 2 * 8 + nth % 2;
                     float &cell = s[nth / 2][2 * half + nth % 2];
-                    bool is_key = first_key + step < head.keys;
+                    bool is_key = first_key + step < head.keys && is_near(query, first_key + step, a.window);
                     if (a.bias && is_key && query < head.queries) cell += a.bias[first_score + step];
                     cell = is_key ? cell * scale : -INFINITY, top = fmaxf(top, cell);
                 }
@@ -226,11 +242,12 @@ INLINE void attention_gradients(const Attention &a, int own_tile, Tile<P> *share
     Mask mask = Mask::at(a.mask);
     Piece d_scoring[HEAD / 8] = {}, d_value[HEAD / 8] = {};
 
-    for (int tile = 0; tile < other_count; tile += TILE) {
+    NearTiles tiles(own_tile, a.window, other_count);
+    for (int tile = tiles.first; tile < tiles.end; tile += TILE) {
         int query_tile = KEYS ? tile : own_tile;
         __syncthreads();
         (KEYS ? query : key).share(scoring, tile), (KEYS ? d_out : value).share(mixing, tile);
-        if (threadIdx.x < TILE && (KEYS || tile == 0)) {
+        if (threadIdx.x < TILE && (KEYS || tile == tiles.first)) {
             bool is_query = query_tile + (int)threadIdx.x < head.queries;
             size_t place = (size_t)(head.first_query + query_tile + threadIdx.x) * a.sequences.heads + blockIdx.y;
             log_sums[threadIdx.x] = is_query ? a.log_sums[place] : 0, deltas[threadIdx.x] = is_query ? a.deltas[place] : 0;
@@ -244,7 +261,7 @@ INLINE void attention_gradients(const Attention &a, int own_tile, Tile<P> *share
                 UNROLL for (int cell = 0; cell < 4; cell++) {
                     int own = first + piece_row(cell), other = tile + chunk + 8 * piece + piece_col(cell);
                     int i = KEYS ? other : own, j = KEYS ? own : other, place = i * head.keys + j;
-                    bool is_pair = own < own_count && other < other_count;
+                    bool is_pair = own < own_count && other < other_count && is_near(i, j, a.window);
                     float raw = s[piece][cell];
                     if (a.bias && is_pair) raw += a.bias[head.first_score + place];
                     float p = is_pair ? quick_exp2(raw * (scale * LOG2_E) - log_sums[i - query_tile]) : 0;

@@ -89,14 +89,14 @@ KERNEL(copy_columns, CopyColumns, 128) {
         a.to.set((size_t)blockIdx.x * a.to_stride + col, a.from.get((size_t)blockIdx.x * a.from_stride + col));
 }
 
-struct MaxPool {
-    // Forward, `out` gets each sequence's maxima. Backward, `dy` is given, and `out` is the gradient of `x`.
+struct Pool {
+    // Forward, `out` gets each sequence's maxima or means. Backward, `dy` is given, and `out` is the gradient of `x`.
     Matrix out, x, dy;
     const uint32_t *bounds;
     Count cols;
 };
 
-KERNEL(max_pool, MaxPool, 128) {
+KERNEL(max_pool, Pool, 128) {
     size_t cols = a.cols, sequence = blockIdx.x;
     for (size_t col = threadIdx.x; col < cols; col += blockDim.x) {
         size_t winner = a.bounds[sequence];
@@ -107,5 +107,20 @@ KERNEL(max_pool, MaxPool, 128) {
         }
         if (a.dy) a.out.set(winner * cols + col, a.dy.get(sequence * cols + col));
         else a.out.set(sequence * cols + col, top);
+    }
+}
+
+KERNEL(mean_pool, Pool, 128) {
+    size_t cols = a.cols, sequence = blockIdx.x, first = a.bounds[sequence], end = a.bounds[sequence + 1];
+    float share = 1.0f / (end - first);
+    for (size_t col = threadIdx.x; col < cols; col += blockDim.x) {
+        if (a.dy) {
+            float slope = a.dy.get(sequence * cols + col) * share;
+            for (size_t row = first; row < end; row++) a.out.set(row * cols + col, slope);
+        } else {
+            float sum = 0;
+            for (size_t row = first; row < end; row++) sum += a.x.get(row * cols + col);
+            a.out.set(sequence * cols + col, sum * share);
+        }
     }
 }

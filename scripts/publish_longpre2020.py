@@ -1,7 +1,8 @@
 """Writes results/longpre2020: the numbers that Longpre, Wang and DuBois (2020) print, and nothing behind them.
 
 Usage: python3 scripts/publish_longpre2020.py CELLS.csv, where CELLS.csv holds the cells of their Tables 7 to 9 in the
-columns model, dataset, train_size, augmentation, mean and printed_interval.
+columns model, dataset, train_size, augmentation, mean and printed_interval. Run `cargo run --bin report` first: the
+measured numbers that stand beside the printed ones are read from the report of longpre2020-small.
 """
 
 import csv
@@ -13,7 +14,37 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
-FOLDER = Path(__file__).parents[1] / "results" / "longpre2020"
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / "results" / "longpre2020"
+MEASURED = "longpre2020-small"
+BASELINE = "No augmentation"
+ARMS = [("eda", "EDA"), ("bt", "Back-translation")]
+WORK = {
+    "title": "How Effective is Task-Agnostic Data Augmentation for Pretrained Transformers?",
+    "byline": "Shayne Longpre, Yu Wang and Christopher DuBois. Findings of EMNLP 2020.",
+    "conclusion": (
+        "The paper finds that EDA and back-translation do not consistently improve BERT, XLNet or RoBERTa on six "
+        "classification datasets, even with only 500 training examples."
+    ),
+    "exhibits": {
+        "tables/main": "The paper's Tables 7 to 9 in one",
+        "figures/overview": "The paper's Figure 1",
+        "figures/scores": "Figure 1, upper row",
+        "figures/gains": "Figure 1, lower row",
+        "tables/datasets-printed": "The paper's Table 1",
+        "tables/gains": "Table 2, recomputed",
+        "tables/gains-printed": "The paper's Table 2",
+        "tables/models-printed": "The paper's Tables 3 to 5",
+        "tables/sufficiency-printed": "The paper's Table 6",
+        "tables/cells-bert-base": "The paper's Table 7",
+        "tables/cells-xlnet-base": "The paper's Table 8",
+        "tables/cells-roberta-base": "The paper's Table 9",
+        "tables/head-to-head": "Section 3's wins, recomputed",
+        "tables/head-to-head-printed": "Section 3's wins",
+        "tables/rejections": "Section 3's tests, recomputed",
+        "tables/rejections-printed": "Section 3's tests",
+    },
+}
 KEYS = ["model", "dataset", "size", "augmentation"]
 NOTE = (
     "These are the cells of Tables 7 to 9 of Longpre, Wang and DuBois (2020). What the paper prints elsewhere stands "
@@ -89,12 +120,40 @@ def printed_tables() -> list[dict[str, Any]]:
     for arm, columns in TABLE_6.items():
         for size, small, large, change in zip(SIZES.split("|"), *map(str.split, columns), strict=True):
             rows.append(f"{arm}|{size}|{small}|{large}|{change}|{float(large) - float(small):+.2f}")
-    caption = "Table 6 as printed, for bert-base on SST-2. Its changes are not the differences of its cells."
+    caption = "Table 6 as printed, for BERT-base on SST-2. Its changes are not the differences of its cells."
     tables = []
     for name, text, lines in [*PRINTED, ("sufficiency", caption, "\n".join(rows))]:
         header, *body = (line.strip().split("|") for line in lines.splitlines())
         tables.append({"name": name, "caption": text, "header": header, "rows": body})
     return tables
+
+
+def measured(table: str) -> list[dict[str, str]]:
+    with (ROOT / "reports" / MEASURED / "tables" / f"{table}.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def side_by_side(rows: list[dict[str, str]]) -> dict[str, Any]:
+    """The printed scores of BERT-base and our measured ones of BERT-tiny, wherever there are both."""
+    of_bert = [row for row in rows if row["model"] == "bert-base"]
+    printed = {(row["dataset"], row["size"], row["augmentation"]): float(row["mean"]) for row in of_bert}
+    scores = {row["Size"]: row for row in measured("main") if row["Arm"] == BASELINE}
+    verdicts = [row for row in measured("verdicts") if row["Against"] == BASELINE]
+    gains = {(row["Dataset"], row["Size"], row["Arm"]): float(row["Difference"]) for row in verdicts}
+    body = []
+    for dataset, size in dict.fromkeys(key[:2] for key in printed if key[1] in scores):
+        baseline = printed[dataset, size, "none"]
+        body.append([dataset, size, f"{baseline:.2f}", scores[size][dataset]])
+        for name, title in ARMS:
+            body[-1] += [f"{printed[dataset, size, name] - baseline:+.2f}", f"{gains[dataset, size, title]:+.2f}"]
+    columns = [f"{what}, {side}" for what in ("Score", "EDA", "BT") for side in ("printed", "measured")]
+    caption = (
+        "The score without augmentation, and the gains of EDA and of back-translation (BT). "
+        "The printed numbers are for BERT-base. "
+        f"The measured ones are from our study {MEASURED}, of the much smaller BERT-tiny with 12 trials for each cell "
+        "in place of 107. Its report has their intervals."
+    )
+    return {"name": "measured", "caption": caption, "header": ["Dataset", "Size", *columns], "rows": body}
 
 
 def main() -> None:
@@ -108,6 +167,7 @@ def main() -> None:
     study = {"name": FOLDER.name, "note": NOTE, "protocol": {}, "cells": cells, "compare": []}
     (FOLDER / "manifest.json").write_text(json.dumps({"format": 1, "origin": "published", "study": study}) + "\n")
     (FOLDER / "extras" / "printed.json").write_text(json.dumps(printed_tables()) + "\n")
+    (FOLDER / "extras" / "work.json").write_text(json.dumps(WORK | {"measured": [side_by_side(rows)]}) + "\n")
 
 
 if __name__ == "__main__":

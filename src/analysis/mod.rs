@@ -9,6 +9,7 @@ mod arms;
 pub mod boba;
 mod cells;
 mod comparison;
+pub mod confusion;
 mod overview;
 mod pairs;
 pub mod paper;

@@ -12,7 +12,7 @@ use crate::stats::squad::Kind;
 use crate::stats::verdict::Effect;
 use crate::text::prose::{count, counted};
 
-/// How many rows a table of examples has, and the most characters in one of its texts.
+/// The number of rows in a table of examples, and the most characters in one of its texts.
 const SAMPLES: usize = 7;
 const SAMPLE_CHARACTERS: usize = 60;
 
@@ -47,7 +47,7 @@ fn brief(text: &str) -> Entry {
     Entry::Text(cut.unwrap_or(text))
 }
 
-/// Up to [`SAMPLES`], from all over the list.
+/// Up to [`SAMPLES`] items, evenly spaced through the list.
 fn spread<T>(all: &[T]) -> impl Iterator<Item = &T> {
     all.iter().step_by((all.len() / SAMPLES).max(1)).take(SAMPLES)
 }
@@ -69,7 +69,7 @@ fn histogram(cases: &[Case], kind: Kind) -> Option<Chart> {
     Some(Chart::new(title, x, y, ["Predicted", "Gold"].into_iter().enumerate().map(series).collect()))
 }
 
-/// All but the table by domain, which is [`by_domain`].
+/// The error analysis, without the table that [`by_domain`] makes.
 fn details(cases: &[Case]) -> Vec<Block> {
     let mut words = Tally::by(cases, |case| &case.word);
     words.sort_by_key(|(word, tally)| (std::cmp::Reverse(tally.questions), *word));
@@ -189,6 +189,6 @@ pub fn page(scored: &Scored, baseline: Baseline<'_>) -> Page {
         numbers,
         folder: format!("{}-scores", scored.name).into(),
         scratch: true,
-        note: None,
+        ..Page::default()
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::browser::Wrong;
+use super::browser::{Misclassified, Wrong};
 use super::chart::Chart;
 use super::table::Table;
 use super::wording::verdicts::Statement;
@@ -30,6 +30,8 @@ pub enum Block {
     },
     /// Wrong answers. The report links to a page of them all.
     Errors(Vec<Wrong>),
+    /// A classifier's errors. The report links to a page of them too.
+    Misclassified(Misclassified),
     /// The name of something that these results cannot show, and the reason.
     Missing(&'static str, &'static str),
 }
@@ -38,12 +40,17 @@ pub enum Block {
 #[derive(Serialize)]
 pub struct Figure {
     pub name: String,
+    /// What a published work calls it, or nothing.
+    pub label: String,
     pub caption: String,
     pub panels: Vec<Chart>,
+    /// A diagram has no points, and so no CSV file.
+    pub has_points: bool,
 }
 
 /// A figure of those `panels` that have something to show.
 pub fn figure(name: &str, caption: impl Into<String>, panels: impl IntoIterator<Item = Chart>) -> Block {
-    let panels = panels.into_iter().filter(|panel| !panel.series.is_empty() || !panel.svg.is_empty()).collect();
-    Block::Figure(Figure { name: name.into(), caption: caption.into(), panels })
+    let panels: Vec<Chart> = panels.into_iter().filter(|panel| !panel.is_empty()).collect();
+    let has_points = panels.iter().any(|panel| panel.svg.is_empty());
+    Block::Figure(Figure { has_points, name: name.into(), label: String::new(), caption: caption.into(), panels })
 }

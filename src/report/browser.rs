@@ -1,11 +1,20 @@
-//! The error browser: a page of the examples that a model gets wrong.
+//! The error browser, `errors.html`: the examples that a model gets wrong, to filter and search.
+//!
+//! The page holds the first examples itself. Any others are in `errors/1.js`, `errors/2.js` and so on, which it loads
+//! when it needs them. They are scripts because a page that was opened from a disk may not fetch JSON.
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::number::fixed;
+use super::templates::Templates;
 use crate::analysis::answers::{Case, CaseText};
 use crate::stats::squad::Kind;
+use crate::system::error::Result;
 
+const EXAMPLES_IN_A_PART: usize = 2000;
 /// The characters of a context that are shown on each side of a marked span.
 const AROUND: usize = 160;
 
@@ -64,4 +73,75 @@ impl Wrong {
             context: looks.chunk_by(|a, b| a.0 == b.0).map(stretch).collect(),
         })
     }
+}
+
+/// A classifier's errors in every cell of a study.
+#[derive(Default, Serialize)]
+pub struct Misclassified {
+    /// The class names of each dataset.
+    pub classes: Vec<Vec<String>>,
+    pub views: Vec<View>,
+    /// The test examples that any cell gets wrong.
+    pub examples: Vec<Example>,
+}
+
+/// One cell, as the reader can choose it.
+#[derive(Serialize)]
+pub struct View {
+    pub title: String,
+    /// A place in [`Misclassified::classes`].
+    pub dataset: usize,
+    /// The place of the cell's class among an example's predictions, and of its baseline's.
+    pub place: usize,
+    pub baseline: Option<usize>,
+    /// The classes of its confusion matrix, and the matrix.
+    pub shown: Vec<usize>,
+    pub matrix: Vec<Vec<usize>>,
+}
+
+/// A test example's dataset, its text, its gold class, and the class that each of that dataset's cells gives it.
+pub type Example = (usize, String, usize, Vec<usize>);
+
+/// Each file's name and bytes.
+type Files = Vec<(String, Vec<u8>)>;
+
+pub fn of_answers(name: &str, errors: &[Wrong], templates: &Templates) -> Result<Files> {
+    let values = |field: fn(&Wrong) -> &str| errors.iter().map(field).collect::<BTreeSet<_>>();
+    let choices = json!({
+        "kind": values(|error| error.kind),
+        "domain": values(|error| &error.domain),
+        "word": values(|error| &error.word),
+    });
+    let row = |Wrong { id, domain, kind, word, question, gold, predicted, f1, context }: &Wrong| {
+        let context: Vec<_> =
+            context.iter().map(|run| (&run.text, u8::from(run.gold), u8::from(run.predicted))).collect();
+        json!([kind, domain, word, id, question, gold, predicted, f1, context])
+    };
+    // Only a template of the user's own lists the errors itself.
+    let listed = if templates.uses("errors.html", "errors") { errors } else { &[] };
+    files(json!({"name": name, "errors": listed}), json!({"choices": choices}), errors, row, templates)
+}
+
+pub fn of_classes(name: &str, errors: &Misclassified, templates: &Templates) -> Result<Files> {
+    let index = json!({"classes": errors.classes, "views": errors.views});
+    files(json!({"name": name, "errors": []}), index, &errors.examples, |example| json!(example), templates)
+}
+
+/// `context` is what the template is given, and `index` is what the page's script is given besides the examples.
+fn files<T>(
+    mut context: Value,
+    mut index: Value,
+    examples: &[T],
+    row: impl Fn(&T) -> Value,
+    templates: &Templates,
+) -> Result<Files> {
+    let mut parts = examples.chunks(EXAMPLES_IN_A_PART).map(|part| part.iter().map(&row).collect::<Value>());
+    index["examples"] = parts.next().unwrap_or(json!([]));
+    index["total"] = examples.len().into();
+    context["of_classes"] = index.get("views").is_some().into();
+    // Without a `<`, no text of the data can end the script element that holds it.
+    context["index"] = index.to_string().replace('<', "\\u003c").into();
+    let part = |(part, number): (Value, usize)| (format!("errors/{number}.js"), format!("addPart({part});\n").into());
+    let page = ("errors.html".into(), templates.render("errors.html", &context)?.into());
+    Ok([page].into_iter().chain(parts.zip(1..).map(part)).collect())
 }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::files::Report;
 use super::findings::Findings;
+use super::names::Names;
 use super::page::Page;
 use super::templates::fragment;
-use super::{answers, exhibit, sections, wording};
+use super::{answers, exhibit, published, sections, wording};
 use crate::analysis::answers::Scored;
 use crate::analysis::boba::BobaAnalysis;
 use crate::analysis::{Analysis, Overview};
@@ -72,10 +73,15 @@ impl Findings for Answers<'_> {
 
 impl Results {
     fn page(&self) -> Result<Page> {
-        let page = findings(self)?.page();
+        let mut page = findings(self)?.page();
+        if let Some(work) = &self.extras.work {
+            published::annotate(&mut page.sections, work, &Names::of(self));
+            page.advice = Some(published::ADVICE.into());
+        }
         let folder = if self.with_text { Path::new("with-text").join(self.name()) } else { self.name().into() };
         Ok(Page {
             folder,
+            work: self.extras.work.clone(),
             note: self.manifest.study.note.clone(),
             scratch: self.manifest.study.scratch || self.with_text,
             ..page
@@ -103,7 +109,7 @@ impl Results {
     /// ```
     /// # let folder = tempfile::tempdir().unwrap();
     /// let paper = augstudy::Results::open("results/longpre2020")?;
-    /// paper.figure("scores")?.save(folder.path().join("figure1.pdf"))?;
+    /// paper.figure("overview")?.save(folder.path().join("figure1.pdf"))?;
     /// # Ok::<(), augstudy::Error>(())
     /// ```
     pub fn figure(&self, name: &str) -> Result<exhibit::Figure> {

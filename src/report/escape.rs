@@ -6,7 +6,7 @@ use std::collections::HashSet;
 const LATIN: &str =
     "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßœšžčćłńśźżřěőűğşıÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝŒŠŽČĆŁŃŚŹŻŘĚŐŰĞŞİ‘’“”–—…¡¿§£";
 
-/// With a space for each control character, which could end a line or drive a terminal.
+/// `text` with a space for each control character, which could end a line or drive a terminal.
 pub fn line(text: &str) -> String {
     text.replace(|c: char| c.is_control() || "\u{2028}\u{2029}\u{fffe}\u{ffff}".contains(c), " ")
 }
@@ -25,16 +25,37 @@ pub fn tex(text: &str) -> String {
             '|' => out.push_str(r"\textbar{}"),
             '"' => out.push_str(r"\texttt{\char34}"),
             '±' => out.push_str(r"$\pm$"),
+            '†' => out.push_str(r"$^\dagger$"),
+            '‡' => out.push_str(r"$^\ddagger$"),
             // After a line's `\\`, these would be read as its arguments.
             '[' | ']' | '*' => out.extend(['{', c, '}']),
             '-' | '\'' | ',' if c == previous => out.extend(['{', '}', c]),
             _ if c.is_ascii() || LATIN.contains(c) => out.push(c),
-            // pdfLaTeX stops at a character that it has no font for, so there it is named instead.
+            // pdfLaTeX stops at a character that it has no font for, so there its code point is shown instead.
             _ => out.push_str(&format!(r"\ifdefined\Umathcode {c}\else{{[U+{:04X}]}}\fi{{}}", c as u32)),
         }
         previous = c;
     }
     out
+}
+
+/// Like [`tex`], but a word that could be too long for a narrow column, such as a model's id, may be broken.
+pub fn tex_paragraph(text: &str) -> String {
+    const LONGEST_WORD: usize = 20;
+    // pdfLaTeX shows a character that it has no font for as eight others.
+    let width = |c: char| if c.is_ascii() || LATIN.contains(c) { 1 } else { 8 };
+    let word = |word: &str| {
+        if word.chars().map(width).sum::<usize>() <= LONGEST_WORD {
+            return tex(word);
+        }
+        let mut used = 0;
+        let pieces = word.split_inclusive(|c: char| {
+            used = if "/_-".contains(c) || used + width(c) >= LONGEST_WORD / 2 { 0 } else { used + width(c) };
+            used == 0
+        });
+        pieces.map(tex).collect::<Vec<_>>().join(r"\allowbreak{}")
+    };
+    line(text).split(' ').map(word).collect::<Vec<_>>().join(" ")
 }
 
 /// A number, with a real minus sign.
@@ -52,7 +73,7 @@ pub fn spreadsheet(text: &str) -> String {
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }
 
-/// Names that are safe for a file and for `\input`, and distinct.
+/// Hands out names that are safe for a file and for `\input`, and never the same one twice.
 #[derive(Default)]
 pub struct FileNames(HashSet<(&'static str, String)>);
 
@@ -75,6 +96,10 @@ mod tests {
         assert_eq!(
             tex(r"a_b & 50% #1 {x} ~^\"),
             r"a\_b \& 50\% \#1 \{x\} \textasciitilde{}\textasciicircum{}\textbackslash{}"
+        );
+        assert_eq!(
+            tex_paragraph("a_b org/a_very_longish_name"),
+            r"a\_b org/\allowbreak{}a\_\allowbreak{}very\_\allowbreak{}longish\_\allowbreak{}name"
         );
         assert_eq!(markdown("<b>|*x*\n"), r"\<b\>\|\*x\* ");
         assert_eq!(["=1+1", " @x", "-a", "+a", "a-b"].map(spreadsheet), ["'=1+1", "' @x", "'-a", "'+a", "a-b"]);

@@ -93,7 +93,8 @@ impl Figure {
         Ok(Self { svg: chart::together(&figure.panels), html: fragment(&[Block::Figure(figure)]) })
     }
 
-    /// As vector graphics: `path` ends in `.pdf` or `.svg`. One panel is a column of a paper wide, and several are two.
+    /// As vector graphics: `path` ends in `.pdf` or `.svg`. A single panel is one column of a paper wide. Several
+    /// panels, and an overview of several datasets, are two columns wide.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         match extension(path.as_ref()).as_str() {
             "svg" => disk::write(path.as_ref(), &self.svg),

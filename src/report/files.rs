@@ -1,4 +1,4 @@
-//! A rendered report, and how it meets the folder that it belongs in.
+//! A rendered report, and how it is written to its folder without harming the user's own files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -16,14 +16,17 @@ use crate::text::prose::some_of;
 const LISTING: &str = ".files";
 
 /// Whether a report could have written a file of this name.
-fn is_reports(name: &str) -> bool {
-    let is_plain = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-    let is_in = |folder: &str, endings: &[&str]| {
+fn is_report_file(name: &str) -> bool {
+    const AT_THE_TOP: [&str; 7] =
+        [".gitignore", "index.html", "errors.html", "report.tex", "methods.tex", "numbers.tex", "references.bib"];
+    const FOLDERS: [(&str, &[&str]); 3] =
+        [("tables/", &[".tex", ".md", ".csv"]), ("figures/", &[".svg", ".pdf", ".tex", ".csv"]), ("errors/", &[".js"])];
+    let stays_inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+    let is_in = |(folder, endings): &(&str, &[&str])| {
         name.strip_prefix(folder)
             .is_some_and(|file| !file.contains('/') && endings.iter().any(|end| file.ends_with(end)))
     };
-    [".gitignore", "index.html", "errors.html", "report.tex", "methods.tex", "numbers.tex"].contains(&name)
-        || is_plain && (is_in("tables/", &[".tex", ".md", ".csv"]) || is_in("figures/", &[".svg", ".pdf"]))
+    AT_THE_TOP.contains(&name) || stays_inside && FOLDERS.iter().any(is_in)
 }
 
 /// The files of a report, not yet on disk.
@@ -41,7 +44,7 @@ impl Report {
         Self { folder, files, entry }
     }
 
-    /// A page that leads to each of `reports`, other than those made without a study file. `None` if that leaves none.
+    /// A page that leads to each of `reports`, other than those made without a study file. It is `None` if all are.
     pub fn index(reports: &[Self], options: &ReportOptions) -> Result<Option<Self>> {
         let entries: Vec<&Value> = reports.iter().filter_map(|report| report.entry.as_ref()).collect();
         let page =
@@ -80,11 +83,11 @@ impl Report {
         all.filter(|(path, bytes)| !fs::read(path).is_ok_and(|found| found == **bytes))
     }
 
-    /// The files that the last report in the folder wrote, its listing among them. A report writes no links, and a
-    /// listing of anything but a report's files is the user's own.
+    /// The files that the last report in the folder wrote, its listing among them. A symbolic link is never one
+    /// of them. If the listing names anything that no report could have written, the user made it and it is ignored.
     fn written(&self) -> BTreeSet<PathBuf> {
         let listed = fs::read_to_string(self.folder.join(LISTING)).unwrap_or_default();
-        if !listed.lines().all(is_reports) || !listed.lines().any(|name| name == "index.html") {
+        if !listed.lines().all(is_report_file) || !listed.lines().any(|name| name == "index.html") {
             return BTreeSet::new();
         }
         let paths = listed.lines().chain([LISTING]).map(|name| self.folder.join(name));
@@ -105,14 +108,14 @@ impl Report {
             changed.iter().filter(|(path, _)| fs::symlink_metadata(path).is_ok() && !written.contains(path));
         let in_the_way: Vec<String> = in_the_way.map(|(path, _)| path.display().to_string()).collect();
         if !in_the_way.is_empty() {
-            return Err(Error::input("the report would overwrite what no report wrote")
+            return Err(Error::input("the report would overwrite files that no earlier report wrote")
                 .found(some_of(&in_the_way))
-                .help("move that away, or choose another folder with --out"));
+                .help("move them away, or choose another folder with --out"));
         }
         for path in self.left_over() {
             fs::remove_file(&path).map_err(|error| Error::writing(&path, error))?;
         }
-        // The listing comes first and whole, so that an interrupted report still knows its own files.
+        // The listing is written first and atomically, so that a report that was interrupted can be written again.
         let listing = self.folder.join(LISTING);
         if let Some((_, bytes)) = changed.iter().find(|(path, _)| *path == listing) {
             disk::write(&listing, bytes)?;

@@ -1,8 +1,9 @@
-//! What a report calls things: SST-2 for `sst2`, RoBERTa-base for `roberta-base`, EDA for `eda`.
+//! What a report calls things: SST-2 for `sst2`, RoBERTa-base for `roberta-base`, EDA for `eda`, or the `title`
+//! that the study file gives.
 //!
-//! These titles are only shown. The names of files and the keys of macros come from the study's own names.
+//! Files are named after the study's own names, so that a new title never breaks a paper's `\input`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::results::Results;
 use crate::stats::order::distinct;
@@ -40,9 +41,11 @@ impl<'a> Names<'a> {
         let names = |part: fn(&'a Cell) -> &'a str| study.cells.iter().map(part);
         let set_up = study.setup.iter().flat_map(|setup| &setup.datasets).map(|dataset| dataset.name.as_str());
         Self {
-            models: titles(names(|cell| &cell.model), model_title),
-            datasets: titles(names(|cell| &cell.dataset).chain(set_up), dataset_title),
-            arms: titles(names(|cell| &cell.augmentation), arm_title),
+            models: titles(names(|cell| &cell.model), &study.titles.models, model_title),
+            datasets: titles(names(|cell| &cell.dataset).chain(set_up), &study.titles.datasets, |name| {
+                known_dataset(name).map(String::from)
+            }),
+            arms: titles(names(|cell| &cell.augmentation), &study.titles.arms, arm_title),
         }
     }
 
@@ -70,17 +73,20 @@ impl<'a> Names<'a> {
 /// Names that would share a title stay as they are, so that a reader can tell them apart.
 fn titles<'a>(
     names: impl Iterator<Item = &'a str>,
-    title: impl Fn(&str) -> Option<String>,
+    given: &BTreeMap<String, String>,
+    proper: impl Fn(&str) -> Option<String>,
 ) -> HashMap<&'a str, String> {
+    let title = |name: &str| given.get(name).cloned().or_else(|| proper(name));
     let wanted: Vec<(&str, String)> =
         distinct(names).into_iter().map(|name| (name, title(name).unwrap_or_else(|| name.into()))).collect();
     let is_unique = |(_, title): &&(&str, String)| wanted.iter().filter(|(_, other)| other == title).count() == 1;
     wanted.iter().filter(is_unique).cloned().collect()
 }
 
-fn dataset_title(name: &str) -> Option<String> {
+/// The proper name of one of the two papers' datasets.
+pub fn known_dataset(name: &str) -> Option<&'static str> {
     let letters = |text: &str| text.replace(['-', '_'], "").to_ascii_lowercase();
-    DATASETS.into_iter().find(|title| letters(title) == letters(name)).map(String::from)
+    DATASETS.into_iter().find(|title| letters(title) == letters(name))
 }
 
 fn model_title(name: &str) -> Option<String> {
@@ -124,14 +130,15 @@ mod tests {
 
     #[test]
     fn known_names_get_their_proper_spelling_and_others_stay() {
-        let models = titles(["roberta-base", "lstm", "bertie", "中-bert"].into_iter(), model_title);
+        let models = titles(["roberta-base", "lstm", "bertie", "中-bert"].into_iter(), &BTreeMap::new(), model_title);
         assert_eq!(["roberta-base", "lstm", "bertie"].map(|name| &models[name]), ["RoBERTa-base", "LSTM", "bertie"]);
-        assert_eq!(["sst2", "STS_B", "rte"].map(dataset_title), [Some("SST-2".into()), Some("STS-B".into()), None]);
+        assert_eq!(["sst2", "STS_B", "rte"].map(known_dataset), [Some("SST-2"), Some("STS-B"), None]);
     }
 
     #[test]
     fn two_names_never_share_a_title() {
-        let arms = titles(["eda", "EDA", "bt"].into_iter(), arm_title);
-        assert_eq!(arms, HashMap::from([("bt", "Back-translation".into())]));
+        let given = BTreeMap::from([("mine".into(), "EDA".into()), ("bt".into(), "BT".into())]);
+        let arms = titles(["eda", "mine", "bt"].into_iter(), &given, arm_title);
+        assert_eq!(arms, HashMap::from([("bt", "BT".into())]));
     }
 }

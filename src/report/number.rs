@@ -1,6 +1,6 @@
 //! Numbers as a reader should see them.
 
-/// Never `-0.00`.
+/// `value` to so many decimals. A small negative value gives `0.00`, never `-0.00`.
 pub fn fixed(value: f64, decimals: usize) -> String {
     let text = format!("{value:.decimals$}");
     if is_zero(&text) { text.replace('-', "") } else { text }
@@ -14,7 +14,7 @@ pub fn points(value: f64) -> String {
     fixed(value, 2)
 }
 
-/// With its sign, unless it rounds to zero.
+/// `value` with its sign, unless it rounds to zero.
 pub fn signed_to(value: f64, decimals: usize) -> String {
     let text = fixed(value, decimals);
     if value > 0.0 && !is_zero(&text) { format!("+{text}") } else { text }
@@ -24,7 +24,7 @@ pub fn signed(value: f64) -> String {
     signed_to(value, 2)
 }
 
-/// A share as a percentage, without the sign. A few are not rounded to none, nor nearly all to all.
+/// A share as a percentage, without the sign. It gets decimals if it would otherwise round to 0 or 100.
 pub fn percent(share: f64) -> String {
     let from_an_end = 100.0 * share.min(1.0 - share).max(0.0);
     let shows = |decimals: &usize| !is_zero(&fixed(from_an_end, *decimals));

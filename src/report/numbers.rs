@@ -1,13 +1,16 @@
 //! The numbers that a paper's prose would quote, each under a key for `numbers.tex`.
 
+use std::collections::HashSet;
+
+use super::names::Names;
 use super::number::p_value;
 use super::units::Units;
 use super::wording::verdicts::verdict_name;
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Comparison};
 use crate::stats::objective::Direction;
 use crate::study::Cell;
 
-/// A cell's name with only what a LaTeX control sequence can hold.
+/// A cell's name as a key. A byte that a LaTeX control sequence cannot hold becomes `+` and its value in hex.
 pub fn key(cell: &Cell) -> String {
     cell.to_string()
         .bytes()
@@ -23,7 +26,40 @@ pub fn key(cell: &Cell) -> String {
         .collect()
 }
 
+/// The same key with titles in place of names: `BERT-tiny/SST-2/500/No augmentation`.
+fn titled_key(names: &Names<'_>, cell: &Cell) -> String {
+    let key = key(&Cell {
+        model: names.model(&cell.model).into(),
+        dataset: names.dataset(&cell.dataset).into(),
+        size: cell.size,
+        augmentation: names.arm(&cell.augmentation).into(),
+    });
+    // TeX reads several spaces as one, which could make two keys the same.
+    if key.contains("+20+20") { key } else { key.replace("+20", " ") }
+}
+
+/// Each number is there under the study's own names, and again under the titles that the tables show.
 pub fn all(analysis: &Analysis<'_>) -> Vec<(String, String)> {
+    let (names, mut seen) = (Names::of(analysis.results), HashSet::new());
+    let both = [keyed(analysis, key), keyed(analysis, |cell| titled_key(&names, cell))];
+    both.into_iter().flatten().filter(|(key, _)| seen.insert(key.clone())).collect()
+}
+
+/// The last part of each key of a comparison, and its value.
+pub fn of_comparison(comparison: &Comparison, units: Units<'_>) -> Vec<(&'static str, String)> {
+    let interval = comparison.effect.interval();
+    let all = [
+        ("difference", Some(units.signed(comparison.effect.difference))),
+        ("low", interval.map(|[low, _]| units.signed(low))),
+        ("high", interval.map(|[_, high]| units.signed(high))),
+        ("verdict", interval.map(|_| verdict_name(comparison.verdict).into())),
+        ("decision", interval.map(|_| comparison.decision.name().into())),
+        ("p-holm", comparison.p_holm.map(p_value)),
+    ];
+    all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+fn keyed(analysis: &Analysis<'_>, key: impl Fn(&Cell) -> String) -> Vec<(String, String)> {
     let protocol = analysis.protocol();
     let mut numbers = Vec::from_iter(analysis.shared_margin().map(|margin| ("margin".to_owned(), margin.to_string())));
     numbers.push(("comparisons".into(), analysis.comparisons.len().to_string()));
@@ -54,12 +90,9 @@ pub fn all(analysis: &Analysis<'_>) -> Vec<(String, String)> {
     for comparison in &analysis.comparisons {
         let baseline = key(&comparison.cell.with_arm(&comparison.baseline));
         let prefix = format!("{}/vs/{}", key(&comparison.cell), baseline.rsplit('/').next().unwrap_or_default());
-        let (interval, units) = (comparison.effect.interval(), Units::of(analysis, &comparison.cell.dataset));
-        add(&prefix, "difference", Some(units.signed(comparison.effect.difference)));
-        add(&prefix, "low", interval.map(|[low, _]| units.signed(low)));
-        add(&prefix, "high", interval.map(|[_, high]| units.signed(high)));
-        add(&prefix, "verdict", interval.map(|_| verdict_name(comparison.verdict).into()));
-        add(&prefix, "p-holm", comparison.p_holm.map(p_value));
+        for (name, value) in of_comparison(comparison, Units::of(analysis, &comparison.cell.dataset)) {
+            add(&prefix, name, Some(value));
+        }
         add(&prefix, "p-greater", comparison.welch.map(|test| p_value(test.p_greater())));
         let minimised = comparison.direction == Direction::Min;
         add(&prefix, "p-less", comparison.welch.filter(|_| minimised).map(|test| p_value(test.p_less())));

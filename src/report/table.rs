@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::pagination::{self, Part, RowBlock};
 use super::{escape, number};
 use crate::stats::Estimate;
 use crate::system::error::{Error, Result};
@@ -30,7 +31,7 @@ impl Entry {
         value.into().map_or(Self::Empty, |value| Self::Number(format(value)))
     }
 
-    /// In points.
+    /// A score in points, with its interval if it has one.
     pub fn score(score: Estimate) -> Self {
         Self::score_to(score, 2)
     }
@@ -41,11 +42,6 @@ impl Entry {
             Some(half) => Self::Spread(mean, number::fixed(half, decimals)),
             None => Self::Number(mean),
         }
-    }
-
-    /// In points.
-    pub fn interval(interval: Option<[f64; 2]>) -> Self {
-        Self::interval_to(interval, 2)
     }
 
     pub fn interval_to(interval: Option<[f64; 2]>, decimals: usize) -> Self {
@@ -70,20 +66,35 @@ pub struct Column {
     numeric: bool,
 }
 
+/// How an entry stands out from the others.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Emphasis {
+    pub bold: bool,
+    /// A sign that the caption explains, or nothing.
+    pub mark: &'static str,
+}
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Table {
+    /// The name of its files.
     pub name: String,
+    /// What a published work calls it, or nothing.
+    pub label: String,
     pub caption: String,
     columns: Vec<Column>,
     rows: Vec<Vec<Entry>>,
-    /// Too wide for one column of a paper.
+    /// One for each entry, or none at all.
+    emphasis: Vec<Vec<Emphasis>>,
+    /// How many of the first columns the page and the LaTeX leave out, because the blocks' headings say the same.
+    hidden: usize,
+    blocks: Vec<RowBlock>,
+    /// The floats that it takes in a paper.
+    parts: Vec<Part>,
+    /// Whether it is too wide for one column of a paper.
     wide: bool,
     /// Filled in once it is rendered.
     pub tex: String,
 }
-
-/// About how many characters fit across one column of a two-column paper, in a small font.
-const COLUMN_CHARACTERS: usize = 52;
 
 impl Table {
     pub fn new<S: ToString>(
@@ -96,15 +107,44 @@ impl Table {
             title: title.to_string(),
             numeric: !rows.iter().any(|row| matches!(row[index], Entry::Text(_))),
         };
-        let columns = header.into_iter().enumerate().map(column).collect();
-        Self { name: name.into(), caption: caption.into(), columns, rows, wide: false, tex: String::new() }.measured()
+        let table = Self {
+            name: name.into(),
+            label: String::new(),
+            caption: caption.into(),
+            columns: header.into_iter().enumerate().map(column).collect(),
+            emphasis: Vec::new(),
+            hidden: 0,
+            blocks: vec![RowBlock { heading: String::new(), rows: (0..rows.len()).collect() }],
+            rows,
+            parts: Vec::new(),
+            wide: false,
+            tex: String::new(),
+        };
+        table.laid_out()
     }
 
-    fn measured(self) -> Self {
-        Self {
-            wide: widths(&self.lines(escape::line)).iter().map(|width| width + 2).sum::<usize>() > COLUMN_CHARACTERS,
-            ..self
+    /// Puts neighbouring rows that agree in their first `keys` columns under one heading, which `heading` makes from
+    /// those entries. The next column names each row. A paper repeats it if it has to split the other columns.
+    pub fn in_blocks(mut self, keys: usize, heading: impl Fn(&[String]) -> String) -> Self {
+        let key =
+            |row: usize| -> Vec<String> { self.rows[row][..keys].iter().map(|key| key.plain(str::to_owned)).collect() };
+        let block = |rows: &[usize]| RowBlock { heading: heading(&key(rows[0])), rows: rows.into() };
+        self.blocks = Vec::from_iter(0..self.rows.len()).chunk_by(|a, b| key(*a) == key(*b)).map(block).collect();
+        Self { hidden: keys, ..self }.laid_out()
+    }
+
+    pub fn with_emphasis(self, emphasis: Vec<Vec<Emphasis>>) -> Self {
+        Self { emphasis, ..self }
+    }
+
+    fn laid_out(self) -> Self {
+        let mut lines = self.lines(escape::line, "");
+        if self.hidden > 0 {
+            // A table in blocks sets each interval in small type, with no spaces.
+            lines[1..].iter_mut().flatten().for_each(|text| *text = text.replace(" ± ", ""));
         }
+        let (parts, wide) = pagination::parts(&widths(&lines), self.hidden, &self.blocks);
+        Self { parts, wide, ..self }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -124,15 +164,18 @@ impl Table {
             }
         }
         self.caption.extend(constants.into_iter().rev());
-        self.measured()
+        self.laid_out()
     }
 
-    fn lines(&self, escape: fn(&str) -> String) -> Vec<Vec<String>> {
-        let header = self.columns.iter().map(|column| escape(&column.title)).collect();
-        [header]
-            .into_iter()
-            .chain(self.rows.iter().map(|row| row.iter().map(|entry| entry.plain(escape)).collect()))
-            .collect()
+    /// The header and the rows as text. `bold` stands on both sides of a bold entry.
+    fn lines(&self, escape: fn(&str) -> String, bold: &str) -> Vec<Vec<String>> {
+        let mut lines = vec![self.columns.iter().map(|column| escape(&column.title)).collect::<Vec<_>>()];
+        lines.extend(self.rows.iter().map(|row| row.iter().map(|entry| entry.plain(escape)).collect()));
+        for (text, emphasis) in lines[1..].iter_mut().flatten().zip(self.emphasis.iter().flatten()) {
+            let bold = if emphasis.bold { bold } else { "" };
+            *text = format!("{bold}{text}{bold}{}", emphasis.mark);
+        }
+        lines
     }
 
     fn aligned(&self, lines: &[Vec<String>], gap: &str) -> Vec<String> {
@@ -147,17 +190,20 @@ impl Table {
     }
 
     pub fn terminal(&self) -> String {
-        self.aligned(&self.lines(escape::line), "   ").iter().map(|line| format!("  {}\n", line.trim_end())).collect()
+        self.aligned(&self.lines(escape::line, "*"), "   ")
+            .iter()
+            .map(|line| format!("  {}\n", line.trim_end()))
+            .collect()
     }
 
     pub fn markdown(&self) -> String {
-        let mut lines = self.lines(escape::markdown);
+        let mut lines = self.lines(escape::markdown, "**");
         lines.insert(1, self.columns.iter().map(|column| if column.numeric { "--:" } else { ":--" }.into()).collect());
         let body: String = self.aligned(&lines, " | ").iter().map(|line| format!("| {line} |\n")).collect();
         format!("{body}\n{}\n", escape::markdown(&self.caption))
     }
 
-    /// Every number has a cell to itself.
+    /// Every number has a cell to itself, so a mean and its interval take two columns.
     pub fn csv(&self) -> Result<Vec<u8>> {
         let suffixes = |index: usize| {
             let pair = |row: &Vec<Entry>| match row[index] {

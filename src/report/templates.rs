@@ -7,7 +7,7 @@ use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use serde_json::json;
 
-use super::escape;
+use super::{escape, references};
 use crate::options::ReportOptions;
 use crate::system::disk;
 use crate::system::error::{Error, Result};
@@ -16,10 +16,13 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../templates/", $name)))),*] };
 }
 
-const BUILT_IN: [(&str, &str); 14] = built_in!(
+const BUILT_IN: [(&str, &str); 17] = built_in!(
     "block.html",
     "errors.html",
+    "errors.js",
     "error.html",
+    "figure.html",
+    "figure.tex",
     "marks.css",
     "notebook.html",
     "grid.html",
@@ -54,6 +57,10 @@ impl Templates {
             _ => minijinja::escape_formatter(out, state, value),
         });
         environment.add_filter("tex_number", |text: &str| Value::from_safe_string(escape::tex_number(text)));
+        environment.add_filter("tex_paragraph", |text: &str| Value::from_safe_string(escape::tex_paragraph(text)));
+        environment.add_filter("tex_cited", |text: &str| {
+            Value::from_safe_string(references::with_cite_commands(escape::tex_paragraph(text)))
+        });
 
         for (name, source) in BUILT_IN {
             environment.add_template(name, source).map_err(|error| explain(&error))?;
@@ -67,14 +74,20 @@ impl Templates {
                     BUILT_IN.map(|(name, _)| name).join(", ")
                 )));
             }
-            for name in
-                names.into_iter().filter(|name| [".html", ".tex", ".css"].iter().any(|ending| name.ends_with(ending)))
+            for name in names
+                .into_iter()
+                .filter(|name| [".html", ".tex", ".css", ".js"].iter().any(|ending| name.ends_with(ending)))
             {
                 let (source, _) = crate::text::encoding::decode(disk::read(&folder.join(&name))?, None)?;
                 environment.add_template_owned(name, source).map_err(|error| explain(&error))?;
             }
         }
         Ok(Self(environment))
+    }
+
+    /// Whether the template `name` reads `variable`.
+    pub fn uses(&self, name: &str, variable: &str) -> bool {
+        self.0.get_template(name).is_ok_and(|template| template.undeclared_variables(false).contains(variable))
     }
 
     pub fn render(&self, name: &str, context: &impl serde::Serialize) -> Result<String> {

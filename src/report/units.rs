@@ -2,31 +2,34 @@
 //! units, with as many decimals as its size needs, and is always marked "lower is better".
 
 use super::chart::{Axis, Chart};
-use super::names::metric_name;
+use super::names::{Names, metric_name};
 use super::number::{fixed, signed_to};
 use super::table::Entry;
 use crate::analysis::{Analysis, CellResult};
 use crate::stats::Estimate;
 use crate::stats::objective::{Direction, Measure};
+use crate::stats::order::{distinct, grouped};
 use crate::text::prose::list;
 
 #[derive(Clone, Copy)]
 pub struct Units<'a> {
     lower_is_better: bool,
-    /// They are not points.
+    /// Whether the scores are in their metric's own units, and not in points.
     own: bool,
     decimals: usize,
     pub metric: &'a str,
 }
 
 impl<'a> Units<'a> {
-    /// Of the test score of `dataset`.
+    pub const POINTS: Self = Self { lower_is_better: false, own: false, decimals: 2, metric: "score" };
+
+    /// The units of the test score of `dataset`.
     pub fn of(analysis: &Analysis<'a>, dataset: &str) -> Self {
         let test = &analysis.objective(dataset).test;
         Self::fitted(analysis, dataset, test, test.direction == Direction::Min, |result| Some(result.score.mean))
     }
 
-    /// Of the validation score of `dataset`, which may be another metric than its test score.
+    /// The units of the validation score of `dataset`, which may be another metric than its test score.
     pub fn of_validation(analysis: &Analysis<'a>, dataset: &str) -> Self {
         let (objective, test) = (analysis.objective(dataset), Self::of(analysis, dataset));
         match objective.validation.as_ref().filter(|validation| !validation.has_units_of(&objective.test)) {
@@ -38,11 +41,10 @@ impl<'a> Units<'a> {
         }
     }
 
-    /// Of test scores that are averaged over all the datasets.
+    /// The units of test scores that are averaged over all the datasets.
     pub fn of_all(analysis: &Analysis<'a>) -> Self {
         let each = analysis.axis(|cell| &cell.dataset).into_iter().map(|dataset| Self::of(analysis, dataset));
-        let points = Self { lower_is_better: false, own: false, decimals: 2, metric: "score" };
-        each.max_by_key(|units| units.decimals).unwrap_or(points)
+        each.max_by_key(|units| units.decimals).unwrap_or(Self::POINTS)
     }
 
     fn fitted(
@@ -54,7 +56,7 @@ impl<'a> Units<'a> {
     ) -> Self {
         let cells = || analysis.cells.iter().filter(|result| result.cell.dataset == dataset);
         let sizes = cells().take_while(|_| own).filter_map(score).map(f64::abs).filter(|&size| size > 0.0);
-        // Four digits of the smallest mean, as 80.25 has.
+        // Enough decimals to give the smallest mean four digits, as a score of 80.25 has.
         let decimals = sizes.reduce(f64::min).map_or(2.0, |least| (3.0 - least.log10().floor()).clamp(2.0, 10.0));
         let metric = metric_name(cells().next().and_then(CellResult::metric_name));
         Self { lower_is_better: measure.direction == Direction::Min, own, decimals: decimals as usize, metric }
@@ -101,6 +103,22 @@ pub fn any_minimised(analysis: &Analysis<'_>) -> bool {
     analysis.results.manifest.study.cells.iter().any(|cell| analysis.direction(&cell.dataset) == Direction::Min)
 }
 
+/// The test metric, for a caption: "accuracy", or "accuracy (Spearman correlation for STS-B)".
+pub fn test_metrics(analysis: &Analysis<'_>) -> String {
+    let names = Names::of(analysis.results);
+    let finished = distinct(analysis.cells.iter().map(|result| &result.cell.dataset));
+    let mut metrics = grouped(finished, |dataset| Units::of(analysis, dataset).metric);
+    metrics.sort_by_key(|(_, datasets)| std::cmp::Reverse(datasets.len()));
+    let exception = |(metric, datasets): &(&str, Vec<&String>)| {
+        format!("{metric} for {}", list(&datasets.iter().map(|name| names.dataset(name)).collect::<Vec<_>>(), "and"))
+    };
+    match &metrics[..] {
+        [] => "score".into(),
+        [(only, _)] => (*only).into(),
+        [(usual, _), rest @ ..] => format!("{usual} ({})", rest.iter().map(exception).collect::<Vec<_>>().join("; ")),
+    }
+}
+
 /// A sentence to end a caption about test scores with. It is empty if higher is better throughout.
 pub fn test_remark(analysis: &Analysis<'_>) -> String {
     remark(analysis, Units::of)
@@ -120,6 +138,8 @@ fn remark<'a>(analysis: &Analysis<'a>, units: fn(&Analysis<'a>, &str) -> Units<'
         let metric = if first.metric == "score" { "this score" } else { first.metric };
         return format!(" For {metric}, lower is better, and values are in its own units.");
     }
-    let each: Vec<String> = lower.iter().map(|(name, units)| format!("{name} ({})", units.metric)).collect();
+    let names = Names::of(analysis.results);
+    let each: Vec<String> =
+        lower.iter().map(|(name, units)| format!("{} ({})", names.dataset(name), units.metric)).collect();
     format!(" For {}, lower is better, and values are in the metric's own units.", list(&each, "and"))
 }

@@ -184,12 +184,12 @@ fn a_report_keeps_a_minimised_score_in_its_own_units_and_says_so_everywhere() {
         .collect();
     assert!(shown.len() > 25);
     for (name, row) in [
-        ("cells", "a,eda,0.2800,0.0099\n"),
+        ("cells", "a,EDA,0.2800,0.0099\n"),
         ("gains", "better by test,-0.1200\n"),
         ("gains", "better by validation,-0.1200\n"),
-        ("head-to-head", "bt,eda,2,0,0,0,0.1200\n"),
+        ("head-to-head", "Back-translation,EDA,2,0,0,0,0.1200\n"),
         ("rejections", "model,4,0,50,50,0\n"),
-        ("all-seeds", "eda,none,-0.1200,100,"),
+        ("all-seeds", "EDA,No augmentation,-0.1200,100,"),
         ("pooled", ",helps\n"),
     ] {
         let table = here.read(&format!("reports/t/tables/{name}.csv"));

@@ -36,9 +36,9 @@ fn a_table_or_a_panel_is_saved_as_the_report_has_it() {
         let reported = std::fs::read_to_string(shipped(&format!("reports/longpre2020/tables/gains.{extension}")));
         assert_eq!(here.read(&format!("t.{extension}")), reported.unwrap());
     }
-    for (name, panels) in [("scores-rt", 1), ("scores", 6)] {
+    for (name, nested) in [("overview", 0), ("scores-rt", 0), ("scores", 6)] {
         results.figure(name).unwrap().save(here.path("f.svg")).unwrap();
-        assert_eq!(here.read("f.svg").matches("<svg").count(), 1 + panels);
+        assert_eq!(here.read("f.svg").matches("<svg").count(), 1 + nested);
     }
     assert!(results.table("gain").unwrap_err().to_string().contains("did you mean `gains`"));
     assert!(results.figure("scores").unwrap().save(here.path("f.png")).is_err());

@@ -57,7 +57,13 @@ fn a_regression_on_pairs_predicts_in_its_own_units_and_scores_other_domains() {
     here.run("run s.toml");
     assert!(here.json("summary results/s")["cells"][0]["mean"].as_f64().unwrap() > 90.0);
     assert!(
-        here.read("reports/s/tables/domains.csv").split("none,other,").nth(1).unwrap().trim().parse::<f64>().unwrap()
+        here.read("reports/s/tables/domains.csv")
+            .split("No augmentation,other,")
+            .nth(1)
+            .unwrap()
+            .trim()
+            .parse::<f64>()
+            .unwrap()
             > 90.0
     );
     here.run("predict other.csv --model results/s/checkpoints/bert/data/full/none -o out.jsonl");

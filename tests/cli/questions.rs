@@ -144,7 +144,7 @@ fn two_files_of_predictions_are_compared_and_their_errors_shown_as_text() {
     assert!(
         page.contains("id=\"table-fixed\"")
             && page.contains("href=\"errors.html\"")
-            && errors.contains("<span class=\"gold \">cat</span>")
+            && errors.contains(r#"["cat",1,0]"#)
     );
     assert!([page, errors].iter().all(|page| page.matches("<script>").count() == 1 && !page.contains("<b>")));
 
@@ -201,7 +201,7 @@ fn algorithm_1_trains_a_reader_whose_saved_model_gives_its_recorded_score() {
         model("bert")
     );
     here.write("q.toml", study);
-    assert!(here.run("run q.toml").contains("Test F1 of bert"));
+    assert!(here.run("run q.toml").contains("Test F1 of BERT"));
     let summary = here.json("summary results/q");
     assert!(summary["cells"][0]["mean"].as_f64() > Some(80.0), "{summary}");
     assert_eq!(here.column("results/q", "params").iter().filter(|params| params.contains("beta")).count(), 4);

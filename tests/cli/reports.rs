@@ -171,7 +171,7 @@ fn a_model_that_always_predicts_one_class_is_named_beside_the_verdict() {
             [unwrapped(&said).contains(beside), here.read("reports/t/index.html").contains(beside)],
             [constant; 2]
         );
-        assert_eq!(summary["warnings"].to_string().contains("2 of 2 in eda at size 500."), constant, "{summary}");
+        assert_eq!(summary["warnings"].to_string().contains("2 of 2 in EDA at size 500."), constant, "{summary}");
     }
 }
 
@@ -199,8 +199,11 @@ fn trials_on_both_cpu_and_gpu_get_a_warning() {
     let warnings = |on_gpu: fn(&str) -> bool| move_to_gpu(&here, on_gpu).to_string();
     // Two GPUs are one kind of device, and two sizes are never compared.
     assert!(!warnings(|_| true).contains("GPU") && !warnings(|key| key.contains("/30/")).contains("GPU"));
-    assert!(warnings(|key| key.contains("/30/eda/")).contains("both CPU and GPU in: eda at size 30 against none."));
-    let within = "both CPU and GPU in: eda at size 20.";
+    assert!(
+        warnings(|key| key.contains("/30/eda/"))
+            .contains("both CPU and GPU in: EDA at size 30 against no augmentation.")
+    );
+    let within = "both CPU and GPU in: EDA at size 20.";
     assert!(warnings(|key| key.contains("/20/eda/") && key.ends_with("s1")).contains(within));
     here.run("report");
     assert!(

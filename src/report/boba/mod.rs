@@ -1,23 +1,28 @@
 //! The report of a study of BoBA, or of the poster's printed numbers.
 
+mod main_table;
 mod tables;
 mod words;
 
-use words::warnings;
+use words::{title, warnings};
 
-use super::chart::{Axis, Chart, Look, Point, Series};
+use super::block::{Block, figure};
+use super::chart::{Axis, Chart, Point};
 use super::findings::Findings;
-use super::number::{points, signed};
-use super::sections::{figure, printed};
+use super::names::Names;
+use super::number::points;
+use super::page::{self, Page};
+use super::published::printed;
 use super::templates::fragment;
-use super::wording::{verdict_name, wrapped};
-use super::{Block, Page, answers, numbers, page};
+use super::terminal::wrapped;
+use super::units::Units;
+use super::{answers, effects, numbers};
+use crate::analysis::Overview;
 use crate::analysis::boba::BobaAnalysis;
-use crate::analysis::{Comparison, Overview};
 use crate::results::Origin;
 use crate::study::Metric;
 use crate::study::Split;
-use crate::study::boba::{BASELINE_STAGE, Group, MAIN_STAGE};
+use crate::study::boba::{BASELINE_STAGE, MAIN_STAGE};
 use crate::text::prose::counted;
 
 impl Findings for BobaAnalysis<'_> {
@@ -44,18 +49,23 @@ impl Findings for BobaAnalysis<'_> {
 
 fn page(analysis: &BobaAnalysis<'_>) -> Page {
     let (results, design) = (analysis.results, analysis.design);
+    let names = Names::of(results);
+    let experts: Vec<String> = design.out_of_domain.iter().map(|domain| names.dataset(domain).into()).collect();
     let diagram = figure(
         "mixture",
         "The mixture has an expert for each domain. Its gate, another encoder, weights their scores for each start and end.",
-        [Chart::mixture(&design.out_of_domain)],
+        [Chart::mixture(&experts)],
     );
     let (provenance, sections) = if results.manifest.origin == Origin::Published {
         let sections = vec![
-            ("answer", "The answer", answer(analysis)),
+            ("answer", "Verdicts", answer(analysis)),
             (
                 "scores",
                 "As printed",
-                [published(analysis)].into_iter().chain(results.extras.printed.iter().map(printed)).collect(),
+                [published(analysis)]
+                    .into_iter()
+                    .chain(results.extras.printed.iter().map(|table| printed(table, &names)))
+                    .collect(),
             ),
             ("method", "Method", vec![diagram]),
         ];
@@ -66,8 +76,9 @@ fn page(analysis: &BobaAnalysis<'_>) -> Page {
             .map(|notes| format!("Notes on the data. {}.", notes.join(". ")));
         let method = words::methods(analysis).into_iter().chain(notes).map(Block::Paragraph);
         let sections = vec![
-            ("answer", "The answer", answer(analysis)),
-            ("scores", "Scores", tables::scores(analysis).into_iter().map(Block::Table).collect()),
+            ("answer", "Verdicts", answer(analysis)),
+            ("main", "Main results", vec![Block::Table(main_table::table(analysis))]),
+            ("scores", "Scores in detail", tables::scores(analysis).into_iter().map(Block::Table).collect()),
             ("effects", "Effects", vec![forest(analysis), Block::Table(tables::verdicts(analysis))]),
             ("gate", "The gate", gate(analysis)),
             ("errors", "Errors", errors(analysis)),
@@ -94,6 +105,8 @@ fn page(analysis: &BobaAnalysis<'_>) -> Page {
         question: "does a mixture of experts help out of domain?",
         provenance,
         headline: words::headline(analysis),
+        advice: words::advice(analysis),
+        after_holm: words::after_holm(analysis),
         sections: page::sections(sections, unfinished),
         methods: words::methods(analysis),
         numbers: quoted(analysis),
@@ -129,47 +142,27 @@ fn terminal(analysis: &BobaAnalysis<'_>) -> String {
     in_brief(analysis).into_iter().map(part).collect::<Vec<_>>().join("\n").trim_end().to_owned()
 }
 
-/// A point for each of some named rows.
-fn sideways(title: &str, axis: &str, rows: Vec<(String, usize, f64, Option<[f64; 2]>)>) -> Chart {
-    let series = |(row, (_, style, value, interval)): (usize, &(String, usize, f64, _))| Series {
-        name: String::new(),
-        style: *style,
-        look: Look::Points,
-        points: vec![Point { interval: *interval, ..Point::at(*value, row as f64) }],
-    };
-    let series = rows.iter().enumerate().map(series).collect();
-    Chart::new(
-        title,
-        Axis::Linear(axis.into()),
-        Axis::Categories(String::new(), rows.into_iter().map(|(name, ..)| name).collect()),
-        series,
-    )
-}
-
 fn published(analysis: &BobaAnalysis<'_>) -> Block {
-    let rows =
-        analysis.results.published.iter().map(|printed| (printed.cell.augmentation.clone(), 0, printed.mean, None));
-    figure(
-        "scores",
-        "F1 on the out-of-domain validation sets, as printed.",
-        [sideways("Out of domain", "Validation F1", rows.collect())],
-    )
+    let cells = analysis.results.published.iter();
+    let rows = cells.map(|printed| (printed.cell.augmentation.clone(), 0, Point::at(printed.mean, 0.0))).collect();
+    let chart = effects::forest("Out of domain", Axis::Linear("Validation F1".into()), rows);
+    figure("scores", "F1 on the out-of-domain validation sets, as printed.", [chart])
 }
 
 fn forest(analysis: &BobaAnalysis<'_>) -> Block {
-    let (plain, others): (Vec<_>, Vec<_>) = analysis.compared().partition(|(one, ..)| one.baseline == BASELINE_STAGE);
-    let style = |group: Group| group as usize;
-    let plain = plain.iter().map(|(Comparison { effect, .. }, row, _)| {
-        (row.stage.name.clone(), style(row.group), effect.difference, effect.interval())
-    });
-    let others = others.iter().map(|(Comparison { effect, .. }, row, against)| {
-        let group = if row.stage.name == MAIN_STAGE { against.group } else { row.group };
-        (format!("{} vs {}", row.stage.name, against.stage.name), style(group), effect.difference, effect.interval())
-    });
-    let panels = [("Against the baseline", plain.collect()), ("BoBA and its rivals", others.collect())];
-    let panels = panels
-        .map(|(title, rows)| Chart { margin: Some(analysis.margin()), ..sideways(title, "Difference in F1", rows) });
-    figure("effects", "Differences on the out-of-domain test sets, with 95% intervals. The band is the margin.", panels)
+    let names = Names::of(analysis.results);
+    let panel = |(name, against_baseline): (&str, bool)| {
+        let own = analysis.compared().filter(|(one, ..)| (one.baseline == BASELINE_STAGE) == against_baseline);
+        let rows = own.map(|(comparison, row, against)| {
+            let against = if against_baseline { String::new() } else { format!(" vs {}", title(&names, against)) };
+            (title(&names, row) + &against, 0, effects::point(comparison))
+        });
+        let chart = effects::forest(name, Axis::Linear("Difference in F1".into()), rows.collect());
+        Chart { margin: Some(analysis.margin()), ..chart }
+    };
+    let caption = "Differences on the out-of-domain test sets, with 95% intervals. A difference inside the grey band is \
+        too small to be useful.";
+    figure("effects", caption, [("Against the baseline", true), ("BoBA and its rivals", false)].map(panel))
 }
 
 fn gate(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
@@ -181,15 +174,22 @@ fn gate(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
 }
 
 fn errors(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
-    let row = analysis.row(MAIN_STAGE).or(analysis.rows.last());
-    let Some((row, cases)) = row.and_then(|row| Some((row, analysis.cases(row.trials[0], Split::Validation)?))) else {
+    let (names, row) = (Names::of(analysis.results), analysis.row(MAIN_STAGE).or(analysis.rows.last()));
+    let Some((row, mut cases)) = row.and_then(|row| Some((row, analysis.cases(row.trials[0], Split::Validation)?)))
+    else {
         return vec![Block::Missing("The error analysis", "no row is finished.")];
     };
-    let said =
-        format!("The answers of the row “{}”, with its first seed, on the out-of-domain validation sets.", row.title);
+    for case in &mut cases {
+        case.domain = names.dataset(&case.domain).into();
+    }
+    let said = format!(
+        "The answers of the row “{}”, with its first seed, on the out-of-domain validation sets.",
+        title(&names, row)
+    );
     [Block::Paragraph(said)].into_iter().chain(answers::blocks(&cases)).collect()
 }
 
+/// The keys and values of `numbers.tex`.
 fn quoted(analysis: &BobaAnalysis<'_>) -> Vec<(String, String)> {
     let design = analysis.design;
     let key = |name: &str| numbers::key(&design.cell(name)).rsplit('/').next().unwrap_or_default().to_owned();
@@ -210,12 +210,9 @@ fn quoted(analysis: &BobaAnalysis<'_>) -> Vec<(String, String)> {
             }
         }
     }
-    for (Comparison { effect, verdict, .. }, row, against) in analysis.compared() {
-        let ends = effect.interval().into_iter().flat_map(|[low, high]| {
-            [("low", signed(low)), ("high", signed(high)), ("verdict", verdict_name(*verdict).into())]
-        });
+    for (comparison, row, against) in analysis.compared() {
         let named = |(name, value)| (format!("{}/vs/{}/{name}", key(&row.stage.name), key(&against.stage.name)), value);
-        all.extend([("difference", signed(effect.difference))].into_iter().chain(ends).map(named));
+        all.extend(numbers::of_comparison(comparison, Units::POINTS).into_iter().map(named));
     }
     all
 }

@@ -1,11 +1,14 @@
 //! The tables of a study of BoBA.
 
+use super::words::title;
 use crate::analysis::Comparison;
 use crate::analysis::boba::{BobaAnalysis, Row};
-use crate::report::Block;
-use crate::report::number::{fixed, p_value, points, setting, signed};
+use crate::report::block::Block;
+use crate::report::effects;
+use crate::report::names::Names;
+use crate::report::number::{fixed, points, setting, signed};
 use crate::report::table::{Entry, Table};
-use crate::report::wording::verdict_name;
+use crate::report::units::Units;
 use crate::study::Metric::{self, ExactMatch, F1};
 use crate::study::Split;
 use crate::study::boba::{BASELINE_STAGE, Form, Group, MAIN_STAGE, Stage};
@@ -28,6 +31,7 @@ fn table(
     columns: &[Scores<'_>],
     costs: bool,
 ) -> Table {
+    let names = Names::of(analysis.results);
     let row = |row: &&Row<'_>| {
         let score = |Scores(_, domains, split, metric): &Scores<'_>| match analysis.score(row, *split, domains, *metric)
         {
@@ -43,7 +47,7 @@ fn table(
             Entry::number(millions, |millions| fixed(millions, 1)),
             Entry::number(analysis.steps(row), |steps| fixed(steps, 0)),
         ];
-        [Entry::text(row.title)]
+        [Entry::Text(title(&names, row))]
             .into_iter()
             .chain(columns.iter().map(score))
             .chain(cost.into_iter().filter(|_| costs))
@@ -56,8 +60,12 @@ fn table(
         seeds => format!("Means of {seeds} seeds."),
     };
     caption.extend(costs.then_some(" Steps count all the stages behind a row."));
-    caption
-        .extend(columns.iter().any(|column| column.0.ends_with('*')).then_some(" * These questions chose the epochs."));
+    caption.extend(
+        columns
+            .iter()
+            .any(|column| column.0.ends_with('*'))
+            .then_some(" * These questions were used to choose the epochs."),
+    );
     let header =
         columns.iter().map(|column| column.0.as_str()).chain(["Parameters (M)", "Steps"].into_iter().filter(|_| costs));
     Table::new(name, caption, ["Model"].into_iter().chain(header), rows.iter().map(row).collect())
@@ -85,7 +93,7 @@ pub fn overview(analysis: &BobaAnalysis<'_>) -> Table {
 }
 
 pub fn scores(analysis: &BobaAnalysis<'_>) -> Vec<Table> {
-    let design = analysis.design;
+    let (design, names) = (analysis.design, Names::of(analysis.results));
     // A group's rows, after the one that they are measured against.
     let rows = |group: Group, first: &str| -> Vec<&Row<'_>> {
         let own: Vec<&Row<'_>> = analysis.rows.iter().filter(|row| row.group == group).collect();
@@ -95,7 +103,8 @@ pub fn scores(analysis: &BobaAnalysis<'_>) -> Vec<Table> {
         both(analysis, "In-Val", &design.in_domain, Split::Validation).into_iter().chain(outside(analysis)).collect();
     let (outside, all) = (outside(analysis), analysis.rows.iter().collect::<Vec<_>>());
     let by_domain = |name: &str, domains: &'_ [String], split| {
-        let each = domains.iter().map(|domain| both(analysis, domain, std::slice::from_ref(domain), split));
+        let each =
+            domains.iter().map(|domain| both(analysis, names.dataset(domain), std::slice::from_ref(domain), split));
         let columns: Vec<Scores<'_>> =
             [both(analysis, "Pooled", domains, split)].into_iter().chain(each).flatten().collect();
         table(
@@ -136,43 +145,34 @@ pub fn scores(analysis: &BobaAnalysis<'_>) -> Vec<Table> {
 }
 
 pub fn verdicts(analysis: &BobaAnalysis<'_>) -> Table {
-    let row = |(Comparison { effect, verdict, p_holm, on_validation, .. }, row, against): (
-        &Comparison,
-        &Row<'_>,
-        &Row<'_>,
-    )| {
-        vec![
-            Entry::text(row.title),
-            Entry::text(against.title),
-            Entry::number(effect.difference, signed),
-            Entry::interval(effect.interval()),
-            Entry::text(verdict_name(*verdict)),
-            Entry::number(*p_holm, p_value),
-            Entry::number(*on_validation, signed),
-        ]
+    let names = Names::of(analysis.results);
+    let row = |(comparison, row, against): (&Comparison, &Row<'_>, &Row<'_>)| {
+        let titles = [row, against].map(|row| Entry::Text(title(&names, row)));
+        let on_validation = Entry::number(comparison.on_validation, signed);
+        [titles.into(), effects::entries(comparison, Units::POINTS), vec![on_validation]].concat()
     };
     let caption =
-        "Differences in F1 on the out-of-domain test sets, and their verdicts. Holm's p is adjusted for all the rows.";
-    let header = ["Model", "Against", "Difference", "95% interval", "Verdict", "Holm's p", "On validation"];
+        format!("Differences in F1 on the out-of-domain test sets, and their verdicts. {}", effects::EXPLANATION);
+    let header = [&["Model", "Against"][..], &effects::COLUMNS, &["On validation"]].concat();
     Table::new("verdicts", caption, header, analysis.compared().map(row).collect())
 }
 
-/// For BoBA, or else the last row that has a trained gate.
+/// The gate's weights in BoBA, or else in the last row that has a trained gate.
 pub fn gates(analysis: &BobaAnalysis<'_>) -> Table {
-    let design = analysis.design;
+    let (design, names) = (analysis.design, Names::of(analysis.results));
     let is_gated =
         |row: &&Row<'_>| row.stage.form != Form::Average && analysis.gate(row, &design.out_of_domain[0], 0).is_some();
     let Some(row) = analysis.row(MAIN_STAGE).into_iter().chain(analysis.rows.iter().rev()).find(is_gated) else {
         return Table::new("gate", "", [""], Vec::new());
     };
     let count = (0..).take_while(|&expert| analysis.gate(row, &design.out_of_domain[0], expert).is_some()).count();
-    let names = (0..count)
-        .map(|expert| analysis.experts(row).get(expert).cloned().unwrap_or_else(|| format!("expert {expert}")));
+    let expert = |nth: usize| analysis.experts(row).get(nth).map(|domain| names.dataset(domain).to_owned());
+    let experts = (0..count).map(|nth| expert(nth).unwrap_or_else(|| format!("expert {nth}")));
     let weights = |domain: &String| {
         let weights = (0..count).map(|expert| {
             Entry::number(analysis.gate(row, domain, expert).map(|weight| weight.mean), |weight| fixed(weight, 1))
         });
-        [Entry::text(domain)].into_iter().chain(weights).collect()
+        [Entry::text(names.dataset(domain))].into_iter().chain(weights).collect()
     };
     let caption = format!(
         "The weight in percent that the gate of “{}” gives each expert: means over the test questions and the seeds.",
@@ -181,13 +181,14 @@ pub fn gates(analysis: &BobaAnalysis<'_>) -> Table {
     Table::new(
         "gate",
         caption,
-        ["Domain".into()].into_iter().chain(names),
+        ["Domain".into()].into_iter().chain(experts),
         design.out_of_domain.iter().chain(&design.in_domain).map(weights).collect(),
     )
 }
 
 /// The poster's Figure 2, and how much each stage's rates change.
 pub fn edits(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
+    let names = Names::of(analysis.results);
     let (mut rows, mut excerpts) = (Vec::new(), Vec::new());
     for stage in &analysis.design.stages {
         let own = stage
@@ -200,7 +201,7 @@ pub fn edits(analysis: &BobaAnalysis<'_>) -> Vec<Block> {
                 Entry::number(edits.mean_distance, |distance| fixed(distance, 1)),
                 Entry::number(100.0 * edits.new_words, |share| fixed(share, 1)),
             ];
-            rows.push([[Entry::text(&stage.name), Entry::text(domain)], figures].concat());
+            rows.push([[Entry::text(&stage.name), Entry::text(names.dataset(domain))], figures].concat());
             shown.extend(edits.examples.first().cloned());
         }
         shown.sort_by_key(|excerpt| excerpt.changes.len());
@@ -238,9 +239,10 @@ pub fn settings(analysis: &BobaAnalysis<'_>) -> Table {
         ("Deletion", "deletion"),
         ("Translated", "back_translation"),
     ];
+    let names = Names::of(analysis.results);
     let row = |stage: &Stage| {
         let start = stage.start.clone().unwrap_or_else(|| match &stage.parents[..] {
-            [] => analysis.design.model.clone(),
+            [] => names.model(&analysis.design.model).into(),
             [parent] => parent.clone(),
             [first, rest @ ..] => format!("{first} and {} more", rest.len()),
         });
@@ -254,12 +256,20 @@ pub fn settings(analysis: &BobaAnalysis<'_>) -> Table {
 }
 
 pub fn datasets(analysis: &BobaAnalysis<'_>) -> Table {
+    let names = Names::of(analysis.results);
     let row = |dataset: &crate::study::DatasetSetup| {
         let side = if analysis.design.in_domain.contains(&dataset.name) { "in" } else { "out" };
         let words = analysis.results.extras.datasets.get(&dataset.name).map(|facts| facts.mean_words);
         let counts = [dataset.train, dataset.validation, dataset.test].map(Entry::count);
-        [[Entry::text(&dataset.name), Entry::text(side), Entry::number(words, |words| fixed(words, 0))], counts]
-            .concat()
+        [
+            [
+                Entry::text(names.dataset(&dataset.name)),
+                Entry::text(side),
+                Entry::number(words, |words| fixed(words, 0)),
+            ],
+            counts,
+        ]
+        .concat()
     };
     let rows = analysis.results.manifest.study.setup.iter().flat_map(|setup| &setup.datasets).map(row).collect();
     let caption = "The datasets: mean words in a context, and questions in each split.";

@@ -2,13 +2,13 @@
 
 use crate::report::number;
 
-/// Each has a title.
+/// The first field of each kind is its title.
 #[derive(Clone)]
 pub enum Axis {
     Linear(String),
     /// Linear, for values that are not points and may be of any size.
     Unscaled(String),
-    /// Of whole numbers.
+    /// Linear, with ticks only at whole numbers.
     Counts(String),
     Log(String),
     Categories(String, Vec<String>),
@@ -72,7 +72,7 @@ impl Scale {
     }
 }
 
-/// Up to six, at multiples of 1, 2 or 5 times a power of ten.
+/// Up to six ticks, at multiples of 1, 2 or 5 times a power of ten.
 fn linear_ticks(low: f64, high: f64, whole: bool) -> Vec<(f64, String)> {
     let least = ((high - low) / 5.9).max(f64::from(whole));
     let power = 10f64.powf(least.log10().floor());

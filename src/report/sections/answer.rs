@@ -1,19 +1,22 @@
-//! Our verdicts: first in words, and later with their figures.
+//! The verdicts: in words at the top of a report, and with their figures further down.
 
 use super::layout::{KEYS, Panels, keys};
 use crate::analysis::{Analysis, Comparison, Pooled};
 use crate::report::block::{Block, figure};
-use crate::report::chart::{Axis, Chart, Look, Point, Series};
-use crate::report::names::size_name;
-use crate::report::number::{fixed, p_value, percent};
+use crate::report::chart::Chart;
+use crate::report::effects;
+use crate::report::names::{Names, size_name};
+use crate::report::number::{fixed, percent};
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, any_minimised, test_remark};
 use crate::report::wording::{self, verdict_name};
 use crate::results::Origin;
 use crate::stats::order::grouped;
 use crate::stats::verdict::Verdict;
+use crate::study::BASELINE;
+use crate::text::prose::{counted, list};
 
-/// Beyond this many, verdicts are left to their table.
+/// A study with more verdicts than this has them only in a table, and not also as sentences.
 const MOST_STATEMENTS: usize = 16;
 
 pub fn in_words(analysis: &Analysis<'_>) -> Vec<Block> {
@@ -33,13 +36,41 @@ pub fn in_words(analysis: &Analysis<'_>) -> Vec<Block> {
     blocks
 }
 
+/// The effects against no augmentation that survive Holm's correction, and no others.
+pub fn after_holm(analysis: &Analysis<'_>) -> Option<String> {
+    let names = Names::of(analysis.results);
+    let tested = analysis.comparisons.iter().filter(|one| one.baseline == BASELINE && one.p_holm.is_some());
+    let arms = grouped(tested, |comparison| &comparison.cell.augmentation);
+    let claim = |(arm, own): &(&String, Vec<&Comparison>)| {
+        let phrase = |verdict: Verdict| {
+            let standing = own.iter().filter(|one| one.verdict == verdict && effects::survives_holm(one));
+            let of = counted(own.len(), "setting");
+            Some(standing.count())
+                .filter(|&some| some > 0)
+                .map(|some| format!("{} in {some} of {of}", verdict_name(verdict)))
+        };
+        let phrases: Vec<String> = [Verdict::Helps, Verdict::Hurts].into_iter().filter_map(phrase).collect();
+        (!phrases.is_empty()).then(|| format!("{} {}", names.arm_in_sentence(arm), list(&phrases, "and")))
+    };
+    let found = match arms.iter().filter_map(claim).collect::<Vec<_>>() {
+        claims if claims.is_empty() => "no arm is shown to help or to hurt".into(),
+        claims => claims.join("; "),
+    };
+    let correction = match analysis.comparisons.len() {
+        1 => String::new(),
+        several => format!(", and after Holm's correction for {several} comparisons"),
+    };
+    (!arms.is_empty()).then(|| format!("Against no augmentation{correction}, {found}."))
+}
+
 pub fn in_detail(analysis: &Analysis<'_>) -> Vec<Block> {
     if analysis.origin() == Origin::Published {
         return vec![Block::Missing("Verdicts", "they need the trials behind each cell.")];
     }
     let panels = Panels::new(analysis);
     let groups = grouped(&analysis.comparisons, |comparison| (&comparison.cell.model, &comparison.cell.dataset));
-    let caption = "Each arm's difference from a baseline, with the verdict's 95% interval. The band is the margin.";
+    let caption = "Each arm's difference from no augmentation, or from the arm after “vs”, with the 95% interval that its \
+        verdict rests on. A difference inside the grey band is too small to be useful.";
     vec![
         figure(
             "effects",
@@ -47,7 +78,7 @@ pub fn in_detail(analysis: &Analysis<'_>) -> Vec<Block> {
             groups.iter().map(|(_, comparisons)| forest(analysis, &panels, comparisons)),
         ),
         Block::Table(verdicts(analysis)),
-        Block::Table(beside(analysis)),
+        Block::Table(all_seeds(analysis)),
         Block::Table(repeats(analysis)),
     ]
 }
@@ -56,75 +87,62 @@ fn forest(analysis: &Analysis<'_>, panels: &Panels<'_>, comparisons: &[&Comparis
     let units = Units::of(analysis, &comparisons[0].cell.dataset);
     let title =
         if units.are_points() { "Difference (points)".into() } else { format!("Difference in {}", units.metric) };
-    let label = |c: &&Comparison| format!("{}: {} vs {}", size_name(c.cell.size), c.cell.augmentation, c.baseline);
-    let series = |(row, comparison): (usize, &&Comparison)| Series {
-        name: String::new(),
-        style: panels.style(&comparison.cell.augmentation),
-        look: Look::Points,
-        points: vec![Point {
-            interval: comparison.effect.interval(),
-            ..Point::at(comparison.effect.difference, row as f64)
-        }],
+    let row = |comparison: &&Comparison| {
+        let (Comparison { cell, baseline, .. }, names) = (comparison, &panels.names);
+        let against = if baseline == BASELINE { String::new() } else { format!(" vs {}", names.arm(baseline)) };
+        let label = format!("{}: {}{against}", size_name(cell.size), names.arm(&cell.augmentation));
+        (label, panels.style(&cell.augmentation), effects::point(comparison))
     };
-    let (x, y) = (units.axis(title), Axis::Categories(String::new(), comparisons.iter().map(label).collect()));
-    units.marked(Chart {
-        margin: Some(comparisons[0].margin),
-        ..Chart::new(panels.title(&comparisons[0].cell), x, y, comparisons.iter().enumerate().map(series).collect())
-    })
+    let chart = effects::forest("", units.axis(title), comparisons.iter().map(row).collect());
+    units.marked(Chart { margin: Some(comparisons[0].margin), ..panels.titled(&comparisons[0].cell, chart) })
 }
 
 fn table<'a>(
+    analysis: &Analysis<'_>,
     comparisons: impl IntoIterator<Item = &'a Comparison>,
     name: &str,
     caption: &str,
     titles: &[&str],
     entries: impl Fn(&Comparison) -> Vec<Entry>,
 ) -> Table {
+    let names = Names::of(analysis.results);
     let row = |comparison: &Comparison| {
-        [keys(&comparison.cell), vec![Entry::text(&comparison.baseline)], entries(comparison)].concat()
+        [keys(&names, &comparison.cell), vec![Entry::text(names.arm(&comparison.baseline))], entries(comparison)]
+            .concat()
     };
     Table::new(name, caption, [&KEYS[..], &["Against"], titles].concat(), comparisons.into_iter().map(row).collect())
 }
 
 fn verdicts(analysis: &Analysis<'_>) -> Table {
     let mut caption = format!(
-        "Differences in test score{} and their verdicts. Holm's p is adjusted for all the rows. Detectable is the \
-         smallest true difference that four studies of five would find.{}",
+        "Differences in test score{} and their verdicts. {} Detectable \
+         is the smallest true difference that a study of this size would find four times in five.{}",
         if any_minimised(analysis) { "," } else { ", in points," },
+        effects::EXPLANATION,
         test_remark(analysis)
     );
     if analysis.comparisons.iter().any(|comparison| comparison.effect.interval().is_none()) {
         caption += " A row has no interval if it has one trial, or scores that do not vary.";
     }
-    table(
-        &analysis.comparisons,
-        "verdicts",
-        &caption,
-        &["Difference", "95% interval", "Verdict", "Holm's p", "Detectable"],
-        |comparison| {
-            let Comparison { effect, verdict, p_holm, .. } = comparison;
-            let units = Units::of(analysis, &comparison.cell.dataset);
-            vec![
-                units.difference(effect.difference),
-                units.interval(effect.interval()),
-                Entry::text(verdict_name(*verdict)),
-                Entry::number(*p_holm, p_value),
-                Entry::number(effect.detectable(), |least| units.plain(least)),
-            ]
-        },
-    )
-    .trimmed(2)
+    let entries = |comparison: &Comparison| {
+        let units = Units::of(analysis, &comparison.cell.dataset);
+        let detectable = Entry::number(comparison.effect.detectable(), |least| units.plain(least));
+        [effects::entries(comparison, units), vec![detectable]].concat()
+    };
+    let titles = [&effects::COLUMNS[..], &["Detectable"]].concat();
+    table(analysis, &analysis.comparisons, "verdicts", &caption, &titles, entries).trimmed(2)
 }
 
-fn beside(analysis: &Analysis<'_>) -> Table {
+fn all_seeds(analysis: &Analysis<'_>) -> Table {
     let caption = "The same comparisons over all final seeds, kept or not. Wins is the chance that one run of the arm beats one of \
-        the baseline. A run has failed if it diverged or did no better than a constant. Worth is the number of further labelled \
-        examples that would give the baseline the arm's score, read between two sizes.";
+        the baseline. A run has failed if it diverged or did no better than a constant. The last column is how many more labelled \
+        examples the baseline would need to reach the arm's score, interpolated between two training sizes.";
     table(
+        analysis,
         &analysis.comparisons,
         "all-seeds",
         &(caption.to_owned() + &test_remark(analysis)),
-        &["Difference", "Wins (%)", "Failed (%)", "Baseline failed (%)", "Worth"],
+        &["Difference", "Wins (%)", "Failed (%)", "Baseline failed (%)", "Equal to more examples"],
         |comparison| {
             let ((difference, wins), (failed, baseline)) = (comparison.all_seeds.unzip(), comparison.failed.unzip());
             let shares = [wins, failed, baseline].map(|share| Entry::number(share, percent));
@@ -150,17 +168,18 @@ fn repeats(analysis: &Analysis<'_>) -> Table {
     };
     let titles = ["Repeats", "Helps", "Hurts", "No useful effect", "Cannot tell", "t: better", "t: worse"];
     let repeated = analysis.comparisons.iter().filter(|comparison| !comparison.alone.is_empty());
-    table(repeated, "repeats", caption, &titles, entries).trimmed(3)
+    table(analysis, repeated, "repeats", caption, &titles, entries).trimmed(3)
 }
 
 fn pooled(analysis: &Analysis<'_>) -> Table {
-    let units = Units::of_all(analysis);
+    let (names, units) = (Names::of(analysis.results), Units::of_all(analysis));
     let row = |Pooled { model, size, arm, baseline, datasets, effect, verdict }: &Pooled| {
-        let names = [model.clone(), size_name(*size), arm.clone(), baseline.clone()].map(Entry::Text);
+        let keys = [names.model(model), &size_name(*size), names.arm(arm), names.arm(baseline)].map(Entry::text);
         let figures = [Entry::count(*datasets), units.difference(effect.difference), units.interval(effect.interval())];
-        [&names[..], &figures, &[Entry::text(verdict_name(*verdict))]].concat()
+        [&keys[..], &figures, &[Entry::text(verdict_name(*verdict))]].concat()
     };
-    let caption = "Effects averaged over datasets. The intervals speak of these datasets, and not of others like them.";
+    let caption =
+        "Effects averaged over datasets. The intervals hold for these datasets, and say nothing about others.";
     let header = ["Model", "Size", "Arm", "Against", "Datasets", "Difference", "95% interval", "Verdict"];
     Table::new("pooled", caption.to_owned() + &test_remark(analysis), header, analysis.pooled.iter().map(row).collect())
         .trimmed(1)

@@ -1,7 +1,7 @@
 //! What each arm's rows look like.
 
 use crate::analysis::Analysis;
-use crate::report::Block;
+use crate::report::block::Block;
 use crate::report::number::{fixed, percent};
 use crate::report::table::{Entry, Table};
 

@@ -1,45 +1,66 @@
-//! What the sections share: the columns that name a cell, and the layout of figures.
+//! What the sections share: the columns that name a cell, and the way that figures show arms, models and sizes.
 
 use crate::analysis::{Analysis, CellResult};
-use crate::report::chart::Axis;
-use crate::report::names::size_name;
+use crate::report::chart::{Axis, Chart, Look, Point, Series};
+use crate::report::names::{Names, size_name};
 use crate::report::table::Entry;
+use crate::results::Origin;
 use crate::stats::order::{distinct, grouped};
-use crate::study::{BASELINE, Cell};
+use crate::study::{BASELINE, CONTROL, Cell, TrainSize};
 
 /// The titles of the columns that [`keys`] fills.
 pub const KEYS: [&str; 4] = ["Model", "Dataset", "Size", "Arm"];
 
-pub fn keys(cell: &Cell) -> Vec<Entry> {
-    vec![
-        Entry::text(&cell.model),
-        Entry::text(&cell.dataset),
-        Entry::text(size_name(cell.size)),
-        Entry::text(&cell.augmentation),
-    ]
+pub fn keys(names: &Names<'_>, cell: &Cell) -> Vec<Entry> {
+    [names.model(&cell.model), names.dataset(&cell.dataset), &size_name(cell.size), names.arm(&cell.augmentation)]
+        .map(Entry::text)
+        .into()
 }
+
+/// These arms have the same colour and marker in every report, so that a paper can use figures from several.
+const USUAL_ARMS: [&str; 4] = [BASELINE, "eda", "bt", CONTROL];
 
 /// What the figures of a report share.
 pub struct Panels<'a> {
+    pub names: Names<'a>,
+    /// An arm's place here is its style.
     arms: Vec<&'a str>,
-    pub several_models: bool,
+    pub models: Vec<&'a str>,
 }
 
 impl<'a> Panels<'a> {
     pub fn new(analysis: &Analysis<'a>) -> Self {
+        let own = analysis.axis(|cell| cell.augmentation.as_str());
+        // A study of many arms needs every colour, so it keeps none for the usual arms that it lacks.
+        let usual = USUAL_ARMS.into_iter().filter(|arm| *arm == BASELINE || own.len() <= 5 || own.contains(arm));
         Self {
-            arms: analysis.axis(|cell| cell.augmentation.as_str()),
-            several_models: analysis.axis(|cell| &cell.model).len() > 1,
+            names: Names::of(analysis.results),
+            arms: distinct(usual.chain(own.iter().copied())),
+            models: analysis.axis(|cell| cell.model.as_str()),
         }
     }
 
     pub fn style(&self, arm: &str) -> usize {
-        let others = self.arms.iter().filter(|other| **other != BASELINE);
-        others.zip(1..).find(|(other, _)| **other == arm).map_or(0, |(_, style)| style)
+        self.arms.iter().position(|known| *known == arm).unwrap_or(0)
     }
 
-    pub fn title(&self, cell: &Cell) -> String {
-        if self.several_models { format!("{}, {}", cell.dataset, cell.model) } else { cell.dataset.clone() }
+    pub fn series(&self, arm: &str, look: Look, points: Vec<Point>) -> Series {
+        Series { name: self.names.arm(arm).into(), style: self.style(arm), look, points }
+    }
+
+    /// The panel of the model and dataset that `cell` belongs to.
+    pub fn chart(&self, cell: &Cell, x: Axis, y: Axis, series: Vec<Series>) -> Chart {
+        self.titled(cell, Chart::new("", x, y, series))
+    }
+
+    /// `chart`, with the title and the file name of the model and dataset that `cell` belongs to.
+    pub fn titled(&self, cell: &Cell, chart: Chart) -> Chart {
+        let joined = |dataset: &str, model: &str| match self.models.len() {
+            1 => dataset.to_owned(),
+            _ => format!("{dataset}, {model}"),
+        };
+        let title = joined(self.names.dataset(&cell.dataset), self.names.model(&cell.model));
+        Chart { title, ..chart }.named(joined(&cell.dataset, &cell.model))
     }
 
     /// The finished cells of each model and dataset.
@@ -51,10 +72,41 @@ impl<'a> Panels<'a> {
     }
 }
 
-/// An axis of the sizes among `cells`, and each size's place on it.
-pub fn size_axis<'a>(cells: impl Iterator<Item = &'a Cell>) -> (Axis, impl Fn(&Cell) -> f64) {
-    let mut sizes = distinct(cells.map(|cell| cell.size));
-    sizes.sort_unstable();
-    let axis = Axis::Categories("Training examples".into(), sizes.iter().map(|&size| size_name(size)).collect());
-    (axis, move |cell: &Cell| sizes.partition_point(|&size| size < cell.size) as f64)
+/// An axis of training sizes.
+pub struct SizeAxis(Vec<TrainSize>);
+
+impl SizeAxis {
+    pub fn of(cells: &[&CellResult<'_>]) -> Self {
+        let mut sizes = distinct(cells.iter().map(|result| result.cell.size));
+        sizes.sort_unstable();
+        Self(sizes)
+    }
+
+    pub fn axis(&self) -> Axis {
+        Axis::Categories("Training examples".into(), self.0.iter().map(|&size| size_name(size)).collect())
+    }
+
+    /// With "2k" for 2000, to fit a narrow panel.
+    pub fn short_axis(&self) -> Axis {
+        let short = |name: String| name.strip_suffix("000").map_or(name.clone(), |thousands| format!("{thousands}k"));
+        Axis::Categories("Training examples".into(), self.0.iter().map(|&size| short(size_name(size))).collect())
+    }
+
+    pub fn place(&self, cell: &Cell) -> f64 {
+        self.0.partition_point(|&size| size < cell.size) as f64
+    }
+}
+
+/// What the mean and the interval of these cells are of, for a caption.
+pub fn spread(analysis: &Analysis<'_>, cells: &[&CellResult<'_>]) -> String {
+    let is_unchosen = cells.iter().all(|result| analysis.objective(&result.cell.dataset).validation.is_none());
+    match distinct(cells.iter().map(|result| result.kept().len()))[..] {
+        _ if analysis.origin() == Origin::Published => "mean ± interval, as printed".into(),
+        [1] if is_unchosen => "the one trial, so there is no interval".into(),
+        [seeds] if is_unchosen => format!("mean ± 95% interval of all {seeds} seeds"),
+        _ if is_unchosen => "mean ± 95% interval of all the seeds".into(),
+        [1] => "the one trial kept by validation score, so there is no interval".into(),
+        [kept] => format!("mean ± 95% interval of the {kept} trials kept by validation score"),
+        _ => "mean ± 95% interval of the trials kept by validation score".into(),
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::analysis::Analysis;
 use crate::report::block::Block;
-use crate::report::names::{metric_name, size_name};
+use crate::report::names::{Names, metric_name, size_name};
 use crate::report::number::{fixed, setting};
 use crate::report::published::printed;
 use crate::report::table::{Entry, Table};
@@ -13,9 +13,13 @@ use crate::study::{DatasetSetup, ModelSetup, Setup};
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     let (manifest, all_printed) = (&analysis.results.manifest, &analysis.results.extras.printed);
+    let names = Names::of(analysis.results);
     let mut blocks: Vec<Block> = wording::methods(analysis).into_iter().map(Block::Paragraph).collect();
-    let as_printed: Vec<Block> =
-        all_printed.iter().filter(|table| ["datasets", "models"].contains(&table.name.as_str())).map(printed).collect();
+    let as_printed: Vec<Block> = all_printed
+        .iter()
+        .filter(|table| ["datasets", "models"].contains(&table.name.as_str()))
+        .map(|table| printed(table, &names))
+        .collect();
     match &manifest.study.setup {
         Some(setup) => {
             blocks.extend(manifest.notes.iter().map(|note| Block::Paragraph(format!("Note: {note}."))));
@@ -35,6 +39,7 @@ pub fn title(name: &str) -> String {
 }
 
 fn datasets(analysis: &Analysis<'_>, setup: &Setup) -> Table {
+    let names = Names::of(analysis.results);
     let row = |dataset: &DatasetSetup| {
         let facts = analysis.results.extras.datasets.get(&dataset.name);
         let classes =
@@ -45,7 +50,7 @@ fn datasets(analysis: &Analysis<'_>, setup: &Setup) -> Table {
         });
         let counts = [dataset.train, dataset.validation, dataset.test].map(Entry::count);
         [
-            &[Entry::text(&dataset.name), classes, words],
+            &[Entry::text(names.dataset(&dataset.name)), classes, words],
             &counts[..],
             &[Entry::text(metric_name(Some(&dataset.metric.to_string())))],
         ]
@@ -61,6 +66,7 @@ fn datasets(analysis: &Analysis<'_>, setup: &Setup) -> Table {
 }
 
 fn models(analysis: &Analysis<'_>, setup: &Setup) -> Table {
+    let names = Names::of(analysis.results);
     let mut rows = Vec::new();
     let mut add = |name: &str, entry: &dyn Fn(&ModelSetup) -> Option<String>| {
         let entries: Vec<Entry> =
@@ -79,7 +85,7 @@ fn models(analysis: &Analysis<'_>, setup: &Setup) -> Table {
     add("Weight decay", &|model| unsearched(model, "weight_decay", model.training.weight_decay));
     add("Gradient clipping", &|model| model.training.clip.map(setting));
     add("Lower case", &|model| Some(if model.training.lowercase { "yes" } else { "no" }.into()));
-    add("Most tokens", &|model| Some(model.training.max_length.to_string()));
+    add("Longest input (tokens)", &|model| Some(model.training.max_length.to_string()));
     for name in distinct(setup.models.iter().flat_map(|model| model.search.0.keys())) {
         add(&format!("{} (searched)", title(name)), &|model| model.search.0.get(name).map(ToString::to_string));
     }
@@ -97,6 +103,6 @@ fn models(analysis: &Analysis<'_>, setup: &Setup) -> Table {
             (!seconds.is_empty()).then(|| format!("{} s", fixed(mean(&seconds), 1)))
         });
     }
-    let header = ["Setting"].into_iter().chain(setup.models.iter().map(|model| model.name.as_str()));
+    let header = ["Setting"].into_iter().chain(setup.models.iter().map(|model| names.model(&model.name)));
     Table::new("models", "Each model's fixed settings, search ranges, size and measured run time.", header, rows)
 }

@@ -2,15 +2,16 @@
 
 mod answer;
 mod arms;
+mod errors;
 mod layout;
+pub mod main_table;
 mod method;
 mod paper;
 mod rescued;
+mod score_figures;
 mod scores;
 mod tuning;
 
-pub(super) use super::block::figure;
-pub(super) use super::published::printed;
 use scores::cell_tables;
 
 use super::block::Block;
@@ -22,11 +23,13 @@ use crate::analysis::Analysis;
 type Build = fn(&Analysis<'_>) -> Vec<Block>;
 
 pub(super) fn page(analysis: &Analysis<'_>) -> Page {
-    let builders: [(&str, &str, Build); 8] = [
-        ("answer", "The answer", answer::in_words),
-        ("scores", "Scores", scores::blocks),
+    let builders: [(&str, &str, Build); 10] = [
+        ("answer", "Verdicts", answer::in_words),
+        ("main", "Main results", main_results),
+        ("scores", "Scores in detail", scores::blocks),
         ("effects", "Effects", answer::in_detail),
         ("arms", "What the arms did to the text", arms::blocks),
+        ("errors", "Errors", errors::blocks),
         ("paper", "The analysis of Longpre et al.", paper::blocks),
         ("rescued", "Examples that only augmentation gets right", rescued::blocks),
         ("tuning", "Seeds and tuning", tuning::blocks),
@@ -38,11 +41,16 @@ pub(super) fn page(analysis: &Analysis<'_>) -> Page {
         question: "does augmentation help?",
         provenance: wording::provenance(analysis),
         headline: wording::headline(analysis),
+        after_holm: answer::after_holm(analysis),
         sections: page::sections(builders.map(|(id, title, build)| (id, title, build(analysis))), unfinished),
         methods: wording::methods(analysis),
         numbers: super::numbers::all(analysis),
         ..Page::default()
     }
+}
+
+fn main_results(analysis: &Analysis<'_>) -> Vec<Block> {
+    [Block::Table(main_table::table(analysis))].into_iter().chain(score_figures::overview(analysis)).collect()
 }
 
 /// The cells and the verdicts.

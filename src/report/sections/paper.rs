@@ -4,7 +4,7 @@ use super::layout::{KEYS, keys};
 use crate::analysis::paper::{self, Choice, is_augmenting, is_mnli};
 use crate::analysis::{Analysis, Comparison};
 use crate::report::block::Block;
-use crate::report::names::size_name;
+use crate::report::names::{Names, size_name};
 use crate::report::number::{p_value, percent, points, signed, signed_to};
 use crate::report::published::printed;
 use crate::report::table::{Entry, Table};
@@ -22,11 +22,19 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
         ("t-tests", t_tests(analysis)),
         ("sufficiency", sufficiency(analysis)),
     ];
-    let mut blocks = Vec::new();
+    let (names, mut blocks) = (Names::of(analysis.results), Vec::new());
     for (name, table) in tables {
         blocks.push(table);
-        // What a paper printed stands beside what its cells give.
-        blocks.extend(analysis.results.extras.printed.iter().filter(|table| table.name == name).map(printed));
+        // The table as the paper printed it follows the one that was computed from its cells.
+        blocks.extend(
+            analysis
+                .results
+                .extras
+                .printed
+                .iter()
+                .filter(|table| table.name == name)
+                .map(|table| printed(table, &names)),
+        );
     }
     if analysis.comparisons.iter().any(|comparison| comparison.welch.is_some()) {
         blocks.insert(0, Block::Paragraph(introduction.into()));
@@ -45,9 +53,10 @@ fn gains(analysis: &Analysis<'_>) -> Block {
             "the datasets' scores are in different units.",
         );
     }
+    let names = Names::of(analysis.results);
     let (arms, datasets) = (analysis.axis(|cell| cell.augmentation.as_str()), analysis.axis(|cell| &cell.dataset));
     let mut choices: Vec<(&str, Choice<'_>)> =
-        arms.iter().filter(|arm| **arm != BASELINE).map(|&arm| (arm, Choice::Arm(arm))).collect();
+        arms.iter().filter(|arm| **arm != BASELINE).map(|&arm| (names.arm(arm), Choice::Arm(arm))).collect();
     let units = Units::of_all(analysis);
     let mut caption = format!(
         "{} no augmentation, averaged over datasets (the paper's Table 2).{}",
@@ -78,7 +87,9 @@ fn gains(analysis: &Analysis<'_>) -> Block {
             let gain = |&size| gains.get(&(model.as_str(), size)).copied();
             let gains: Vec<Entry> = analysis.sizes().iter().map(gain).map(|gain| Entry::number(gain, shown)).collect();
             if gains.iter().any(|gain| *gain != Entry::Empty) {
-                rows.push([vec![Entry::text(scope), Entry::text(model), Entry::text(name)], gains].concat());
+                rows.push(
+                    [vec![Entry::text(scope), Entry::text(names.model(model)), Entry::text(name)], gains].concat(),
+                );
             }
         }
     }
@@ -94,6 +105,7 @@ fn gains(analysis: &Analysis<'_>) -> Block {
 }
 
 fn head_to_head(analysis: &Analysis<'_>) -> Block {
+    let names = Names::of(analysis.results);
     let mut arms = analysis.axis(|cell| cell.augmentation.as_str());
     arms.retain(|arm| is_augmenting(arm));
     arms.sort_by_key(|arm| *arm != "bt");
@@ -110,7 +122,12 @@ fn head_to_head(analysis: &Analysis<'_>) -> Block {
                     Entry::number(record.wins as f64 / record.settings as f64, percent),
                     Units::of_all(analysis).difference(record.mean_difference),
                 ];
-                [&[Entry::text(model), Entry::text(first), Entry::text(second)], &counts[..], &figures].concat()
+                [
+                    &[Entry::text(names.model(model)), Entry::text(names.arm(first)), Entry::text(names.arm(second))],
+                    &counts[..],
+                    &figures,
+                ]
+                .concat()
             }));
         }
     }
@@ -129,12 +146,13 @@ fn head_to_head(analysis: &Analysis<'_>) -> Block {
 }
 
 fn rejections(analysis: &Analysis<'_>) -> Block {
+    let names = Names::of(analysis.results);
     let row = |model: &String| {
         let tests = paper::tests(analysis, model);
         let share =
             |count: usize| Entry::number((tests.tested > 0).then(|| count as f64 / tests.tested as f64), percent);
         let row = vec![
-            Entry::text(model),
+            Entry::text(names.model(model)),
             Entry::count(tests.comparisons),
             Entry::count(tests.below),
             share(tests.better),
@@ -167,6 +185,7 @@ fn rejections(analysis: &Analysis<'_>) -> Block {
 }
 
 fn t_tests(analysis: &Analysis<'_>) -> Block {
+    let names = Names::of(analysis.results);
     let row = |Comparison { cell, baseline, effect, welch, .. }: &Comparison| {
         let test = (*welch)?;
         let figures = [
@@ -176,8 +195,8 @@ fn t_tests(analysis: &Analysis<'_>) -> Block {
         ];
         Some(
             [
-                &keys(cell),
-                &[Entry::text(baseline)][..],
+                &keys(&names, cell),
+                &[Entry::text(names.arm(baseline))][..],
                 &figures,
                 &[test.p_greater(), test.p_less()].map(|p| Entry::number(p, p_value)),
             ]
@@ -196,9 +215,10 @@ fn t_tests(analysis: &Analysis<'_>) -> Block {
 }
 
 fn sufficiency(analysis: &Analysis<'_>) -> Block {
+    let names = Names::of(analysis.results);
     let (configs, at_half, mut rows) = (analysis.protocol().configs, paper::at_half_budget(analysis), Vec::new());
     for (_, cells) in crate::stats::order::grouped(&analysis.cells, |result| result.cell.with_arm("")) {
-        // Only where every arm has both: showing just those whose winner stayed would understate the change.
+        // Every arm needs both scores. Showing only those whose best config stayed the same would understate the change.
         let Some(halves) = cells.iter().map(|result| at_half.get(result.cell).copied()).collect::<Option<Vec<f64>>>()
         else {
             continue;
@@ -217,7 +237,7 @@ fn sufficiency(analysis: &Analysis<'_>) -> Block {
                 Entry::number(change, signed),
                 Entry::number(beyond, signed),
             ];
-            rows.push([keys(result.cell), figures].concat());
+            rows.push([keys(&names, result.cell), figures].concat());
         }
     }
     if rows.len() < analysis.cells.len() {

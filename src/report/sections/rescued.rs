@@ -1,4 +1,4 @@
-//! Section 4.1 of Longpre et al.
+//! Section 4.1 of Longpre et al.: the test examples that one model gets right only with augmentation.
 
 use super::layout::{KEYS, keys};
 use crate::analysis::Analysis;
@@ -34,7 +34,12 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
         if set.examples.is_empty() {
             figures.fill(Entry::Empty);
         }
-        [keys(set.cell), vec![Entry::text(set.other_model), Entry::count(set.examples.len())], figures].concat()
+        [
+            keys(&names, set.cell),
+            vec![Entry::text(names.model(set.other_model)), Entry::count(set.examples.len())],
+            figures,
+        ]
+        .concat()
     };
     let caption = "Test examples that a model gets right only with an arm, and that another model gets right without augmentation; right means \
         in most kept trials. Rare words occur in these examples and nowhere else in the dataset; beside them is the mean for random sets of \

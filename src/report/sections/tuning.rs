@@ -1,10 +1,10 @@
 //! The seeds behind each cell, and how its search went.
 
-use super::layout::{KEYS, Panels, keys, size_axis};
+use super::layout::{KEYS, Panels, SizeAxis, keys};
 use crate::analysis::{Analysis, CellResult, test_of, tuning};
 use crate::report::block::{Block, figure};
-use crate::report::chart::{Axis, Chart, Look, Point, Series};
-use crate::report::names::size_name;
+use crate::report::chart::{Axis, Chart, Look, Point};
+use crate::report::names::{Names, size_name};
 use crate::report::number::setting;
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, test_remark, validation_remark};
@@ -88,28 +88,28 @@ fn edge(name: &str, upper: bool) -> String {
 }
 
 fn seeds(analysis: &Analysis<'_>, panels: &Panels<'_>, cells: &[&CellResult<'_>]) -> Chart {
-    let (x, place) = size_axis(cells.iter().map(|result| result.cell));
+    let sizes = SizeAxis::of(cells);
     let series = |(arm, cells): (&String, Vec<&&CellResult<'_>>)| {
-        let runs = cells.iter().flat_map(|result| result.runs.iter().map(|run| (place(result.cell), run)));
+        let runs = cells.iter().flat_map(|result| result.runs.iter().map(|run| (sizes.place(result.cell), run)));
         let points = runs.flat_map(|(x, run)| {
             test_of(&run.finals)
                 .into_iter()
                 .enumerate()
                 .map(move |(rank, score)| Point { filled: rank < run.keep, ..Point::at(x, score) })
         });
-        Series { name: arm.clone(), style: panels.style(arm), look: Look::Points, points: points.collect() }
+        panels.series(arm, Look::Points, points.collect())
     };
     let units = Units::of(analysis, &cells[0].cell.dataset);
     let y = units.axis(format!("Test {}", units.metric));
-    units.marked(Chart::new(
-        panels.title(cells[0].cell),
-        x,
+    units.marked(panels.chart(
+        cells[0].cell,
+        sizes.axis(),
         y,
         grouped(cells, |result| &result.cell.augmentation).into_iter().map(series).collect(),
     ))
 }
 
-/// At the smallest size, where augmentation should matter most.
+/// A chart of the searches at the smallest size, where augmentation should matter most.
 fn search_chart(
     analysis: &Analysis<'_>,
     panels: &Panels<'_>,
@@ -119,19 +119,15 @@ fn search_chart(
     points: impl Fn(&CellResult<'_>) -> Vec<Point>,
 ) -> Chart {
     let size = cells.iter().fold(cells[0].cell.size, |least, result| least.min(result.cell.size));
-    let series = |result: &&CellResult<'_>| Series {
-        name: result.cell.augmentation.clone(),
-        style: panels.style(&result.cell.augmentation),
-        look,
-        points: points(result),
-    };
+    let series = |result: &&CellResult<'_>| panels.series(&result.cell.augmentation, look, points(result));
+    let series = cells.iter().filter(|result| result.cell.size == size).map(series).collect();
     let units = Units::of_validation(analysis, &cells[0].cell.dataset);
-    let (title, y) = (panels.title(cells[0].cell), units.axis(format!("Validation {}", units.metric)));
-    let chart = Chart::new(&title, x, y, cells.iter().filter(|result| result.cell.size == size).map(series).collect());
-    units.marked(Chart { title: format!("{title}, N = {}", size_name(size)), ..chart })
+    let chart = panels.chart(cells[0].cell, x, units.axis(format!("Validation {}", units.metric)), series);
+    units.marked(Chart { title: format!("{}, N = {}", chart.title, size_name(size)), ..chart })
 }
 
 fn chosen(analysis: &Analysis<'_>) -> Table {
+    let titles = Names::of(analysis.results);
     let validated = || analysis.cells.iter().filter(|result| result.validation().is_some());
     let firsts = || validated().filter_map(|result| Some((result, result.runs.first()?)));
     let names = distinct(firsts().flat_map(|(_, run)| run.finals[0].config.named().into_keys()));
@@ -144,14 +140,14 @@ fn chosen(analysis: &Analysis<'_>) -> Table {
             Entry::number(result.validation(), |score| units.plain(score)),
             if edges.is_empty() { Entry::Empty } else { Entry::Text(edges.join(", ")) },
         ];
-        [keys(result.cell), vec![Entry::count(run.config as usize)], values, last].concat()
+        [keys(&titles, result.cell), vec![Entry::count(run.config as usize)], values, last].concat()
     });
-    let titles = names.iter().map(|name| super::method::title(name));
+    let settings = names.iter().map(|name| super::method::title(name));
     let header = KEYS
         .into_iter()
         .chain(["Config"])
         .map(String::from)
-        .chain(titles)
+        .chain(settings)
         .chain(["Validation".into(), "At an edge".into()]);
     let repeat = if firsts().any(|(result, _)| result.runs.len() > 1) { " in the first repeat" } else { "" };
     Table::new(

@@ -1,13 +1,14 @@
 //! Warnings about a study whose scores are incomplete, or may not mean what they seem to.
 
 use crate::analysis::{Analysis, CellResult, mix_devices};
+use crate::report::names::Names;
 use crate::results::{Origin, Status};
 use crate::stats::objective::Direction;
 use crate::stats::order::distinct;
 use crate::study::{Cell, Protocol};
 use crate::text::prose::{count, counted, some_of};
 
-/// Follows the statement that trials ran on both kinds of device.
+/// What to say after stating that trials ran on both kinds of device.
 pub const MIXED_DEVICES: &str = "The two round and draw random numbers differently, so a difference may come from the \
     device. To rule that out, run the study again on one kind, into another folder with --results.";
 
@@ -31,7 +32,10 @@ pub fn warnings(analysis: &Analysis<'_>) -> Vec<String> {
         ));
     }
     if diverged > 0 {
-        warnings.push(format!("{} diverged. Each scores as the constant predictor does.", counted(diverged, "trial")));
+        warnings.push(format!(
+            "{} diverged. Each gets the score of a model that gives every example the same answer.",
+            counted(diverged, "trial")
+        ));
     }
     let dropped: usize = analysis
         .cells
@@ -76,9 +80,17 @@ pub fn small_budget(analysis: &Analysis<'_>) -> Option<String> {
 
 /// A cell, with only those parts of its name that tell it from the others.
 fn name(analysis: &Analysis<'_>, cell: &Cell) -> String {
-    let dataset = (analysis.axis(|cell| &cell.dataset).len() > 1).then(|| format!(" on {}", cell.dataset));
-    let model = (analysis.axis(|cell| &cell.model).len() > 1).then(|| format!(" for {}", cell.model));
-    format!("{} at size {}{}{}", cell.augmentation, cell.size, dataset.unwrap_or_default(), model.unwrap_or_default())
+    let names = Names::of(analysis.results);
+    let dataset =
+        (analysis.axis(|cell| &cell.dataset).len() > 1).then(|| format!(" on {}", names.dataset(&cell.dataset)));
+    let model = (analysis.axis(|cell| &cell.model).len() > 1).then(|| format!(" for {}", names.model(&cell.model)));
+    format!(
+        "{} at size {}{}{}",
+        names.arm_in_sentence(&cell.augmentation),
+        cell.size,
+        dataset.unwrap_or_default(),
+        model.unwrap_or_default()
+    )
 }
 
 /// What a model that has learnt nothing gives every example of a dataset.
@@ -116,12 +128,14 @@ pub fn beside_verdict(analysis: &Analysis<'_>, cell: &Cell, baseline: &str) -> O
 }
 
 fn devices(analysis: &Analysis<'_>) -> Option<String> {
+    let names = Names::of(analysis.results);
     let is_mixed = |cells: &[&CellResult<'_>]| mix_devices(cells.iter().flat_map(|cell| cell.trials.iter().copied()));
     let within = analysis.cells.iter().filter(|result| is_mixed(&[result])).map(|result| name(analysis, result.cell));
     let between = analysis.comparisons.iter().filter_map(|comparison| {
         let both = [analysis.cell(&comparison.cell)?, analysis.cell(&comparison.cell.with_arm(&comparison.baseline))?];
-        (is_mixed(&both) && !both.iter().any(|result| is_mixed(&[result])))
-            .then(|| format!("{} against {}", name(analysis, &comparison.cell), comparison.baseline))
+        (is_mixed(&both) && !both.iter().any(|result| is_mixed(&[result]))).then(|| {
+            format!("{} against {}", name(analysis, &comparison.cell), names.arm_in_sentence(&comparison.baseline))
+        })
     });
     let cases: Vec<String> = within.chain(between).collect();
     (!cases.is_empty()).then(|| format!("Trials ran on both CPU and GPU in: {}. {MIXED_DEVICES}", some_of(&cases)))
@@ -129,7 +143,8 @@ fn devices(analysis: &Analysis<'_>) -> Option<String> {
 
 fn margins(analysis: &Analysis<'_>) -> Option<String> {
     let compared = distinct(analysis.comparisons.iter().map(|comparison| &comparison.cell.dataset));
-    let assumed = |name: &&String| Some(format!("{} for {name}", analysis.objective(name).margin?));
+    let names = Names::of(analysis.results);
+    let assumed = |name: &&String| Some(format!("{} for {}", analysis.objective(name).margin?, names.dataset(name)));
     let margins: Vec<String> = compared.iter().filter_map(assumed).collect();
     (!margins.is_empty()).then(|| {
         format!(
@@ -140,7 +155,7 @@ fn margins(analysis: &Analysis<'_>) -> Option<String> {
     })
 }
 
-/// A folder that records no direction has every metric maximised.
+/// An early version recorded no direction for imported scores, and took higher to be better for all of them.
 fn unknown_direction(analysis: &Analysis<'_>) -> Option<String> {
     let unrecorded = analysis.origin() == Origin::Imported && analysis.results.manifest.objectives.is_empty();
     let mut metrics = analysis.cells.iter().filter(|_| unrecorded).filter_map(CellResult::metric_name);

@@ -2,8 +2,9 @@
 
 use super::verdicts::coverage;
 use crate::analysis::Analysis;
-use crate::report::names::metric_name;
+use crate::report::names::{Names, metric_name};
 use crate::report::number::{fixed, setting};
+use crate::report::references;
 use crate::report::units::{test_remark, validation_remark};
 use crate::results::{Origin, Results};
 use crate::study::{Arm, DatasetSetup, ModelSetup, Protocol, Schedule, Setup, Strategy, Training};
@@ -23,28 +24,48 @@ pub fn provenance(analysis: &Analysis<'_>) -> String {
 }
 
 pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
-    let manifest = &analysis.results.manifest;
+    let (manifest, names) = (&analysis.results.manifest, Names::of(analysis.results));
     let mut paragraphs = match (&manifest.study.setup, analysis.origin()) {
         (Some(setup), _) => vec![
-            data_and_arms(setup),
+            data_and_arms(analysis.results, setup),
             budget(analysis, setup),
-            setup.models.iter().map(training).collect::<Vec<_>>().join(" "),
+            setup.models.iter().map(|model| training(model, &names)).collect::<Vec<_>>().join(" "),
         ],
         (None, Origin::Published) => {
-            return vec!["The cells are as printed. Everything else here is computed from them.".into()];
+            let source = "The cells are as printed (Longpre et al., 2020), and everything else is computed from them.";
+            return vec![format!("{} {source}", subjects(analysis))];
         }
-        (None, _) => vec![imported(analysis)],
+        (None, _) => vec![format!("{} {}", subjects(analysis), imported(analysis))],
     };
     paragraphs.extend(coverage(analysis).map(|coverage| {
-        format!("Each difference between two arms has a 95% interval of its own, from variance components that are added with Satterthwaite's degrees of freedom, and never narrower than Student's t interval over the seeds or any repeats alone. {coverage}")
+        format!(
+            "Each difference between two arms has a 95% interval of its own. It adds variance components with \
+             approximate degrees of freedom (Satterthwaite, 1946), and is never narrower than Student's t interval \
+             over the seeds or over any repeats alone. Its p-value is corrected for the number of comparisons \
+             (Holm, 1979). {coverage}"
+        )
     }));
     paragraphs.extend(compute(analysis.results));
     paragraphs
 }
 
+/// What was compared, for results that hold only names.
+fn subjects(analysis: &Analysis<'_>) -> String {
+    let (results, names) = (analysis.results, Names::of(analysis.results));
+    let arms =
+        analysis.axis(|cell| names.arm_in_sentence(&cell.augmentation) + &references::of_arm(&cell.augmentation));
+    let models = analysis.axis(|cell| names.model(&cell.model).to_owned() + &references::of_model(&cell.model));
+    let datasets = analysis.axis(|cell| &cell.dataset).into_iter();
+    let datasets: Vec<_> =
+        datasets.map(|name| names.dataset(name).to_owned() + &references::of_dataset(results, name)).collect();
+    format!("We compare {}, for {}, on {}.", list(&arms, "and"), list(&models, "and"), list(&datasets, "and"))
+}
+
 fn imported(analysis: &Analysis<'_>) -> String {
     let datasets = analysis.axis(|cell| &cell.dataset);
-    let unvalidated: Vec<_> = datasets.iter().filter(|name| analysis.objective(name).validation.is_none()).collect();
+    let names = Names::of(analysis.results);
+    let unvalidated = datasets.iter().filter(|name| analysis.objective(name).validation.is_none());
+    let unvalidated: Vec<&str> = unvalidated.map(|name| names.dataset(name)).collect();
     let chosen = format!(
         "In each cell we chose the config with the best mean validation score, over as many seeds as most configs had. \
          Of that config's seeds we kept the best {} by validation score, or all if there were fewer, and report their \
@@ -64,7 +85,7 @@ fn imported(analysis: &Analysis<'_>) -> String {
     format!("The trials were run elsewhere. {choice}{remarks}")
 }
 
-/// What measured trials took.
+/// The time and the hardware that measured trials took.
 pub fn compute(Results { manifest, trials, .. }: &Results) -> Option<String> {
     let (hardware, setup) = (manifest.hardware.as_ref()?, manifest.study.setup.as_ref()?);
     let seconds: f64 = trials.iter().filter_map(|trial| trial.seconds).sum();
@@ -81,35 +102,44 @@ pub fn compute(Results { manifest, trials, .. }: &Results) -> Option<String> {
     ))
 }
 
-fn data_and_arms(setup: &Setup) -> String {
+fn data_and_arms(results: &Results, setup: &Setup) -> String {
+    let names = Names::of(results);
     let dataset = |DatasetSetup { name, metric, train, validation, test, .. }: &DatasetSetup| {
-        let metric = metric.to_string();
         format!(
-            "{name} ({} training, {} validation and {} test examples; {})",
+            "{}{}, with {} training, {} validation and {} test examples, scored by {}",
+            names.dataset(name),
+            references::of_dataset(results, name),
             count(*train),
             count(*validation),
             count(*test),
-            metric_name(Some(&metric))
+            metric_name(Some(&metric.to_string()))
         )
     };
-    let (datasets, arms): (Vec<String>, Vec<String>) =
-        (setup.datasets.iter().map(dataset).collect(), setup.arms.iter().map(arm).collect());
+    let datasets: Vec<String> = setup.datasets.iter().map(dataset).collect();
+    let arms: Vec<String> = setup.arms.iter().map(|one| arm(one, &names)).collect();
     format!(
-        "We compare {} on {}. Each training sample lies inside the next larger. An arm at dose d adds d rows for each example of the sample, drawn afresh for each seed; validation and test examples are never augmented.",
-        list(&arms, "and"),
-        list(&datasets, "and")
+        "We compare these arms: {}. We use {}. Each training sample lies inside the next larger one. An arm at dose d \
+         adds d rows for each example of the sample, drawn afresh for each seed. Validation and test examples are \
+         never augmented.",
+        arms.join("; "),
+        datasets.join("; ")
     )
 }
 
-fn arm(arm: &Arm) -> String {
-    let settings = arm
-        .settings
-        .given()
-        .into_iter()
-        .filter(|(name, _)| !["classes", "class_weights"].contains(&name.as_str()))
-        .map(|(name, value)| format!("; {name} {}", value.to_string().replace(['"', '[', ']'], "")));
-    let searched = arm.search.0.iter().map(|(name, dimension)| format!("; {name} searched over {dimension}"));
-    format!("{} ({}{})", arm.name, arm.description(), settings.chain(searched).collect::<String>())
+fn arm(arm: &Arm, names: &Names<'_>) -> String {
+    // The description already says the first two in words, and a server's address has no place in a paper.
+    const UNLISTED: [&str; 4] = ["classes", "class_weights", "endpoint", "api_key_env"];
+    const MODELS: [&str; 4] = ["forward", "backward", "masked_model", "llm"];
+    let (title, description) = (names.arm_in_sentence(&arm.name), arm.description());
+    let mut words =
+        vec![if description.starts_with(&title) { description } else { format!("{title}, that is, {description}") }];
+    for (name, value) in arm.settings.given().into_iter().filter(|(name, _)| !UNLISTED.contains(&name.as_str())) {
+        let value = value.to_string().replace(['"', '[', ']'], "");
+        let source = if MODELS.contains(&name.as_str()) { references::of_model(&value) } else { String::new() };
+        words.push(format!("{} = {value}{source}", name.replace('_', " ")));
+    }
+    words.extend(arm.search.0.iter().map(|(name, dimension)| format!("{name} searched over {dimension}")));
+    words.join(", ")
 }
 
 fn budget(analysis: &Analysis<'_>, setup: &Setup) -> String {
@@ -129,13 +159,15 @@ fn budget(analysis: &Analysis<'_>, setup: &Setup) -> String {
     };
     let repeated =
         if repeats > 1 { format!(" All this was repeated {repeats} times, each with {fresh}") } else { String::new() };
-    let apart: Vec<&str> = setup.arms.iter().filter(|arm| arm.seed.is_some()).map(|arm| &arm.name[..]).collect();
+    let names = Names::of(analysis.results);
+    let apart: Vec<String> =
+        setup.arms.iter().filter(|arm| arm.seed.is_some()).map(|arm| names.arm_in_sentence(&arm.name)).collect();
     let shared = match apart[..] {
         [] => ", seeds and config draws".into(),
-        _ => format!("; the seeds and config draws of {} followed from a seed set apart", list(&apart, "and")),
+        _ => format!("; the seeds and config draws of {} came from a separate seed", list(&apart, "and")),
     };
     format!(
-        "Following Algorithm 1 of Longpre et al. (2020), every arm had the same budget of {}. {search}. The config with the best mean validation score was run with {} in all. We kept the best {keep} by validation score, and report their mean test score with a 95% Student's t interval.{repeated} The arms shared their training samples{shared}.",
+        "Following Algorithm 1 of the published protocol (Longpre et al., 2020), every arm had the same budget of {}. {search}. The config with the best mean validation score was run with {} in all. We kept the best {keep} by validation score, and report their mean test score with a 95% Student's t interval.{repeated} The arms shared their training samples{shared}.",
         counted(protocol.trials(), "trial"),
         counted(final_seeds as usize, "seed")
     )
@@ -149,7 +181,7 @@ pub fn schedule(training: &Training) -> String {
     }
 }
 
-fn training(model: &ModelSetup) -> String {
+fn training(model: &ModelSetup, names: &Names<'_>) -> String {
     let training = &model.training;
     let fixed_settings = [
         ("batch_size", "batches of", training.batch_size as f64),
@@ -163,9 +195,12 @@ fn training(model: &ModelSetup) -> String {
     settings.extend(training.clip.map(|clip| format!("gradients clipped to a norm of {}", setting(clip))));
     let ranges: Vec<String> =
         model.search.0.iter().map(|(name, dimension)| format!("{} {dimension}", name.replace('_', " "))).collect();
+    let is_named = model.id.eq_ignore_ascii_case(names.model(&model.name));
+    let checkpoint = if is_named { String::new() } else { format!("from {}, ", model.id) };
     format!(
-        "We trained {} ({} million parameters) with {}. The search drew the learning rate log-uniformly and the rest uniformly: {}.",
-        model.id,
+        "We trained {}{}, {checkpoint}which has {} million parameters. It used {}. The search drew the learning rate log-uniformly and the rest uniformly: {}.",
+        names.model(&model.name),
+        references::of_model(&model.id),
         fixed(model.parameters as f64 / 1e6, 1),
         list(&settings, "and"),
         ranges.join("; ")

@@ -4,7 +4,6 @@ pub mod caveats;
 pub mod methods;
 pub mod verdicts;
 
-pub use super::terminal::wrapped;
-pub use caveats::{MIXED_DEVICES, small_budget, warnings};
-pub use methods::{compute, methods, provenance, schedule};
+pub use caveats::{small_budget, warnings};
+pub use methods::{methods, provenance, schedule};
 pub use verdicts::{Statement, coverage, headline, statements, survivors, verdict_name};

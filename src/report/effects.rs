@@ -1,0 +1,70 @@
+//! How any comparison is shown: as a row of a table, as a mark beside a score, and in a forest plot.
+
+use super::chart::{Axis, Chart, Look, Point, Series};
+use super::number::p_value;
+use super::table::Entry;
+use super::units::Units;
+use super::wording::verdicts::verdict_name;
+use crate::analysis::Comparison;
+use crate::analysis::paper::ALPHA;
+use crate::text::prose::counted;
+
+/// The marks of an effect, and of one that survives Holm's correction.
+pub const EFFECT: &str = "†";
+const CORRECTED_EFFECT: &str = "‡";
+
+/// The titles of the columns that [`entries`] fills.
+pub const COLUMNS: [&str; 5] = ["Difference", "95% interval", "Verdict", "Decision", "Holm's p"];
+/// The sentences of a caption that explain those columns.
+pub const EXPLANATION: &str = "The decision is to use the first of a pair if it helps, and to skip it if any gain is \
+    below the margin. Holm's p is corrected for the number of rows.";
+
+pub fn entries(comparison: &Comparison, units: Units<'_>) -> Vec<Entry> {
+    vec![
+        units.difference(comparison.effect.difference),
+        units.interval(comparison.effect.interval()),
+        Entry::text(verdict_name(comparison.verdict)),
+        Entry::text(comparison.decision.name()),
+        Entry::number(comparison.p_holm, p_value),
+    ]
+}
+
+/// Whether the verdict is "helps" or "hurts", and stays so after Holm's correction.
+pub fn survives_holm(comparison: &Comparison) -> bool {
+    comparison.verdict.claims_an_effect() && comparison.p_holm.is_some_and(|p| p < ALPHA)
+}
+
+/// The mark for a score that `comparison` sets against a baseline.
+pub fn mark(comparison: Option<&Comparison>) -> &'static str {
+    match comparison {
+        Some(comparison) if survives_holm(comparison) => CORRECTED_EFFECT,
+        Some(comparison) if comparison.verdict.claims_an_effect() => EFFECT,
+        _ => "",
+    }
+}
+
+/// The sentences of a caption that explain the marks, in a study of so many `comparisons`.
+pub fn explain_marks(baseline: &str, comparisons: usize) -> String {
+    format!(
+        " {EFFECT} Better or worse than {baseline}: the 95% interval of the difference excludes zero, and does not lie \
+         within the margin of a negligible effect. {CORRECTED_EFFECT} Also significant after Holm's correction for {}.",
+        counted(comparisons, "comparison")
+    )
+}
+
+/// A row for each point, which has its label and its style. The value of a point is its `x`.
+pub fn forest(title: &str, x: Axis, rows: Vec<(String, usize, Point)>) -> Chart {
+    let series = |(row, &(_, style, point)): (usize, &(String, usize, Point))| Series {
+        name: String::new(),
+        style,
+        look: Look::Points,
+        points: vec![Point { y: row as f64, ..point }],
+    };
+    let series = rows.iter().enumerate().map(series).collect();
+    Chart::new(title, x, Axis::Categories(String::new(), rows.into_iter().map(|(label, ..)| label).collect()), series)
+}
+
+/// A comparison as a point of a [`forest`].
+pub fn point(comparison: &Comparison) -> Point {
+    Point { interval: comparison.effect.interval(), ..Point::at(comparison.effect.difference, 0.0) }
+}

@@ -206,7 +206,9 @@ def useful_flops(model: Model, folder: Path) -> float:
     total = 0.0
     # ModernBERT computes every layer for every token, and its feed-forward blocks have three matrices.
     modern = config.model_type == "modernbert"
-    per_layer = 4 + (3 if modern else 2) * getattr(config, "intermediate_size", 4 * config.hidden_size) / config.hidden_size
+    per_layer = (
+        4 + (3 if modern else 2) * getattr(config, "intermediate_size", 4 * config.hidden_size) / config.hidden_size
+    )
     for name, passes in [("train", 3 * model.epochs), ("validation", 1), ("test", 1)]:
         texts = [text for text, _ in read(folder / f"{name}.jsonl")]
         tokens = sum(map(len, tokenizer(texts, truncation=True, max_length=100)["input_ids"]))

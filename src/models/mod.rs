@@ -4,8 +4,6 @@
 
 mod architecture;
 mod checkpoint;
-#[cfg(test)]
-mod checkpoint_parity;
 mod classifier;
 mod cnn;
 mod config;
@@ -22,8 +20,6 @@ mod pickled;
 mod pretrained;
 mod profile;
 mod reader;
-#[cfg(test)]
-mod reader_parity;
 mod tokenizer;
 mod translator;
 mod words;

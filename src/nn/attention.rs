@@ -18,7 +18,7 @@ pub struct Attention<'a, V> {
 /// [`Attention`] together with the three linear layers that make its queries, keys and values.
 pub struct SelfAttention<'a, V> {
     /// The rows that queries are made from: all of `x`, or only the rows whose output is needed.
-    pub asking: &'a V,
+    pub query_rows: &'a V,
     /// The rows that keys and values are made from.
     pub x: &'a V,
     /// The layers for the query, the key and the value.

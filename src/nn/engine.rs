@@ -86,8 +86,8 @@ pub trait Engine {
     fn attend(&mut self, attention: &Attention<'_, Self::Value>) -> Result<Self::Value>;
 
     fn self_attend(&mut self, attention: &SelfAttention<'_, Self::Value>) -> Result<Self::Value> {
-        let &SelfAttention { asking, x, ref layers, queries, keys, heads } = attention;
-        let query = &self.linear(asking, &layers[0], Activation::Identity)?;
+        let &SelfAttention { query_rows, x, ref layers, queries, keys, heads } = attention;
+        let query = &self.linear(query_rows, &layers[0], Activation::Identity)?;
         let key = &self.linear(x, &layers[1], Activation::Identity)?;
         let value = &self.linear(x, &layers[2], Activation::Identity)?;
         self.attend(&Attention { query, key, value, queries, keys, heads, relative: &[] })

@@ -26,7 +26,7 @@ pub use cell::{Cell, Slot, TrainSize, TrialKey};
 pub use config::Config;
 pub use dataset::{DatasetSpec, HUB_SCHEME, SplitSpec};
 pub use design::{DatasetSetup, Design, ModelSetup, Setup, Titles};
-pub use model::{ModelSpec, Precision, Scale, Schedule, Training, model_files};
+pub use model::{ModelSpec, Precision, Schedule, Training, model_files};
 pub use names::{check_folder_name, portable_id, stem};
 pub use protocol::{Protocol, Strategy};
 pub use search::{Dimension, Search};

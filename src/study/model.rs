@@ -70,19 +70,6 @@ pub struct Training {
     pub precision: Precision,
 }
 
-/// The kinds of model that have defaults of their own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scale {
-    Bert,
-    Roberta,
-    Xlnet,
-    /// Pretrained, and narrower than BERT-base.
-    Small,
-    /// Pretrained, and at most 256 wide.
-    Tiny,
-    Untrained,
-}
-
 /// The JSON files that the model `id` may have, if it is a folder. An output must never overwrite one. The model's other
 /// files have extensions that no output has.
 pub fn model_files(id: &str) -> Vec<PathBuf> {
@@ -131,9 +118,9 @@ impl ModelSpec {
 
     /// `max_length` and `lowercase` are those that the model's tokenizer uses.
     #[cfg(feature = "train")]
-    pub fn training(&self, defaults: impl Into<Defaults>, max_length: usize, lowercase: bool) -> Training {
+    pub fn training(&self, defaults: Defaults, max_length: usize, lowercase: bool) -> Training {
         Training {
-            batch_size: self.batch_size.unwrap_or(defaults.into().batch_size),
+            batch_size: self.batch_size.unwrap_or(defaults.batch_size),
             micro_batch: self.micro_batch,
             max_length,
             lowercase,
@@ -156,28 +143,5 @@ impl From<Defaults> for Search {
             ("epochs", Dimension::Range(defaults.epochs)),
             ("dose", Dimension::List(vec![0.5, 1.0, 1.5, 2.0])),
         ])
-    }
-}
-
-#[cfg(feature = "train")]
-impl From<Scale> for Defaults {
-    fn from(scale: Scale) -> Self {
-        match scale {
-            Scale::Bert => Self { epochs: [2.0, 100.0], ..Self::BASE },
-            Scale::Roberta => Self::BASE,
-            Scale::Xlnet => Self { batch_size: 12, ..Self::BASE },
-            Scale::Small => Self { learning_rate: [3e-5, 3e-4], ..Self::BASE },
-            Scale::Tiny => Self { learning_rate: [1e-4, 1.5e-3], ..Self::BASE },
-            Scale::Untrained => {
-                Self { learning_rate: [1e-3, 1e-2], dropout: [0.1, 0.5], epochs: [2.0, 30.0], ..Self::BASE }
-            }
-        }
-    }
-}
-
-#[cfg(feature = "train")]
-impl Scale {
-    pub fn search(self) -> Search {
-        Defaults::from(self).into()
     }
 }

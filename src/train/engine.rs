@@ -1,4 +1,4 @@
-//! Which engine a trial gets on its device.
+//! Holds any one of the engines, so that a trial can choose its engine at run time.
 
 use crate::nn::{self, Device, Fused, Parameters, Plain};
 #[cfg(any(test, feature = "cuda"))]
@@ -9,7 +9,7 @@ use crate::system::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum EngineKind {
-    /// The device's own kernels.
+    /// The kernels that were written for this kind of device.
     Fused,
     /// candle's tensors and automatic differentiation.
     Reference,
@@ -23,6 +23,7 @@ pub(super) enum AnyEngine {
     Plain(Plain),
 }
 
+/// Evaluates `$body` with `$engine` bound to the engine inside an [`AnyEngine`].
 macro_rules! with_engine {
     ($any:expr, $engine:ident => $body:expr) => {
         match $any {
@@ -60,7 +61,7 @@ impl AnyEngine {
         })
     }
 
-    /// What its snapshots are stored under, since no other engine can read them.
+    /// The name under which its snapshots are stored. No other kind of engine can read them.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Fused(_) => "fused",

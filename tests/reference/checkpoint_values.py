@@ -3,8 +3,8 @@
 xlnet, marian and fsmt have the format of PyTorch before 1.6, and the files and tied weights of xlnet-base-cased,
 Helsinki-NLP/opus-mt-en-de and facebook/wmt19-en-de. The others keep a tied matrix under one name only, or have 0 as
 their padding token. Each starts from a model that pytorch_values.py or translation_values.py wrote, and each
-reference value comes from loading the finished folder. src/models/checkpoint_parity.rs and
-src/models/translator/parity.rs are held to them.
+reference value comes from loading the finished folder. src/models/parity/checkpoints.rs and
+src/models/translator/parity.rs check against them.
 """
 
 import json

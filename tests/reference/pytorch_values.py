@@ -1,4 +1,4 @@
-"""Has PyTorch and `transformers` compute what src/models/parity.rs is held to.
+"""Has PyTorch and `transformers` compute the values that src/models/parity/classifiers.rs checks against.
 
 pytorch_values.py small      writes tests/reference/models: a tiny random model of each architecture
 pytorch_values.py tasks      writes tests/reference/tasks: those models with the other heads and losses
@@ -215,7 +215,9 @@ def write_vocabulary(folder: Path, kind: str) -> int:
     """Only the bare vocabulary files, if the family has such files. Returns the number of tokens."""
     if kind == "modernbert":
         merged = tokenizers.ByteLevelBPETokenizer()
-        merged.train_from_iterator(TEXTS, 300, special_tokens=["[PAD]", "[CLS]", "[SEP]", "[MASK]"], show_progress=False)
+        merged.train_from_iterator(
+            TEXTS, 300, special_tokens=["[PAD]", "[CLS]", "[SEP]", "[MASK]"], show_progress=False
+        )
         merged.post_processor = tokenizers.processors.TemplateProcessing(
             "[CLS] $A [SEP]", "[CLS] $A [SEP] $B [SEP]", [("[CLS]", 1), ("[SEP]", 2)]
         )

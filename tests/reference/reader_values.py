@@ -1,4 +1,4 @@
-"""Has PyTorch compute what src/models/reader_parity.rs is held to, and writes it to tests/reference/readers.
+"""Has PyTorch compute the values that src/models/parity/readers.rs checks against, in tests/reference/readers.
 
 Each case is a reader built on one of the tiny models of pytorch_values.py, with random weights: NAME.json has the
 inputs and the loss of each step, and NAME.safetensors the starting weights and the gradients of the first step.

@@ -1,4 +1,4 @@
-"""Has `transformers` compute what src/models/translator/parity.rs is held to.
+"""Has `transformers` compute the values that src/models/translator/parity.rs checks against.
 
 translation_values.py small      writes tests/reference/translators: a tiny random Marian, FSMT and T5
 translation_values.py real DIR   writes the same for published T5 checkpoints

@@ -203,7 +203,7 @@ impl Layer {
         (x, keys): (&E::Value, &Packing),
     ) -> Result<E::Value> {
         let (layers, heads) = ([self.query, self.key, self.value], self.heads);
-        let attended = engine.self_attend(&SelfAttention { asking: query_rows, x, layers, queries, keys, heads })?;
+        let attended = engine.self_attend(&SelfAttention { query_rows, x, layers, queries, keys, heads })?;
         let x = engine.linear_norm(&attended, &self.attention_output, query_rows, &self.attention_norm)?;
 
         let expanded = engine.linear(&x, &self.expand, self.activation)?; // [queries, inner]

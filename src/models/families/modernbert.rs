@@ -36,7 +36,7 @@ impl Architecture for ModernBert {
         let config = Config::parse(file, &[("hidden_act", "hidden_activation")])?;
         let Settings { local_layers, window, bases: [global, local], mean_pooling } = Settings::read(&config)?;
         let pattern: String = local_layers.iter().map(|&is_local| if is_local { 'l' } else { 'g' }).collect();
-        let head = head_activation(&config)? as u8;
+        let head = format!("{} {}", head_activation(&config)? as u8, config.file["classifier_bias"] == true);
         Ok(Config {
             epsilon: config.file["norm_eps"].as_f64().unwrap_or(1e-5) as f32,
             longest_input: size(&config.file, &["max_position_embeddings"])?,

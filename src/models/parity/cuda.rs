@@ -1,8 +1,15 @@
-//! Holds the CUDA engine to PyTorch and to the CPU's engine. A CUDA build runs these tests on its first GPU, and any
+//! Checks the CUDA engine against PyTorch and the CPU's engine. A CUDA build runs these tests on its first GPU, and any
 //! other build runs the same kernels on the processor.
 
-use super::*;
-use crate::nn::{Card, Cuda, card_with, is_out_of_memory};
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::case::{Case, small_cases, task_cases};
+use crate::models::{Batch, Classifier, Family, Tokens};
+use crate::nn::{Card, Cuda, Engine, Fused, Pass, Precision, Targets, Update, card_with, is_out_of_memory, mismatch};
+use crate::stats::random::Stream;
 
 fn cuda(classifier: &Classifier, precision: Precision) -> Cuda {
     Cuda::new(&classifier.parameters, &Stream::new(1), &Card::open(0).unwrap(), precision).unwrap()
@@ -25,8 +32,8 @@ fn all_weights(classifier: &Classifier, engine: &impl Engine) -> Vec<f32> {
 
 #[test]
 #[ignore = "needs a C++ compiler, or a GPU in a CUDA build"]
-fn every_architecture_matches_pytorch() {
-    for case in small_cases() {
+fn every_architecture_and_task_matches_pytorch() {
+    for case in small_cases().chain(task_cases()) {
         println!("{}: {:.3} of the tolerance", case.name, case.check(&mut cuda(&case.classifier, Precision::F32)));
     }
 }

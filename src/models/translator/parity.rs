@@ -4,8 +4,11 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::*;
-use crate::nn::{Inference, mismatch};
+use super::network::Network;
+use super::search::{self, Decoding, Source};
+use super::translate::Translator;
+use crate::nn::{Device, Fused, Inference, Plain, Precision, mismatch};
+use crate::stats::random::Stream;
 use crate::system::disk;
 
 #[derive(Deserialize)]
@@ -86,5 +89,5 @@ fn samples_depend_on_the_text_and_not_on_the_batch() {
 #[test]
 #[ignore = "needs large models and PyTorch"]
 fn published_translators_match_transformers() {
-    check_all(&crate::models::parity::real_references(), 2);
+    check_all(&crate::models::parity::case::real_references(), 2);
 }

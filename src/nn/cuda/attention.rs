@@ -23,11 +23,11 @@ pub fn attend(engine: &mut Cuda, attention: &Attention<'_, Value>) -> Result<Val
 /// Projects and attends. One matrix product makes the queries, keys and values together. Two are needed when only some
 /// rows are queries, as in a classifier's last layer.
 pub fn self_attend(engine: &mut Cuda, attention: &SelfAttention<'_, Value>) -> Result<Value> {
-    let &SelfAttention { asking, x, ref layers, queries, keys, heads } = attention;
-    let groups = match (linear::are_joinable(engine, layers), std::ptr::eq(asking, x)) {
+    let &SelfAttention { query_rows, x, ref layers, queries, keys, heads } = attention;
+    let groups = match (linear::are_joinable(engine, layers), std::ptr::eq(query_rows, x)) {
         (true, true) => vec![(x, &layers[..])],
-        (true, false) => vec![(asking, &layers[..1]), (x, &layers[1..])],
-        (false, _) => vec![(asking, &layers[..1]), (x, &layers[1..2]), (x, &layers[2..])],
+        (true, false) => vec![(query_rows, &layers[..1]), (x, &layers[1..])],
+        (false, _) => vec![(query_rows, &layers[..1]), (x, &layers[1..2]), (x, &layers[2..])],
     };
     let project = |(input, layers)| linear::linear(engine, input, layers, Activation::Identity);
     let inputs: Vec<Value> = groups.into_iter().map(project).collect::<Result<_>>()?;

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::checkpoint::Checkpoint;
-use super::*;
 use crate::hub::Repository;
+use crate::models::checkpoint::Checkpoint;
+use crate::models::{Batch, Model, Reading, Tokens};
 use crate::nn::{Engine, Fused, Pass, mismatch};
 use crate::stats::random::Stream;
 

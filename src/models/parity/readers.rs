@@ -7,7 +7,7 @@ use candle_core::Tensor;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::*;
+use crate::models::{Batch, Frozen, GateKind, Pretrained, Reader, Reading, Tokens, reader, save_tensors};
 use crate::nn::{
     Card, Cuda, Device, Engine, Fused, GoldSpan, Pass, Plain, Precision, Spans, Targets, Update, mismatch,
 };

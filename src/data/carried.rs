@@ -3,7 +3,6 @@
 
 use serde_json::Value;
 
-use super::columns::Columns;
 use super::formats::Grid;
 
 #[derive(Debug, Clone, Default)]
@@ -14,14 +13,14 @@ pub struct Carried {
     pub rows: Vec<usize>,
     /// For each example, its cell under each of `names` that was known by then.
     cells: Vec<Vec<String>>,
-    /// The rows met so far.
+    /// The number of rows read so far.
     met: usize,
 }
 
 impl Carried {
     /// The columns of `grid` to carry, with their names. A label is left behind, since `predict` writes its own.
-    pub fn columns(grid: &Grid, texts: Columns) -> Vec<(usize, String)> {
-        let left = [Some(texts.text), texts.text_b, grid.named("label")];
+    pub fn columns(grid: &Grid, texts: [Option<usize>; 2]) -> Vec<(usize, String)> {
+        let left = [texts[0], texts[1], grid.named("label")];
         let name = |column: usize| match grid.header.get(column).filter(|name| !name.is_empty()) {
             Some(name) if !grid.header[..column].contains(name) => name.clone(),
             _ => format!("column_{}", column + 1),

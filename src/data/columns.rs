@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::Labels;
-use super::formats::{Grid, number};
-use crate::study::Layout;
+use super::dataset::Labels;
+use super::formats::{Grid, flag, number, structure};
+use crate::options::{Layout, TaskKind};
 use crate::system::error::{Error, Result};
+use crate::text::quoting::in_shell;
 
 const PAIRS: [(&str, &str); 8] = [
     ("text", "text_b"),
@@ -27,8 +28,12 @@ const BOOKKEEPING: [&str; 9] = ["id", "idx", "index", "split", "fold", "date", "
 /// The names that show a row to be a header.
 pub fn known_names() -> Vec<&'static str> {
     let pairs = PAIRS.iter().flat_map(|&(first, second)| [first, second]);
-    let mut names: Vec<&str> =
-        pairs.chain(TEXTS).chain(LABELS).chain(["id", "context", "sentiment", "category", "score"]).collect();
+    let mut names: Vec<&str> = pairs
+        .chain(TEXTS)
+        .chain(LABELS)
+        .chain(["id", "context", "sentiment", "category", "score"])
+        .chain(["word", "token", "tokens", "tag", "ner_tags", "#1 String", "#2 String"])
+        .collect();
     names.sort_unstable();
     names.dedup();
     names
@@ -51,6 +56,8 @@ struct Profile {
     mean_words: f64,
     numeric: bool,
     fractional: bool,
+    /// Whether every cell says yes or no.
+    binary: bool,
 }
 
 impl Profile {
@@ -68,6 +75,7 @@ impl Profile {
             mean_length: mean(str::len),
             mean_words: mean(|cell| cell.split_whitespace().count()),
             numeric,
+            binary: !cells.is_empty() && cells.iter().all(|cell| flag(cell).is_some()),
             fractional: numeric && cells.iter().filter_map(|cell| number(cell)).any(|number| number.fract() != 0.0),
         }
     }
@@ -82,8 +90,10 @@ impl Columns {
     pub fn find(grid: &Grid, layout: &Layout, labels: Labels) -> Result<Self> {
         let given = |name: &Option<String>| name.as_deref().map(|name| grid.column(name)).transpose();
         let (text, text_b, group) = (given(&layout.text)?, given(&layout.text_b)?, given(&layout.group)?);
+        let (text, text_b) =
+            if text.is_some() { (text, text_b) } else { (grid.roles.text, text_b.or(grid.roles.text_b)) };
         let named_label = given(&layout.label)?
-            .or_else(|| LABELS.iter().find_map(|name| grid.named(name)).filter(|&found| Some(found) != text));
+            .or_else(|| grid.roles.label.or(named_label(grid)).filter(|&found| Some(found) != text));
         let (text, text_b) = match text {
             Some(text) => (text, text_b),
             None => find_texts(grid, &[text_b, group, named_label]).map(|(text, second)| (text, text_b.or(second)))?,
@@ -110,18 +120,49 @@ impl Columns {
     }
 }
 
+/// The column that has one of the usual names of a label.
+pub fn named_label(grid: &Grid) -> Option<usize> {
+    LABELS.iter().find_map(|name| grid.named(name))
+}
+
+/// The columns of 0 and 1 that each stand for one label of a multi-label table. Unless the user has set that task,
+/// there must be at least three, and no other column that could be the label.
+pub fn indicator_columns(grid: &Grid, layout: &Layout) -> Option<Vec<usize>> {
+    if layout.label.is_some() || grid.roles.label.or(named_label(grid)).is_some() {
+        return None;
+    }
+    let taken = [&layout.text, &layout.text_b, &layout.group].map(|name| grid.column(name.as_deref()?).ok());
+    let (binary, others): (Vec<Profile>, _) = label_profiles(grid, &taken).into_iter().partition(|own| own.binary);
+    let has_rival = others.iter().any(|own| own.distinct > 1 && own.could_be_label(grid.sample().count()));
+    // One column that varies beside others that are constant is an ordinary label.
+    let is_only_label = |own: &&Profile| own.distinct > 1 && own.could_be_label(grid.sample().count());
+    let fits = match layout.task {
+        None => binary.len() >= 3 && !has_rival && binary.iter().filter(is_only_label).count() != 1,
+        Some(task) => task == TaskKind::MultiLabel && binary.len() >= 2,
+    };
+    fits.then(|| binary.iter().map(|own| own.column).collect())
+}
+
+/// The columns that hold something, other than those that are `taken` and those that only describe a row.
+fn label_profiles(grid: &Grid, taken: &[Option<usize>]) -> Vec<Profile> {
+    let mut all = profiles(grid, &[taken, &BOOKKEEPING.map(|name| grid.named(name))].concat());
+    all.retain(|profile| profile.filled > 0);
+    all
+}
+
 fn profiles(grid: &Grid, taken: &[Option<usize>]) -> Vec<Profile> {
     (0..grid.width().min(500))
-        .filter(|&column| !taken.contains(&Some(column)))
+        .filter(|column| !taken.contains(&Some(*column)) && !grid.roles.ignored.contains(column))
         .map(|column| Profile::of(grid, column))
         .collect()
 }
 
-fn undecided(grid: &Grid, role: &str, candidates: &[Profile]) -> Error {
-    let flags: Vec<String> = candidates
-        .iter()
-        .map(|profile| format!("--{role} {}", crate::text::quoting::in_shell(&grid.name(profile.column))))
-        .collect();
+/// The error for a `role` that none or several of the columns could have. `joinable` are columns that may belong together.
+fn undecided(grid: &Grid, role: &str, candidates: &[Profile], joinable: &[usize]) -> Error {
+    let joined = joinable.iter().map(|&column| grid.name(column)).collect::<Vec<_>>().join("+");
+    let names = candidates.iter().map(|profile| grid.name(profile.column));
+    let mut flags: Vec<String> = names.map(|name| format!("--{role} {}", in_shell(&name))).collect();
+    flags.extend((joinable.len() > 1).then(|| format!("join them with --{role} {}", in_shell(&joined))));
     let error = Error::input(format!("no {role} column can be told from the others")).found(grid.names().join(", "));
     match &flags[..] {
         [] => Error::input(format!("there is no {role} column")).found(grid.names().join(", ")).help(format!(
@@ -145,7 +186,8 @@ fn find_texts(grid: &Grid, taken: &[Option<usize>]) -> Result<(usize, Option<usi
         return Ok((column, None));
     }
     let mut candidates = profiles(grid, taken);
-    candidates.retain(|profile| !profile.numeric);
+    let is_text = |column: usize| grid.sample().any(|row| structure(grid.cell(row, column)).is_none());
+    candidates.retain(|profile| !profile.numeric && is_text(profile.column));
     if candidates.len() > 1 {
         // Without spaces between its words, as in Chinese, a text still stands out by its length.
         let (rows, longest) =
@@ -156,7 +198,7 @@ fn find_texts(grid: &Grid, taken: &[Option<usize>]) -> Result<(usize, Option<usi
     }
     match &candidates[..] {
         [only] => Ok((only.column, None)),
-        _ => Err(undecided(grid, "text", &candidates)),
+        _ => Err(undecided(grid, "text", &candidates, &candidates.iter().map(|own| own.column).collect::<Vec<_>>())),
     }
 }
 
@@ -165,19 +207,22 @@ fn find_label(grid: &Grid, taken: &[Option<usize>], labels: Labels) -> Result<Op
     if let Some(score) = grid.named("score").filter(|_| taken[1].is_some()) {
         return Ok(Some(score));
     }
-    let (mut candidates, rows) = (profiles(grid, taken), grid.sample().count());
-    candidates.retain(|profile| {
-        profile.filled > 0 && !BOOKKEEPING.iter().any(|name| grid.named(name) == Some(profile.column))
-    });
+    let (mut candidates, rows) = (label_profiles(grid, taken), grid.sample().count());
+    let binary: Vec<usize> = candidates.iter().filter(|own| own.binary).map(|own| own.column).collect();
+    let filled: Vec<usize> = candidates.iter().map(|own| own.column).collect();
     if grid.width() > 2 {
         candidates.retain(|profile| profile.could_be_label(rows));
     }
     if candidates.iter().any(|profile| profile.distinct > 1) {
         candidates.retain(|profile| profile.distinct > 1);
     }
+    // `label1` beside a `label2` that few rows fill is a multi-label table.
+    let stem = |column: usize| grid.header.get(column).map(|name| name.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let first = candidates.first().and_then(|own| stem(own.column)).filter(|stem| stem.len() > 2);
+    let numbered: Vec<usize> = filled.into_iter().filter(|&column| first.is_some() && stem(column) == first).collect();
     match &candidates[..] {
-        [only] => Ok(Some(only.column)),
+        [only] if numbered.len() < 2 => Ok(Some(only.column)),
         [] if labels == Labels::Optional => Ok(None),
-        _ => Err(undecided(grid, "label", &candidates)),
+        _ => Err(undecided(grid, "label", &candidates, if numbered.len() > 1 { &numbered } else { &binary })),
     }
 }

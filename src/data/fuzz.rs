@@ -1,4 +1,4 @@
-//! Damaged files of every kind that is read by code of our own. Each must give examples or an error, and soon.
+//! Damaged files of every kind that is read by code of our own. Each must quickly give examples or an error.
 //!
 //! A mutant that has a new kind of outcome joins the files that are mutated. `.ci/fuzz` runs this for longer.
 
@@ -7,19 +7,19 @@ use std::time::{Duration, Instant};
 
 use crate::data::distinct::Distinct;
 use crate::data::gather::Gatherer;
-use crate::data::squad_json;
-use crate::data::{Labels, answers};
+use crate::data::{Labels, answers, squad_json};
 use crate::stats::random::{Rng, Stream};
 use crate::study::{Layout, TaskKind};
 
 const QUESTION: &str = r#""question":"Who?","answers":[{"text":"Zoé","answer_start":2}]"#;
 
 #[rustfmt::skip]
-const PIECES: [&[u8]; 44] = [
+const PIECES: [&[u8]; 56] = [
     b"\"", b"\"\"", b",", b";", b"\t", b"|", b"\n", b"\r", b"\r\n", b" ", b"\0", b"\x85", b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf",
     b"\x1f\x8b", b"\xc3", "é".as_bytes(), "😀".as_bytes(), "İ".as_bytes(), b"sep=", b"__label__", b":", b"-1", b"-", b"1e999", b"0,5",
     b"18446744073709551615", b"{", b"}", b"[", b"]", b"null", b"true", b"\\", b"\\ud800", b"[]", b"{}", b"text", b"label", b"\"qas\":",
     b"\"is_impossible\":true,", b"\"answers\":", b"\"data\":",
+    b"'", b"\\\"", b"@", b"+", b"#", b"\n\n", b"B-", b"I-X", b"O", b"array(", b")", b"\\x",
 ];
 
 /// The name of a file, and its contents.
@@ -42,7 +42,33 @@ fn seeds(reader: &str) -> Vec<(&'static str, String)> {
             ("a", r#"{"header":{}} {"context":"é Zoé","qas":[{"qid":"1","question":"?","answers":["Zoé"],"detected_answers":[{"text":"zoé","char_spans":[[2,4]]}]}]}"#.into()),
             ("a", r#"[{"context":"é Zoé","question":"?","answers":{"text":["Zoé"],"answer_start":[3]}}]"#.into()),
         ],
+        "dialects" => vec![
+            ("a.csv", format!("text,label\n{}", rows("\"a \\\"N\\\", b\",L\n"))),
+            ("a.csv", format!("'text','label'\n{}", rows("'it''s N,\r b','L'\n"))),
+            ("a.csv", format!("v1,v2,,\nx,a b, c,\n{}", rows("L,a N,,\n"))),
+            ("a.txt", rows("Sales of N.@xL\r\n")),
+            ("a.txt", rows("__label__L , __label__N \"a\nN\"\n")),
+        ],
+        "lists" => vec![
+            ("a.csv", format!("text,labels\n{}", rows("a N,\"['x\\xe9' 'L']\"\n"))),
+            ("a.csv", format!("text,labels\nb,0\nc,1\n{}", rows("a N,L|N\n"))),
+            ("a.csv", format!("text,x,y,z\n{}", rows("a N,L,L,L\n"))),
+            ("a.csv", "question,context,answers\nWho?,é Zoé,\"{'text': array(['Zoé'], dtype=object), 'answer_start': array([2])}\"".into()),
+            ("a.jsonl", rows("{\"text\":\"a N\",\"cats\":{\"x\":L,\"y\":0.N}}\n")),
+            ("a.jsonl", rows("{\"text\":\"a N\",\"accept\":[L],\"answer\":\"accept\"}\n")),
+            ("a.json", r#"{"columns":["text","label"],"data":[["a",[0,1]],["b",[1,1]]]}"#.into()),
+            ("a.json", r#"{"train":[["a","x"]],"test":[["b","y"]]}"#.into()),
+            ("a", rows(r#"{"data":{"text":"a N"},"annotations":[{"result":[{"from_name":"c","type":"choices","value":{"choices":["L"]}}]}]}"#)),
+        ],
+        "tags" => vec![
+            ("a.conll", rows("Zoé B-L\nN I-L\nsaw O\n\n")),
+            ("a", rows("# a = b\n1-2\tx\t_\t_\t_\t_\t_\t_\t_\t_\n1\tN\t_\tXL\t_\t_\t_\t_\t_\t_\n\n")),
+            ("a.csv", format!("sentence_id,word,tag\n{}", rows("N,Zoé,S-L\nN,saw,O\n"))),
+            ("a.jsonl", rows("{\"tokens\":[\"a\",\"N\"],\"tags\":[\"O\",\"I-L\"]}\n")),
+            ("a.jsonl", rows("{\"text\":\"é 河流 Zoé, N\",\"label\":[[L,3,\"X\"],[5,N,\"Y\"]]}\n")),
+        ],
         "answers" => vec![
+            ("a.json", r#"{"1":[{"text":"a","probability":0.5},{"text":"b","score":1}],"1":{"answer":"b"}}"#.into()),
             ("a.json", r#"{"1":"Zoé","2":null,"3":4}"#.into()),
             ("a.csv", format!("Id,Predicted\r\n{}", rows("N,\"a, L\"\r\n"))),
             ("a", rows("{\"id\":\"N\",\"prediction_text\":\"a\"}\n")),
@@ -66,7 +92,7 @@ fn mutate(bytes: &mut Vec<u8>, other: &[u8], rng: &mut Rng) {
     bytes.splice(replaced, new);
 }
 
-/// What came of reading, in words.
+/// Reads a file with random flags, and describes the result.
 fn outcome(reader: &str, name: &str, bytes: &[u8], rng: &mut Rng) -> crate::Result<String> {
     if reader == "answers" {
         return Ok(format!("{:?}", answers::parse(bytes.into(), name)?.len().checked_ilog2()));
@@ -75,7 +101,9 @@ fn outcome(reader: &str, name: &str, bytes: &[u8], rng: &mut Rng) -> crate::Resu
     let layout = Layout {
         header: flag(),
         quotes: flag(),
-        task: flag().map(|qa| if qa { TaskKind::Qa } else { TaskKind::Regression }),
+        task: [[TaskKind::Qa, TaskKind::Regression], [TaskKind::Tagging, TaskKind::MultiLabel]]
+            .into_iter()
+            .find_map(|tasks| Some(tasks[usize::from(flag()?)])),
         ..Layout::default()
     };
     let mut gatherer =
@@ -85,6 +113,11 @@ fn outcome(reader: &str, name: &str, bytes: &[u8], rng: &mut Rng) -> crate::Resu
     let dataset = gatherer.finish()?;
     let (examples, distinct) = (&dataset.examples, Distinct::among(&dataset, dataset.set(0)));
     assert!(distinct.rows.len() <= examples.len() && dataset.digest(examples).len() == 64);
+    assert!(
+        examples
+            .iter()
+            .all(|one| one.tags.as_ref().is_none_or(|tags| tags.len() == one.tidied().text.split(' ').count()))
+    );
     assert!(squad_json(examples.iter().map(|example| (example, serde_json::Value::Null))).is_object());
     Ok(format!(
         "{:?} {} {:?}",
@@ -122,8 +155,8 @@ fn fuzz(reader: &str, seed: u64, goes_on: impl Fn(usize) -> bool) -> (usize, usi
 
 #[test]
 fn damaged_files_give_examples_or_errors() {
-    for reader in ["delimited", "lines", "json", "answers"] {
-        assert!(fuzz(reader, 1, |tried| tried < 3000).1 > 20, "{reader}");
+    for reader in ["delimited", "dialects", "lines", "json", "lists", "tags", "answers"] {
+        assert!(fuzz(reader, 1, |tried| tried < 2000).1 > 20, "{reader}");
     }
 }
 
@@ -131,7 +164,8 @@ fn damaged_files_give_examples_or_errors() {
 #[ignore = "takes ten minutes for each reader"]
 fn fuzzing_at_length() {
     let (reader, started) = (std::env::var("AUGSTUDY_FUZZ").expect(".ci/fuzz names the reader"), Instant::now());
-    let (tried, kinds, slowest) = fuzz(&reader, 2, |_| started.elapsed() < Duration::from_secs(600));
+    let seconds = std::env::var("AUGSTUDY_FUZZ_SECONDS").map_or(600, |seconds| seconds.parse().unwrap());
+    let (tried, kinds, slowest) = fuzz(&reader, 2, |_| started.elapsed() < Duration::from_secs(seconds));
     println!("{reader}: {tried} files, {kinds} kinds of outcome, the slowest in {slowest:?}");
     assert!(slowest < Duration::from_secs(10));
 }

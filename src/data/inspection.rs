@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::dataset::{Dataset, Labels};
 use super::distinct::Distinct;
 use super::example::{Example, Label};
+use super::tagged;
 use crate::study::{Layout, TaskKind};
 use crate::system::error::Result;
 use crate::text::prose::{agreeing, counted};
@@ -21,10 +22,12 @@ pub struct Inspection {
     task: TaskKind,
     pairs: bool,
     labels: serde_json::Map<String, serde_json::Value>,
-    /// Of a regression's labels.
+    /// The lowest and the highest label of a regression.
     range: Option<[f64; 2]>,
     #[serde(flatten)]
     questions: Option<Questions>,
+    #[serde(flatten)]
+    entities: Option<Entities>,
     words: Lengths,
     repeats: usize,
     conflicts: usize,
@@ -58,6 +61,32 @@ impl Questions {
 }
 
 #[derive(Debug, Serialize)]
+struct Entities {
+    entities: usize,
+    repaired: usize,
+}
+
+/// How often each class, label, type of entity or plain tag occurs.
+fn label_counts(dataset: &Dataset) -> Vec<(&str, usize)> {
+    let is_multi_label = dataset.task == TaskKind::MultiLabel;
+    let names = if is_multi_label { &dataset.label_sets.names } else { &dataset.classes };
+    let mut counts: Vec<(&str, usize)> = names.iter().map(|name| (name.as_str(), 0)).collect();
+    for example in &dataset.examples {
+        let own = match &example.label {
+            Label::Class(class) if is_multi_label => &dataset.label_sets.members[*class as usize],
+            Label::Class(class) => std::slice::from_ref(class),
+            _ => example.tags.as_deref().unwrap_or_default(),
+        };
+        own.iter().for_each(|&index| counts[index as usize].1 += 1);
+    }
+    if dataset.task == TaskKind::Tagging && tagged::mark_entities(names) {
+        // Each entity has one B tag.
+        return counts.into_iter().filter_map(|(tag, count)| Some((tag.strip_prefix("B-")?, count))).collect();
+    }
+    counts
+}
+
+#[derive(Debug, Serialize)]
 struct Lengths {
     mean: f64,
     median: u32,
@@ -69,16 +98,15 @@ impl Inspection {
     pub fn of(paths: &[PathBuf], layout: &Layout) -> Result<Self> {
         let dataset = Dataset::read(paths, layout, Labels::Required)?;
         let examples = &dataset.examples;
-        let (mut counts, mut range) = (vec![0; dataset.classes.len()], None);
-        for example in examples {
-            match example.label {
-                Label::Class(class) => counts[class as usize] += 1,
-                Label::Value(x) => {
-                    range = Some(range.map_or([x, x], |[low, high]: [f64; 2]| [low.min(x), high.max(x)]))
-                }
-                Label::Unknown => {}
-            }
-        }
+        let values =
+            examples.iter().map(|example| example.label.number()).filter(|_| dataset.task == TaskKind::Regression);
+        let range = values.map(|x| [x, x]).reduce(|[low, high], [x, _]| [low.min(x), high.max(x)]);
+        let labels = label_counts(&dataset);
+        let entities =
+            (dataset.task == TaskKind::Tagging && tagged::mark_entities(&dataset.classes)).then(|| Entities {
+                entities: labels.iter().map(|(_, count)| count).sum(),
+                repaired: dataset.repaired_entities.total(),
+            });
         let mut words: Vec<u32> = examples.iter().map(|example| example.words() as u32).collect();
         words.sort_unstable();
         let distinct = Distinct::among(&dataset, 0..examples.len());
@@ -87,7 +115,8 @@ impl Inspection {
             rows: examples.len(),
             task: dataset.task,
             pairs: examples[0].text_b.is_some(),
-            labels: dataset.classes.iter().cloned().zip(counts.into_iter().map(Into::into)).collect(),
+            labels: labels.into_iter().map(|(name, count)| (name.to_owned(), count.into())).collect(),
+            entities,
             range,
             questions: (dataset.task == TaskKind::Qa).then(|| Questions::of(&dataset)),
             words: Lengths {
@@ -123,10 +152,28 @@ impl fmt::Display for Inspection {
                 agreeing(unanswerable, "question is", "questions are")
             )?;
         } else {
-            writeln!(out, "examples   {}", counted(self.rows, if self.pairs { "pair" } else { "text" }))?;
-            match self.range {
-                Some([low, high]) => writeln!(out, "task       regression, from {low} to {high}")?,
-                None => writeln!(out, "task       classification, {}", counted(self.labels.len(), "label"))?,
+            let noun = if self.task == TaskKind::Tagging {
+                "sentence"
+            } else if self.pairs {
+                "pair"
+            } else {
+                "text"
+            };
+            writeln!(out, "examples   {}", counted(self.rows, noun))?;
+            let labels = |noun: &str| counted(self.labels.len(), noun);
+            match (self.task, self.range, &self.entities) {
+                (_, Some([low, high]), _) => writeln!(out, "task       regression, from {low} to {high}")?,
+                (_, _, Some(own)) => writeln!(
+                    out,
+                    "task       tagging, {} of {}",
+                    agreeing(own.entities, "entity", "entities"),
+                    labels("type")
+                )?,
+                (TaskKind::Tagging, ..) => writeln!(out, "task       tagging, {}", labels("tag"))?,
+                (TaskKind::MultiLabel, ..) => {
+                    writeln!(out, "task       multi-label classification, {}", labels("label"))?
+                }
+                _ => writeln!(out, "task       classification, {}", labels("label"))?,
             }
         }
         for (label, count) in self.labels.iter().take(SHOWN) {

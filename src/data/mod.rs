@@ -1,7 +1,8 @@
 //! Labelled examples: read from people's files, described, and split.
 //!
-//! `locate` finds a dataset's files, and `formats` turns each into a grid of text cells. `gather` makes examples of
-//! the rows, and `labels` decides what their labels mean. `split` and `folds` then divide the examples.
+//! `locate` finds a dataset's files, and `formats` turns each into a grid of text cells. `layouts` knows where
+//! particular tools put things in such a grid. `gather` makes examples of the rows, and `labels` decides what their labels
+//! mean. `split` and `folds` then divide the examples.
 
 mod answered;
 pub mod answers;
@@ -13,21 +14,27 @@ mod coverage;
 mod dataset;
 mod distinct;
 mod example;
+mod folders;
 mod folds;
 pub mod formats;
 #[cfg(test)]
 mod fuzz;
 mod gather;
 mod inspection;
+mod label_lists;
 mod labels;
+mod layouts;
 mod leaks;
 mod lineage;
 mod locate;
 pub mod questions;
 mod read;
+mod schemes;
+mod spans;
 mod split;
 mod starter;
 mod strata;
+mod tagged;
 mod unlabelled;
 mod write;
 

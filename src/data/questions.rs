@@ -4,16 +4,17 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::columns::named_label;
 use super::dataset::Labels;
 pub use super::example::Gold;
 use super::example::{Example, Label};
-use super::formats::{Grid, number};
+use super::formats::{Grid, list, number, scalar, structure};
 use crate::study::{Layout, TaskKind};
 use crate::system::error::{Error, Result};
 use crate::text::offsets::byte_of;
 
-/// Where `answer` is, and whether that is not where its `offset` says. A wrong offset is repaired if it counts bytes,
-/// or if the context has the answer only once.
+/// The bytes of `answer` in `context`, and whether its `offset` had to be repaired. A wrong offset is repaired if it
+/// counts bytes and not code points, or if the context has the answer only once.
 fn find(context: &str, answer: &str, offset: Option<usize>) -> Option<(Range<usize>, bool)> {
     let is_at = |&at: &usize| context.get(at..).is_some_and(|rest| rest.starts_with(answer));
     let stated = offset.and_then(|offset| byte_of(context, offset)).filter(is_at);
@@ -22,12 +23,18 @@ fn find(context: &str, answer: &str, offset: Option<usize>) -> Option<(Range<usi
     Some((start..start + answer.len(), stated.is_none() && offset.is_some()))
 }
 
+/// The answers in a cell, which is one text or a list of them. An answer such as `[1]` is in its context as it is.
+fn texts(cell: &str, context: &str) -> Vec<String> {
+    list(cell).filter(|_| !context.contains(cell.trim())).unwrap_or_else(|| vec![cell.into()])
+}
+
 pub(super) struct QuestionColumns {
     question: usize,
     context: usize,
     id: Option<usize>,
-    /// As JSON; or else one answer as text, beside its offset.
+    /// The answers as a list or an object.
     answers: Option<usize>,
+    /// One answer as text, or a list of them, with the offsets in `start`.
     answer: Option<usize>,
     start: Option<usize>,
     impossible: Option<usize>,
@@ -46,8 +53,20 @@ impl QuestionColumns {
         let named = |names: &[&str]| names.iter().find_map(|name| grid.named(name));
         let given = |name: &Option<String>| name.as_deref().map(|name| grid.column(name)).transpose();
         let (answers, start) = (named(&["answers"]), named(&["answer_start"]));
+        // With no offsets, a column `answer` may be a class such as "yes". It is a span if most contexts contain it.
+        let holds_spans = |(context, answer): (usize, usize)| {
+            let is_span = |&row: &usize| {
+                let first = texts(grid.cell(row, answer), grid.cell(row, context)).into_iter().next();
+                first.is_some_and(|text| !text.trim().is_empty() && grid.cell(row, context).contains(text.trim()))
+            };
+            grid.sample().filter(is_span).count() * 10 > grid.sample().count() * 8
+        };
+        let has_answers = || {
+            answers.or(start).is_some()
+                || named_label(grid).is_none() && named(&["context"]).zip(named(&["answer"])).is_some_and(holds_spans)
+        };
         let looks_so =
-            layout.label.is_none() && named(&["context"]).and(named(&["question"])).and(answers.or(start)).is_some();
+            layout.label.is_none() && named(&["context"]).and(named(&["question"])).is_some() && has_answers();
         if !layout.task.map_or(looks_so, |task| task == TaskKind::Qa) {
             return Ok(None);
         }
@@ -71,21 +90,26 @@ impl QuestionColumns {
     fn stated(&self, grid: &Grid, row: usize) -> Option<Stated> {
         let cell = |column: Option<usize>| column.map_or("", |column| grid.cell(row, column));
         let offset = |value: f64| Some(value as usize).filter(|_| value >= 0.0).or(Some(usize::MAX));
+        let starts = list(cell(self.start)).unwrap_or_else(|| vec![cell(self.start).into()]);
+        let flat_start = |nth: usize| number(starts.get(nth)?).and_then(offset);
         if cell(self.answers).trim().is_empty() {
-            return Some((vec![(cell(self.answer).into(), number(cell(self.start)).and_then(offset))], Vec::new()));
+            let texts = texts(cell(self.answer), grid.cell(row, self.context)).into_iter().enumerate();
+            return Some((texts.map(|(nth, text)| (text, flat_start(nth))).collect(), Vec::new()));
         }
-        let value: Value = serde_json::from_str(cell(self.answers)).ok()?;
+        let value = structure(cell(self.answers))?;
         let list = |value: &Value| match value {
             Value::Null => Vec::new(),
             _ => value.as_array().cloned().unwrap_or_else(|| vec![value.clone()]),
         };
-        let text = |value: &Value| value.as_str().map(str::to_owned).or_else(|| Some(value.as_number()?.to_string()));
+        let text = scalar;
         let start = |value: &Value| value.as_f64().or_else(|| number(value.as_str()?)).and_then(offset);
         let answers: Option<Vec<_>> = match &value {
             Value::Array(answers) => {
-                let answer =
-                    |one: &Value| Some((text(one).or_else(|| text(&one["text"]))?, start(&one["answer_start"])));
-                answers.iter().map(answer).collect()
+                let answer = |(nth, one): (usize, &Value)| match text(one) {
+                    Some(text) => Some((text, flat_start(nth))),
+                    None => Some((text(&one["text"])?, start(&one["answer_start"]))),
+                };
+                answers.iter().enumerate().map(answer).collect()
             }
             _ => {
                 let starts = list(&value["answer_start"]);
@@ -96,7 +120,7 @@ impl QuestionColumns {
         Some((answers?, list(&value["accepted"]).iter().filter_map(text).collect()))
     }
 
-    /// One for each row. A question with no answer is unanswerable if it is marked so, or if others have answers.
+    /// A question for each row. A question with no answer is unanswerable if it is marked so, or if others have answers.
     pub fn read(&self, grid: &Grid, labels: Labels) -> Result<Vec<Question>> {
         let stated = |row: usize| {
             let (mut answers, accepted) = self.stated(grid, row).ok_or_else(|| {

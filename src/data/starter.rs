@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use toml::Value;
 
-use super::{Dataset, Splits};
+use super::dataset::Dataset;
+use super::split::Splits;
 use crate::options::name_of;
 use crate::study::{Layout, Study, TaskKind, TrainSize};
 use crate::system::error::{Error, Result};

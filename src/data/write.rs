@@ -1,4 +1,4 @@
-//! Rows or questions to a file, in the format that its extension names.
+//! Writes rows or questions to a file, in the format that its extension names.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use polars::prelude::{Column, DataFrame, ParquetWriter};
 use serde_json::{Value, json};
 
-use super::Example;
+use super::example::Example;
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::text::offsets::code_points;

@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 #[command(next_help_heading = "Reading the data (detected when left out)")]
 #[non_exhaustive]
 pub struct Layout {
-    /// The column of texts, by name or by number from 1
+    /// The column of texts, by name or by number from 1; title+body joins two
     #[arg(long, value_name = "COLUMN")]
     pub text: Option<String>,
     /// The column of each pair's second text
     #[arg(long, value_name = "COLUMN")]
     pub text_b: Option<String>,
-    /// The column of labels
+    /// The column of labels; toxic+insult takes a column for each label
     #[arg(long, value_name = "COLUMN")]
     pub label: Option<String>,
     /// A column whose equal values stay on one side of every split
@@ -37,7 +37,7 @@ pub struct Layout {
     /// Whether the first row names the columns
     #[arg(long, value_name = "BOOL")]
     pub header: Option<bool>,
-    /// Whether double quotes enclose fields, or are plain text
+    /// Whether double quotes enclose fields, or all quotes are plain text
     #[arg(long, value_name = "BOOL")]
     pub quotes: Option<bool>,
     /// The text encoding, such as utf-8 or windows-1252
@@ -83,4 +83,8 @@ pub enum Format {
     LabelFirst,
     /// A text on each line; the file's name is the label
     Lines,
+    /// A text, `@` and a label on each line
+    LabelLast,
+    /// A word and its tags on each line, and a blank line after each sentence: CoNLL or CoNLL-U
+    Conll,
 }

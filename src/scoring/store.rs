@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::Scores;
+use super::scores::Scores;
 use crate::results::answers::{Answered, Questions};
 use crate::results::extras::DatasetFacts;
 use crate::results::{Folder, Manifest, Origin, Results, Status, Trial};

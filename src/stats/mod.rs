@@ -3,6 +3,7 @@
 pub mod contexts;
 pub mod decision;
 mod describe;
+pub mod entities;
 pub mod influence;
 pub mod metrics;
 pub mod objective;

@@ -5,3 +5,4 @@ pub mod offsets;
 pub mod prose;
 pub mod quoting;
 pub mod spacing;
+pub mod words;

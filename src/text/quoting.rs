@@ -15,7 +15,7 @@ pub fn in_url(name: &str) -> String {
 
 /// `word` as one word of a shell's command, whatever is in it.
 pub fn in_shell(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./=:,%".contains(c)) {
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./=:,%+".contains(c)) {
         return word.into();
     }
     format!("'{}'", word.replace('\'', r"'\''"))

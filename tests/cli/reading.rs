@@ -239,6 +239,21 @@ fn splits_share_no_text_or_group_and_a_sorted_file_gives_every_label() {
 }
 
 #[test]
+fn a_size_may_give_the_examples_of_each_class() {
+    let here = Workspace::new();
+    here.edit("[20, \"full\"]", "['4/class']");
+    here.edit(
+        "configs = 3, search_seeds = 2, final_seeds = 4, keep = 3",
+        "configs = 1, search_seeds = 2, final_seeds = 2, keep = 2",
+    );
+    here.run("run s.toml");
+    assert!(here.column("results/s", "examples").iter().all(|count| count == "8"));
+    assert!(here.column("results/s", "size").iter().all(|size| size == "4/class"));
+    here.edit("4/class", "40/class");
+    here.refuses("plan s.toml", &["training examples, too few for the size 40/class"]);
+}
+
+#[test]
 #[ignore = "needs ../shared"]
 fn the_papers_datasets_are_read_without_flags() {
     let cases = [

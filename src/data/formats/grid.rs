@@ -2,8 +2,20 @@
 
 use crate::system::error::{Error, Result};
 
-/// The longest cell, in bytes.
-const CELL_LIMIT: usize = 16 << 20;
+/// The longest row, in bytes.
+const ROW_LIMIT: usize = 16 << 20;
+
+/// What a file's format or layout says about its columns. The user's flags come before it.
+#[derive(Debug, Clone, Default)]
+pub struct Roles {
+    pub text: Option<usize>,
+    pub text_b: Option<usize>,
+    pub label: Option<usize>,
+    /// Whether the text is a list of words, and the label a list of their tags.
+    pub are_tags: bool,
+    /// Columns that are neither text nor label.
+    pub ignored: Vec<usize>,
+}
 
 #[derive(Debug, Default)]
 pub struct Grid {
@@ -11,13 +23,19 @@ pub struct Grid {
     pub format: String,
     /// Empty when the columns have no names.
     pub header: Vec<String>,
-    /// The places of the rows above the header.
-    pub titles: Vec<String>,
+    pub roles: Roles,
+    /// The rows of the file that the grid lacks, each with the reason and its place.
+    pub left_out: Vec<(&'static str, String)>,
     pub notes: Vec<String>,
-    /// The file has only texts, one to a row.
+    /// Whether the file has only texts, one to a row.
     pub bare: bool,
+    /// The character between the fields of a delimited file.
+    pub separator: Option<char>,
+    /// The file that the places refer to, if the grid was made from several.
+    pub source: Option<String>,
     /// What a row's place is counted in, if not lines.
     pub unit: Option<&'static str>,
+    /// All the cells, end to end.
     text: String,
     /// Where each cell ends in `text`, and each row among the cells.
     cell_ends: Vec<usize>,
@@ -32,17 +50,28 @@ impl Grid {
         Self { format: format.into(), ..Self::default() }
     }
 
+    /// A grid with no rows and a new `header`, which says of the file what this one says.
+    pub fn emptied(&self, header: Vec<String>) -> Self {
+        let (left_out, notes) = (self.left_out.clone(), self.notes.clone());
+        Self { header, left_out, notes, unit: self.unit, ..Self::new(&self.format) }
+    }
+
+    pub fn push_row<S: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = S>, place: usize) -> Result<()> {
+        cells.into_iter().for_each(|cell| self.push_cell(cell.as_ref()));
+        self.end_row(place)
+    }
+
     pub fn push_cell(&mut self, cell: &str) {
         self.text.push_str(cell);
         self.cell_ends.push(self.text.len());
     }
 
-    /// Ends the row that starts at line `place`. A row with nothing in it is no row.
+    /// Ends the row that starts at line `place`. A blank row is dropped.
     pub fn end_row(&mut self, place: usize) -> Result<()> {
         let first_cell = self.row_ends.last().copied().unwrap_or(0);
         let start = self.cell_start(first_cell);
-        if self.text.len() - start > CELL_LIMIT {
-            return Err(Error::input(format!("{} {place} is longer than 16 MiB", self.unit.unwrap_or("line")))
+        if self.text.len() - start > ROW_LIMIT {
+            return Err(Error::input(format!("{} is longer than 16 MiB", self.place_at(place)))
                 .help("check the file for a quote that is never closed, or shorten the row"));
         }
         if self.text[start..].trim().is_empty() {
@@ -89,7 +118,7 @@ impl Grid {
         cells.map(|cell| &self.text[self.cell_start(cell)..self.cell_ends[cell]])
     }
 
-    /// Empty past the end of the row.
+    /// A cell past the end of its row is empty.
     pub fn cell(&self, row: usize, column: usize) -> &str {
         let row = self.first + row;
         let cell = row.checked_sub(1).map_or(0, |before| self.row_ends[before]) + column;
@@ -103,11 +132,11 @@ impl Grid {
 
     /// Up to 2,000 rows from all over the file, which may be sorted.
     pub fn sample(&self) -> impl Iterator<Item = usize> + Clone + use<> {
-        // An odd stride cannot keep step with labels that alternate.
+        // With an even stride, labels that alternate would all look alike.
         (0..self.rows()).step_by((self.rows() / 2000) | 1)
     }
 
-    /// The header's width, or else the commonest.
+    /// The number of columns: the header's, or else that of most rows.
     pub fn width(&self) -> usize {
         if !self.header.is_empty() {
             return self.header.len();
@@ -140,11 +169,21 @@ impl Grid {
         self.named(wanted).or_else(numbered).ok_or_else(|| Error::unknown("column", wanted, &self.names()))
     }
 
-    pub fn place(&self, row: usize) -> String {
-        format!("{} {}", self.unit.unwrap_or("line"), self.places[self.first + row])
+    /// The number of the line, row or record of the file at which `row` starts.
+    pub fn line(&self, row: usize) -> usize {
+        self.places[self.first + row] as usize
     }
 
-    /// Refuses a row with more fields than there are columns: some field of it is then not where it seems.
+    /// Where `row` is in the file, such as "line 12".
+    pub fn place(&self, row: usize) -> String {
+        self.place_at(self.line(row))
+    }
+
+    pub fn place_at(&self, line: usize) -> String {
+        format!("{} {line}", self.unit.unwrap_or("line"))
+    }
+
+    /// Refuses a row with more fields than there are columns, because its fields are then in the wrong columns.
     pub fn check_widths(&self) -> Result<()> {
         let width = self.width();
         match (0..self.rows()).find(|&row| self.filled_width(row) > width) {

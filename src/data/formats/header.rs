@@ -1,11 +1,13 @@
 //! Where the data starts in a sheet: after any title rows, and after a header if there is one.
 
-use super::grid::same_name;
-use super::{Grid, Hints, number};
+use super::cells::number;
+use super::grid::{Grid, same_name};
+use super::hints::Hints;
 
 /// How far down a header is looked for.
 const TITLE_ROWS: usize = 12;
 
+/// Moves any header out of the rows, and drops the rows above it.
 pub fn settle(mut grid: Grid, hints: Hints<'_>) -> Grid {
     let top = 0..grid.rows().min(TITLE_ROWS);
     let filled = |row: usize| grid.row(row).filter(|cell| !cell.trim().is_empty()).count();
@@ -16,7 +18,11 @@ pub fn settle(mut grid: Grid, hints: Hints<'_>) -> Grid {
         return grid;
     }
     let has_header = hints.layout.header.unwrap_or_else(|| named.is_some() || stands_apart(&grid, first));
-    grid.titles = (0..first).map(|row| grid.place(row)).collect();
+    grid.left_out = (0..first).map(|row| ("above the data", grid.place(row))).collect();
+    if has_header && named.is_none() && hints.layout.header.is_none() {
+        let place = grid.place(first);
+        grid.notes.push(format!("{place} is taken for the header; if it is an example, set --header false"));
+    }
     if has_header {
         grid.header = grid.row(first).map(|name| name.trim().to_owned()).collect();
     }
@@ -31,7 +37,7 @@ fn recurs(grid: &Grid, row: usize, column: usize) -> bool {
         .any(|other| grid.cell(other, column).trim().eq_ignore_ascii_case(value) && !grid.row(other).eq(grid.row(row)))
 }
 
-/// A known name makes a header, unless it is a label that other rows have too, such as "question".
+/// Whether `row` has known column names. A single one does not count if it recurs below, as the label "question" may.
 fn names_columns(grid: &Grid, row: usize, hints: Hints<'_>) -> bool {
     let given = [&hints.layout.text, &hints.layout.label].into_iter().flatten().filter(|name| number(name).is_none());
     let names: Vec<&str> = hints.column_names.iter().copied().chain(given.map(String::as_str)).collect();
@@ -41,7 +47,8 @@ fn names_columns(grid: &Grid, row: usize, hints: Hints<'_>) -> bool {
     known.len() > 1 || known.iter().any(|&column| !recurs(grid, row, column))
 }
 
-/// A header of unknown names is short, and holds words above numbers or a word of its own above a few labels.
+/// Whether `row` looks like a header although its names are unknown. Its cells must be short, and one of them must be
+/// a word above a column of numbers, or a word that does not recur above a column of a few labels.
 fn stands_apart(grid: &Grid, row: usize) -> bool {
     let unlike = |column: usize| {
         let below = grid.sample().filter(|&other| other > row).map(|other| grid.cell(other, column).trim());

@@ -1,67 +1,40 @@
-//! Files with an example on each line: a bare text, or a label, a space and a text.
+//! The lines of a text, and files with one text on each line.
 
-use std::collections::HashSet;
+use super::grid::{Grid, same_name};
+use super::hints::Hints;
+use crate::system::error::Result;
 
-use super::grid::same_name;
-use super::{Grid, Hints};
-use crate::system::error::{Error, Result};
-
-pub const FASTTEXT: &str = "__label__";
-
-/// The lines that hold something, with their numbers. Only CR and LF end a line; U+0085 and U+2028 are text.
-fn lines(text: &str) -> impl Iterator<Item = (&str, usize)> {
-    let lines = text.split(if text.contains('\n') { '\n' } else { '\r' });
-    lines.map(|line| line.trim_end_matches('\r')).zip(1..).filter(|(line, _)| !line.trim().is_empty())
+/// Every line with its number, blank ones included. Lines end in LF or CRLF, and also in CR if most of them do.
+/// U+0085 and U+2028 are part of a line.
+pub fn all(text: &str) -> impl Iterator<Item = (&str, usize)> + Clone {
+    let lone_crs = text.split('\r').skip(1).filter(|after| !after.is_empty() && !after.starts_with('\n')).count();
+    let cr_ends_lines = lone_crs > 0 && lone_crs >= text.matches('\n').count();
+    let pieces = if cr_ends_lines { usize::MAX } else { 1 };
+    text.split('\n').flat_map(move |line| line.trim_end_matches('\r').splitn(pieces, '\r')).zip(1..)
 }
 
-fn split(line: &str) -> (&str, &str) {
+/// The lines that are not blank, with their numbers.
+pub fn filled(text: &str) -> impl Iterator<Item = (&str, usize)> + Clone {
+    all(text).filter(|(line, _)| !line.trim().is_empty())
+}
+
+/// The start of `text`, which is enough to tell its format by.
+pub(super) fn head(text: &str) -> &str {
+    let end = text.floor_char_boundary(1 << 20);
+    if end == text.len() { text } else { &text[..text[..end].rfind(['\n', '\r']).unwrap_or(end)] }
+}
+
+/// A line's first word, and what follows the space or tab after it.
+pub(super) fn first_word(line: &str) -> (&str, &str) {
     line.trim_start().split_once([' ', '\t']).unwrap_or((line.trim(), ""))
 }
 
-/// Whether the first words are so few that they must be labels. Where bare texts would do too, they must also not
-/// look like words: questions start with few words as well.
-pub fn look_labelled(text: &str, bare_texts: bool) -> bool {
-    let firsts: Vec<&str> = lines(text).take(2000).map(|(line, _)| split(line).0).collect();
-    let distinct: HashSet<&str> = firsts.iter().copied().collect();
-    let coded = distinct.iter().all(|first| !first.split(':').next().unwrap_or(first).contains(char::is_lowercase));
-    let have_texts = lines(text).take(2000).any(|(line, _)| !split(line).1.trim().is_empty());
-    have_texts && distinct.len() <= (firsts.len() / 4).clamp(2, 200) && (coded || !bare_texts)
-}
-
-pub fn labelled(text: &str) -> Result<Grid> {
-    // TREC writes `COARSE:fine`.
-    let two_levels =
-        lines(text).all(|(line, _)| split(line).0.split_once(':').is_some_and(|(_, fine)| !fine.is_empty()));
-    let mut grid = Grid::new("a label and a text on each line");
-    grid.header = ["label", "text", "fine"][..2 + usize::from(two_levels)].iter().map(|&name| name.into()).collect();
-    for (line, number) in lines(text) {
-        let (label, rest) = split(line);
-        if rest.starts_with(FASTTEXT) {
-            return Err(
-                Error::input(format!("line {number} has more than one label")).help("keep one label for each text")
-            );
-        }
-        let label = label.strip_prefix(FASTTEXT).unwrap_or(label);
-        grid.push_cell(if two_levels { label.split(':').next().unwrap_or(label) } else { label });
-        grid.push_cell(rest);
-        if two_levels {
-            grid.push_cell(label);
-        }
-        grid.end_row(number)?;
-    }
-    if two_levels {
-        grid.notes.push("the labels have two levels; `--label fine` takes the finer".into());
-    }
-    Ok(grid)
-}
-
-pub fn bare(text: &str, hints: Hints<'_>) -> Result<Grid> {
+pub(super) fn bare(text: &str, hints: Hints<'_>) -> Result<Grid> {
     let mut grid = Grid::new("a text on each line");
     (grid.header, grid.bare) = (vec!["text".into()], true);
-    let named = lines(text).next().is_some_and(|(line, _)| same_name(line, "text"));
-    for (line, number) in lines(text).skip(usize::from(hints.layout.header.unwrap_or(named))) {
-        grid.push_cell(line);
-        grid.end_row(number)?;
+    let named = filled(head(text)).next().is_some_and(|(line, _)| same_name(line, "text"));
+    for (line, number) in filled(text).skip(usize::from(hints.layout.header.unwrap_or(named))) {
+        grid.push_row([line], number)?;
     }
     Ok(grid)
 }

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use calamine::Reader;
 
-use super::Grid;
+use super::grid::Grid;
 use crate::system::error::{Error, Result};
 
 pub fn read(bytes: &[u8], wanted: Option<&str>) -> Result<Grid> {
@@ -21,7 +21,7 @@ pub fn read(bytes: &[u8], wanted: Option<&str>) -> Result<Grid> {
     for name in names.iter().filter(|name| wanted.is_none_or(|wanted| wanted == *name)) {
         sheets.push((name, book.worksheet_range(name).map_err(unreadable)?));
     }
-    // A sheet of notes is a line or a column; data has at least two of each.
+    // A sheet with only one row or one column is probably a note, so a larger sheet is preferred.
     if sheets.iter().any(|(_, cells)| cells.height() > 1 && cells.width() > 1) {
         sheets.retain(|(_, cells)| cells.height() > 1 && cells.width() > 1);
     }

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use super::cells::CellResult;
 use super::comparison::{Comparison, Pooled};
-use super::overview::{CellSummary, Overview};
 use crate::results::{Origin, Results, Status, Trial};
 use crate::stats::objective::{Direction, Objective};
 use crate::stats::order::distinct;
-use crate::study::{Cell, Protocol, TrainSize};
+use crate::study::{Cell, Kind, Protocol, TrainSize};
 
 /// Whether some of `trials` were trained on a CPU and others on a GPU.
 pub fn mix_devices<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> bool {
@@ -37,27 +36,13 @@ impl<'a> Analysis<'a> {
         Self { results, cells, unfinished, comparisons: Vec::new(), pooled: Vec::new(), places, sizes }
     }
 
-    pub fn overview(&self) -> Overview<'_> {
-        let summary = |result: &CellResult<'_>| {
-            let (first, objective) = (result.runs.first(), self.objective(&result.cell.dataset));
-            CellSummary {
-                metric: result.metric_name().map(str::to_owned),
-                config: first.map(|run| run.config),
-                kept_seeds: first.iter().flat_map(|run| run.kept()).map(|trial| trial.key.slot.seed).collect(),
-                n: first.map(|_| result.kept().len() as u32),
-                direction: objective.test.direction,
-                validation: result.validation(),
-                validation_direction: first.and(objective.validation.as_ref()).map(|measure| measure.direction),
-                ..CellSummary::new(result.cell.clone(), result.score)
-            }
-        };
-        Overview {
-            cells: self.cells.iter().map(summary).collect(),
-            comparisons: &self.comparisons,
-            unfinished: self.unfinished.iter().map(|&cell| cell.clone()).collect(),
-            failed: self.count(Status::Failed),
-            margin: self.shared_margin(),
-        }
+    pub fn is_rounds(&self) -> bool {
+        self.protocol().kind == Kind::Rounds
+    }
+
+    /// The number of folds, if `dataset` is cross-validated.
+    pub fn folds(&self, dataset: &str) -> Option<usize> {
+        self.results.manifest.study.setup.as_ref()?.datasets.iter().find(|own| own.name == dataset)?.folds
     }
 
     pub fn protocol(&self) -> &'a Protocol {

@@ -93,7 +93,7 @@ impl<'a> BobaAnalysis<'a> {
             comparisons: &self.comparisons,
             unfinished: self.unfinished.iter().map(|stage| design.cell(&stage.name)).collect(),
             failed: results.trials.iter().filter(|trial| trial.status == Status::Failed).count(),
-            margin: None,
+            ..Overview::default()
         }
     }
 

@@ -61,9 +61,18 @@ impl<'a> CellResult<'a> {
         self.runs.iter().flat_map(|run| run.finals.iter().copied()).collect()
     }
 
-    /// The kept trials' mean validation score.
+    /// The kept trials' mean validation score. Rounds have none, so there it is the winner's mean in the search.
     pub fn validation(&self) -> Option<f64> {
-        Some(validation_of(&self.kept())).filter(|scores| !scores.is_empty()).map(|scores| mean(&scores))
+        let searched = || {
+            let run = self.runs.first()?;
+            run.search.iter().find(|(config, _)| *config == run.config).map(|(_, seeds)| validation_of(seeds))
+        };
+        let is_known = |scores: &Vec<f64>| !scores.is_empty();
+        Some(validation_of(&self.kept()))
+            .filter(is_known)
+            .or_else(searched)
+            .filter(is_known)
+            .map(|scores| mean(&scores))
     }
 
     /// The metric's name, if the trials give one.

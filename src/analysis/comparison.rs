@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::stats::decision::Decision;
 use crate::stats::objective::Direction;
+use crate::stats::sequence::Standing;
 use crate::stats::verdict::{Effect, Source, Verdict};
 use crate::stats::{Welch, chance_of_beating, holm_among, significant};
 use crate::study::{Cell, TrainSize};
@@ -36,6 +37,24 @@ pub struct Comparison {
     pub alone: Vec<(Verdict, Option<Welch>)>,
     /// The same difference on the validation sets, as BoBA's poster gives it.
     pub on_validation: Option<f64>,
+    pub rounds: Option<Rounds>,
+}
+
+/// The rounds behind a comparison. Its standings are in gains, so higher is better.
+#[derive(Debug, Clone)]
+pub struct Rounds {
+    /// After each round, and after the last.
+    pub standings: Vec<Standing>,
+    pub last: Standing,
+    /// What the trials of one round take together.
+    pub seconds: Option<f64>,
+}
+
+impl Rounds {
+    /// About how many more rounds would decide it. It is `None` if it is decided, or if rounds cannot decide it.
+    pub fn to_settle(&self) -> Option<usize> {
+        self.last.rounds_to_settle().filter(|_| !self.last.is_final())
+    }
 }
 
 /// A larger budget, as the total that the study would need.
@@ -68,7 +87,13 @@ impl Comparison {
             remedies: Vec::new(),
             alone: Vec::new(),
             on_validation: None,
+            rounds: None,
         }
+    }
+
+    /// The effect, turned so that higher is better.
+    pub fn gain(&self) -> Effect {
+        self.effect.clone().scaled(self.direction.sign())
     }
 
     /// Gives each of a study's comparisons its p-value, adjusted for them all by Holm's method.
@@ -89,6 +114,15 @@ impl Comparison {
     /// The sources of chance that the interval allows for. Repeats on the same examples differ only in their seeds and
     /// their searches.
     pub fn covers(&self) -> BTreeSet<Source> {
+        if let Some(Rounds { last, .. }) = &self.rounds {
+            let has_examples = last.gains.iter().all(|gain| gain.example_variance.is_some());
+            let sources = [
+                (Source::Seeds, true),
+                (Source::TestExamples, has_examples),
+                (Source::TrainingSample, self.draws_samples),
+            ];
+            return sources.into_iter().filter_map(|(source, is_covered)| is_covered.then_some(source)).collect();
+        }
         let mut sources: BTreeSet<Source> = self.effect.components.iter().map(|one| one.source).collect();
         if !self.draws_samples && sources.remove(&Source::TrainingSample) {
             sources.extend([Source::Seeds, Source::Search]);

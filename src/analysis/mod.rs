@@ -1,13 +1,15 @@
 //! From trials to cells and comparisons, as queries over polars frames.
 //!
 //! `scores` makes a long frame of the trials' scores, `search` finds each winning config, and `select_best` is
-//! SELECTBEST. `pairs` joins each arm with its baselines, and `verdicts` judges them. [`paper`] is the analysis of
+//! SELECTBEST. `pairs` joins each arm with its baselines, and `verdicts` or `rounds` judges them. [`paper`] is the analysis of
 //! Longpre et al. as they wrote it. `pipeline` puts these steps together.
 
+mod advice;
 pub mod answers;
 mod arms;
 pub mod boba;
 mod cells;
+pub mod classes;
 mod comparison;
 pub mod confusion;
 mod overview;
@@ -16,6 +18,7 @@ pub mod paper;
 mod pipeline;
 mod query;
 pub mod rescued;
+mod rounds;
 mod scores;
 mod search;
 mod select_best;
@@ -23,8 +26,9 @@ mod selection;
 pub mod tuning;
 mod verdicts;
 
+pub use advice::Advice;
 pub use arms::{Analysis, mix_devices};
 pub use cells::CellResult;
-pub use comparison::{Comparison, Pooled, Remedy};
-pub use overview::{CellSummary, Overview};
+pub use comparison::{Comparison, Pooled, Remedy, Rounds};
+pub use overview::{CellSummary, Overview, Recommendation};
 pub use selection::{Selection, select_imported, test_of};

@@ -2,8 +2,10 @@
 
 use serde::Serialize;
 
+use super::classes::ClassScore;
 use super::comparison::Comparison;
 use crate::stats::Estimate;
+use crate::stats::decision::Decision;
 use crate::stats::objective::Direction;
 use crate::study::Cell;
 
@@ -11,11 +13,23 @@ use crate::study::Cell;
 pub struct Overview<'a> {
     pub cells: Vec<CellSummary>,
     pub comparisons: &'a [Comparison],
+    pub advice: Vec<Recommendation>,
     pub unfinished: Vec<Cell>,
     /// How many trials did not run to their end.
     pub failed: usize,
     /// The margin that the datasets share, if it may differ from the protocol's.
     pub margin: Option<f64>,
+}
+
+/// The arm to go with in one setting, as `summary --json` gives it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Recommendation {
+    #[serde(flatten)]
+    pub cell: Cell,
+    /// Whether to augment in this setting.
+    pub decision: Decision,
+    /// The most by which another arm could be better, within the intervals.
+    pub cost: Option<f64>,
 }
 
 /// A cell as `summary --json` gives it.
@@ -36,6 +50,8 @@ pub struct CellSummary {
     pub ci_high: Option<f64>,
     pub validation: Option<f64>,
     pub validation_direction: Option<Direction>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<ClassScore>,
 }
 
 impl CellSummary {
@@ -54,6 +70,7 @@ impl CellSummary {
             ci_high: score.half_width.map(|half| score.mean + half),
             validation: None,
             validation_direction: None,
+            classes: Vec::new(),
         }
     }
 }

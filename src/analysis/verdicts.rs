@@ -10,6 +10,7 @@ use super::selection::test_of;
 use crate::results::{Origin, Trial};
 use crate::stats::objective::Direction;
 use crate::stats::order::grouped;
+use crate::stats::sequence::MIN_ROUNDS;
 use crate::stats::verdict::{Effect, Run, Source, Verdict};
 use crate::stats::{Welch, mean};
 use crate::study::{BASELINE, Cell, TrainSize};
@@ -161,7 +162,10 @@ pub fn pool(analysis: &Analysis<'_>) -> Vec<Pooled> {
     let pooled = |((model, size, arm, baseline), group): (_, Vec<&Comparison>)| {
         let effects: Vec<&Effect> = group.iter().map(|comparison| &comparison.effect).collect();
         let (effect, margins) = (Effect::pooled(&effects), group.iter().map(|one| one.margin).collect::<Vec<_>>());
-        let verdict = effect.verdict(mean(&margins)).towards(group[0].direction);
+        let is_early =
+            group.iter().any(|one| one.rounds.as_ref().is_some_and(|rounds| rounds.last.rounds < MIN_ROUNDS));
+        let verdict =
+            if is_early { Verdict::CannotTell } else { effect.verdict(mean(&margins)).towards(group[0].direction) };
         Pooled { model, size, arm, baseline, datasets: group.len(), effect, verdict }
     };
     several.map(pooled).collect()

@@ -1,6 +1,6 @@
 //! What is uneven or missing in imported trials.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -23,13 +23,8 @@ fn spelt_alike(trials: &[Trial]) -> Vec<String> {
     groups.filter(|(_, names)| names.len() > 1).map(|(_, names)| list(&names, "and")).collect()
 }
 
-/// `trials` are in the order of their keys.
-pub fn notes(
-    trials: &[Trial],
-    selections: &HashMap<&Cell, Selection<'_>>,
-    keep: usize,
-    objectives: &Objectives,
-) -> Vec<String> {
+/// What to say of any import: its unfinished trials, and names that may be mistakes.
+pub fn of_trials(trials: &[Trial]) -> Vec<String> {
     let mut notes = Vec::new();
     let ends = [
         (Status::Pruned, "trial was pruned", "trials were pruned"),
@@ -49,7 +44,44 @@ pub fn notes(
         let arms = distinct(trials.iter().map(|trial| trial.key.cell.augmentation.as_str()));
         notes.push(format!("No arm is the baseline. Import again with --baseline and one of: {}.", arms.join(", ")));
     }
+    let alike = Some(spelt_alike(trials)).filter(|cases| !cases.is_empty());
+    notes.extend(
+        alike.map(|cases| {
+            format!("Some names are spelt nearly alike, and count as different ones: {}.", some_of(&cases))
+        }),
+    );
+    notes
+}
 
+/// Names the arms that lack a round before their last, or that have one which the baseline lacks. An arm that merely
+/// stops early is no fault. `trials` are in the order of their keys.
+pub fn of_rounds(trials: &[Trial]) -> Option<String> {
+    let finished = trials.iter().filter(|trial| trial.is_result() && trial.test.is_some());
+    let rounds: BTreeMap<&Cell, BTreeSet<u32>> = grouped(finished, |trial| &trial.key.cell)
+        .into_iter()
+        .map(|(cell, own)| (cell, own.iter().map(|trial| trial.key.repeat).collect()))
+        .collect();
+    let unpaired = |(cell, own): (&&Cell, &BTreeSet<u32>)| {
+        let (partners, last) = (rounds.get(&cell.with_arm(BASELINE))?, own.last()?);
+        let count = own.symmetric_difference(partners).filter(|round| *round <= last).count();
+        (count > 0).then(|| format!("{count} in {cell}"))
+    };
+    Some(rounds.iter().filter_map(unpaired).collect::<Vec<_>>()).filter(|cases| !cases.is_empty()).map(|cases| {
+        format!(
+            "Some rounds lack a score for the arm or for the baseline, and are left out of that comparison: {}. If \
+             those runs failed, this flatters whichever side fails more often.",
+            some_of(&cases)
+        )
+    })
+}
+
+/// What is uneven about the searches. `trials` are in the order of their keys.
+pub fn of_searches(
+    trials: &[Trial],
+    selections: &HashMap<&Cell, Selection<'_>>,
+    keep: usize,
+    objectives: &Objectives,
+) -> Vec<String> {
     let (mut unequal, mut gaps, mut untested, mut few) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let runs = trials.chunk_by(|a, b| (&a.key.cell, a.key.repeat) == (&b.key.cell, b.key.repeat));
     for (setting, runs) in grouped(runs, |run| run[0].key.cell.with_arm("")) {
@@ -89,14 +121,14 @@ pub fn notes(
         }
     }
     let found = [
-        (spelt_alike(trials), "Some names are spelt nearly alike, and count as different ones"),
         (unequal, "The budgets are unequal, which favours the arm with more"),
         (gaps, "Some configs are missing seeds that the others have"),
         (untested, "Some seeds of the best config have no test score, and are left out"),
         (few, "The best config has fewer seeds than `keep`, so all are kept"),
     ];
-    notes.extend(
-        found.iter().filter(|(cases, _)| !cases.is_empty()).map(|(cases, what)| format!("{what}: {}.", some_of(cases))),
-    );
-    notes
+    found
+        .iter()
+        .filter(|(cases, _)| !cases.is_empty())
+        .map(|(cases, what)| format!("{what}: {}.", some_of(cases)))
+        .collect()
 }

@@ -30,12 +30,13 @@ const VALIDATION_WORDS: [&str; 5] = ["validation", "val", "valid", "dev", "eval"
 const TEST_WORDS: [&str; 2] = ["test", "predict"];
 
 /// Each field, and the names that it goes by.
-pub const FIELDS: [(&str, &[&str]); 16] = [
+pub const FIELDS: [(&str, &[&str]); 17] = [
     ("model", &["model", "model_name", "model_name_or_path", "model_id"]),
     ("dataset", &["dataset", "dataset_name", "task", "task_name"]),
     ("size", &["size", "train_size", "n_train", "num_train"]),
     ("augmentation", &["augmentation", "aug", "augment", "augmenter", "arm", "method"]),
     ("repeat", &["repeat"]),
+    ("round", &["round"]),
     ("config", &["config", "config_id"]),
     ("seed", &["seed", "random_seed"]),
     ("validation", &VALIDATION_WORDS),
@@ -100,6 +101,17 @@ impl Choices {
                 _ => detect(grid, field, names)?.map(Source::Column),
             };
             sources.extend(source.map(|source| (field, source)));
+        }
+        // A column that is only called `round` gives way to repeats, and to any other field that it is mapped to.
+        let is_chosen = self.mapped.contains_key("round") || self.fixed.contains_key("round");
+        let is_taken = |column: usize| {
+            self.mapped.values().flat_map(|names| names.split(',')).any(|name| grid.named(name.trim()) == Some(column))
+        };
+        if let Some(&Source::Column(column)) = sources.get("round")
+            && !is_chosen
+            && (sources.contains_key("repeat") || is_taken(column))
+        {
+            sources.remove("round");
         }
         Ok(sources)
     }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod columns;
+mod compare;
 mod logs;
 mod naming;
 mod objectives;
@@ -18,7 +19,7 @@ use crate::options::Import;
 use crate::results::{Folder, Manifest, Origin, Results};
 use crate::stats::objective::Objective;
 use crate::stats::order::distinct;
-use crate::study::{Design, Protocol};
+use crate::study::{Design, Kind, Protocol};
 use crate::system::disk;
 use crate::system::error::Result;
 use rows::{Read, Rows};
@@ -39,6 +40,7 @@ impl Import {
             map: Vec::new(),
             set: Vec::new(),
             baseline: None,
+            compare: Vec::new(),
             direction: None,
             scale: None,
             keep,
@@ -53,7 +55,7 @@ impl Import {
     pub fn of_files(&self, paths: &[PathBuf]) -> Result<Results> {
         let default = Protocol::default();
         let margin = Some(self.margin).filter(|&margin| margin != default.margin).or(self.margin_flag);
-        let protocol = Protocol {
+        let mut protocol = Protocol {
             keep: self.keep,
             final_seeds: self.keep.max(3),
             margin: margin.unwrap_or(default.margin),
@@ -88,15 +90,22 @@ impl Import {
         if margin.is_none() {
             objectives::set_margins(&mut objectives, &selections);
         }
-        notes.extend(audit::notes(&trials, &selections, self.keep as usize, &objectives));
+        notes.extend(audit::of_trials(&trials));
+        if naming.is_rounds == Some(true) {
+            protocol.kind = Kind::Rounds;
+            notes.extend(audit::of_rounds(&trials));
+        } else {
+            notes.extend(audit::of_searches(&trials, &selections, self.keep as usize, &objectives));
+        }
         let facts = match &self.predictions {
             Some(path) => predictions::attach(&read_table(path)?, &naming, &objectives, &mut trials, &mut notes)
                 .map_err(|error| error.at(path.display()))?,
             None => Default::default(),
         };
 
-        let manifest =
-            Manifest { notes, objectives, ..Manifest::new(Origin::Imported, Design::new(&self.name, protocol, cells)) };
+        let compare = compare::pairs(&self.compare, &naming, &cells)?;
+        let design = Design { compare, ..Design::new(&self.name, protocol, cells) };
+        let manifest = Manifest { notes, objectives, ..Manifest::new(Origin::Imported, design) };
         Folder::create(&self.results, manifest, trials, facts, self.replace)
     }
 }

@@ -1,4 +1,4 @@
-//! What a row of an export says, and which trial it speaks of.
+//! Reads the fields of a row of an export, and works out which trial the row is.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -20,7 +20,7 @@ pub struct Table<'a> {
     pub settings: BTreeMap<String, usize>,
 }
 
-/// The name of a trial's config, seed or repeat. A whole number is kept; anything else is given one.
+/// What a table calls a config, a seed or a repeat. Whole numbers are kept, and other names are numbered in order.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Name {
     Number(u32),
@@ -37,11 +37,13 @@ impl Name {
 /// A row's cell, and the names of its repeat, config and seed.
 pub type Named = (Cell, [Name; 3]);
 
-/// How rows' names become keys.
+/// Turns the names in a table into trial keys.
 pub struct Naming {
     pub choices: Choices,
     /// The bare names of further columns that are settings.
     pub varying: BTreeSet<String>,
+    /// Whether the tables are of paired rounds. The first table settles it.
+    pub is_rounds: Option<bool>,
     baseline: Option<String>,
     numbers: [HashMap<Name, u32>; 3],
 }
@@ -111,7 +113,7 @@ impl Naming {
     pub fn new(import: &Import, grids: &[Grid]) -> Result<Self> {
         let choices = Choices::new(&import.map, &import.set)?;
         let varying = settings::varying(grids.iter());
-        Ok(Self { choices, varying, baseline: import.baseline.clone(), numbers: Default::default() })
+        Ok(Self { choices, varying, is_rounds: None, baseline: import.baseline.clone(), numbers: Default::default() })
     }
 
     /// Gives a number to each of the names of `all` the rows.
@@ -126,6 +128,16 @@ impl Naming {
         }
     }
 
+    /// What the results call the arm that a table calls `name`.
+    pub fn arm<'a>(&self, name: &'a str) -> &'a str {
+        // pandas writes Python's None as an empty cell.
+        let is_baseline = self.baseline.as_ref().map_or_else(
+            || name.is_empty() || BASELINE_NAMES.iter().any(|known| name.eq_ignore_ascii_case(known)),
+            |baseline| baseline == name,
+        );
+        if is_baseline { BASELINE } else { name }
+    }
+
     pub fn name(&self, table: &Table<'_>, row: usize) -> Result<Named> {
         let or = |field: &str, default: &str| match table.field(row, field) {
             "" if table.sources.contains_key(field) => {
@@ -137,14 +149,15 @@ impl Naming {
         let size = or("size", "full")?.parse().map_err(|cause: String| {
             Error::input(cause).help("mend it, or choose the column with --map size=COLUMN")
         })?;
-        let arm = table.field(row, "augmentation");
-        // pandas writes Python's None as an empty cell.
-        let is_baseline = self.baseline.as_ref().map_or_else(
-            || arm.is_empty() || BASELINE_NAMES.iter().any(|name| arm.eq_ignore_ascii_case(name)),
-            |name| name == arm,
-        );
-        let augmentation = if is_baseline { BASELINE.into() } else { or("augmentation", "")? };
+        let augmentation = match self.arm(table.field(row, "augmentation")) {
+            BASELINE => BASELINE.into(),
+            _ => or("augmentation", "")?,
+        };
         let cell = Cell { model: or("model", "model")?, dataset: or("dataset", "dataset")?, size, augmentation };
+        if self.is_rounds == Some(true) {
+            // An arm has one trial in a round, so the round takes the place of the repeat and names it alone.
+            return Ok((cell, [Name::new(&or("round", "0")?), Name::Number(0), Name::Number(0)]));
+        }
         let config = match table.sources.contains_key("config") {
             true => Name::new(&or("config", "")?),
             false => {
@@ -170,7 +183,7 @@ impl Naming {
         Some(TrialKey { cell, repeat: repeat?, slot: Slot::new(config?, seed?) })
     }
 
-    /// The key of the trial that a row of another table speaks of.
+    /// The key of the trial that a row of another table, such as one of predictions, belongs to.
     pub fn key(&self, table: &Table<'_>, row: usize) -> Result<Option<TrialKey>> {
         Ok(self.numbered(self.name(table, row)?))
     }

@@ -18,9 +18,9 @@ use crate::text::prose::{agreeing, counted};
 /// A row of a table, as a trial whose repeat, config and seed have no numbers yet.
 pub struct Row {
     pub trial: Trial,
-    /// Of its repeat, config and seed.
+    /// What the table calls its repeat, config and seed.
     pub names: [Name; 3],
-    /// Whether its table gives seeds.
+    /// Whether its table tells the runs of one config apart, by a seed or a round.
     pub seeded: bool,
     /// Its place in its table, from 0.
     pub row: usize,
@@ -38,7 +38,7 @@ pub struct Rows {
     notes: Vec<String>,
 }
 
-/// What all the tables come to.
+/// The trials of all the tables together.
 pub struct Read {
     /// In the order of their rows, one for each key.
     pub trials: Vec<Trial>,
@@ -70,7 +70,8 @@ impl Rows {
         }
         let table = self.table(path, grid, &file)?;
         let mut rows = self.read(&table, &file)?;
-        if !table.sources.contains_key("config") && self.naming.choices.config_columns(grid).is_none() {
+        let is_rounds = table.sources.contains_key("round");
+        if !is_rounds && !table.sources.contains_key("config") && self.naming.choices.config_columns(grid).is_none() {
             self.notes.push(settings::describe(&table, &file));
             self.notes.extend(settings::check_others(&table, &rows, &file)?);
         }
@@ -99,11 +100,21 @@ impl Rows {
             self.notes.push(format!("{file} names no augmentation, so its arm is named after the file."));
         }
         ["augmentation", "test"].iter().try_for_each(|field| table.require(field))?;
+        let is_rounds = table.sources.contains_key("round");
+        if *self.naming.is_rounds.get_or_insert(is_rounds) != is_rounds {
+            return Err(Error::input("some of the tables have a column for the round, and others do not")
+                .help("give every table one, or import them as separate studies"));
+        }
+        if is_rounds {
+            // Every round counts, so there is nothing for a validation score to choose.
+            table.sources.remove("validation");
+            return Ok(table);
+        }
         if let [Some(&Source::Column(validation)), Some(&Source::Column(test))] =
             ["validation", "test"].map(|field| table.sources.get(field))
         {
             if validation == test {
-                // A score that judges may not also choose.
+                // If the test score also chose the configs, it would be too high.
                 table.sources.remove("validation");
             } else if grid.name(validation) != "validation" || grid.name(test) != "test" {
                 let [validation, test] = [validation, test].map(|column| grid.name(column));
@@ -119,7 +130,7 @@ impl Rows {
 
     /// A row for each run of a table.
     fn read(&mut self, table: &Table<'_>, file: &str) -> Result<Vec<Row>> {
-        let (grid, seeded) = (table.grid, table.sources.contains_key("seed"));
+        let (grid, seeded) = (table.grid, ["seed", "round"].iter().any(|field| table.sources.contains_key(field)));
         let (mut rows, mut nameless) = (Vec::new(), 0);
         for row in 0..grid.rows() {
             match (table.status(row), self.trial(table, row)) {
@@ -203,9 +214,13 @@ impl Rows {
                 {
                     return Err(Error::input(format!("{place} and {first} are one trial, with different scores"))
                         .found(trial.key.to_string())
-                        .help(
-                            "remove one, or name what tells them apart with --map config=COLUMN or --map repeat=COLUMN",
-                        ));
+                        .help(match self.naming.is_rounds {
+                            Some(true) => {
+                                "give each arm one row in a round. If these are not paired rounds, say what the column \
+                                 is, as in --map repeat=round"
+                            }
+                            _ => "remove one, or name what tells them apart with --map config=COLUMN or --map repeat=COLUMN",
+                        }));
                 }
                 Some((index, _)) => {
                     superseded += 1;

@@ -71,7 +71,7 @@ pub fn find(
     varying: &BTreeSet<String>,
 ) -> Result<BTreeMap<String, usize>> {
     let is_setting = |&column: &usize| match (field_of(sources, column), &grid.header[column]) {
-        (Some(field), _) => FIELDS[12..].iter().any(|(searched, _)| *searched == field),
+        (Some(field), _) => FIELDS[13..].iter().any(|(searched, _)| *searched == field),
         (None, name) if is_marked_setting(name) && !has_word(name, INCIDENTAL_WORDS) => true,
         (None, name) => is_named(name, SETTINGS) || varying.contains(&bare(name)),
     };

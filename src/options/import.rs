@@ -17,9 +17,9 @@ pub struct Import {
     /// The folder that holds a folder for each study
     #[arg(long, value_name = "DIR", default_value = "results")]
     pub results: PathBuf,
-    /// Read a field from this column. The fields are model, dataset, size, augmentation, repeat, config, seed,
-    /// validation, test, status, metric, seconds, learning_rate, dropout, epochs and dose. A config may be several
-    /// columns, as in config=lr,hidden_size
+    /// Read a field from this column. The fields are model, dataset, size, augmentation, repeat, round, config,
+    /// seed, validation, test, status, metric, seconds, learning_rate, dropout, epochs and dose. A config may be
+    /// several columns, as in config=lr,hidden_size
     #[arg(long, value_name = "FIELD=COLUMN")]
     pub map: Vec<String>,
     /// Give a field this value in every row
@@ -28,6 +28,9 @@ pub struct Import {
     /// The arm that has no augmentation, if it is not called "none"
     #[arg(long, value_name = "ARM")]
     pub baseline: Option<String>,
+    /// Also compare the first arm with the second, as in bt,eda. It may be given several times
+    #[arg(long, value_name = "ARM,ARM")]
+    pub compare: Vec<String>,
     /// Whether a lower or a higher score is better, where the metric's name does not say [default: max]
     #[arg(long)]
     pub direction: Option<Direction>,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::browser::{Misclassified, Wrong};
 use super::chart::Chart;
 use super::table::Table;
-use super::wording::verdicts::Statement;
+use super::wording::advice::Statement;
 use crate::results::extras::Excerpt;
 
 /// A part of a report, under one heading.

@@ -19,6 +19,7 @@ mod page;
 mod pagination;
 mod published;
 mod references;
+mod rounds;
 mod sections;
 pub mod summary;
 mod table;

@@ -54,6 +54,7 @@ pub fn of_comparison(comparison: &Comparison, units: Units<'_>) -> Vec<(&'static
         ("high", interval.map(|[_, high]| units.signed(high))),
         ("verdict", interval.map(|_| verdict_name(comparison.verdict).into())),
         ("decision", interval.map(|_| comparison.decision.name().into())),
+        ("rounds", comparison.rounds.as_ref().map(|rounds| rounds.last.rounds.to_string())),
         ("p-holm", comparison.p_holm.map(p_value)),
     ];
     all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
@@ -64,11 +65,14 @@ fn keyed(analysis: &Analysis<'_>, key: impl Fn(&Cell) -> String) -> Vec<(String,
     let mut numbers = Vec::from_iter(analysis.shared_margin().map(|margin| ("margin".to_owned(), margin.to_string())));
     numbers.push(("comparisons".into(), analysis.comparisons.len().to_string()));
     if analysis.results.manifest.study.setup.is_some() {
+        // Each round is a final seed, and every one is kept.
+        let most_rounds = analysis.cells.iter().map(|result| result.kept().len() as u32).max().unwrap_or(0);
+        let rounds = analysis.is_rounds().then_some(most_rounds);
         let budget = [
             ("configs", protocol.configs),
             ("search-seeds", protocol.search_seeds),
-            ("final-seeds", protocol.final_seeds),
-            ("keep", protocol.keep),
+            ("final-seeds", rounds.unwrap_or(protocol.final_seeds)),
+            ("keep", rounds.unwrap_or(protocol.keep)),
             ("repeats", protocol.repeats),
         ];
         numbers.extend(budget.map(|(name, value)| (name.to_owned(), value.to_string())));

@@ -4,7 +4,7 @@ use polars::prelude::{Column, DataFrame};
 use serde::Serialize;
 
 use super::contents::findings;
-use crate::analysis::{CellSummary, Comparison, Overview};
+use crate::analysis::{CellSummary, Comparison, Overview, Recommendation, Rounds};
 use crate::results::{Origin, Results, frame};
 use crate::stats::Welch;
 use crate::stats::decision::Decision;
@@ -21,6 +21,7 @@ pub struct Summary {
     margin: f64,
     cells: Vec<CellSummary>,
     comparisons: Vec<ComparisonRow>,
+    advice: Vec<Recommendation>,
     unfinished: Vec<Cell>,
     /// Trials that did not run to their end.
     failed: usize,
@@ -46,6 +47,11 @@ struct ComparisonRow {
     ci_high: Option<f64>,
     verdict: Verdict,
     decision: Decision,
+    /// How many rounds it took, and about how many more an undecided one would take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rounds: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    more_rounds: Option<usize>,
     covers: Vec<Source>,
     p_holm: Option<f64>,
     detectable: Option<f64>,
@@ -68,6 +74,8 @@ impl ComparisonRow {
             ci_high: effect.interval().map(|[_, high]| high),
             verdict: comparison.verdict,
             decision: comparison.decision,
+            rounds: comparison.rounds.as_ref().map(|rounds| rounds.last.rounds),
+            more_rounds: comparison.rounds.as_ref().and_then(Rounds::to_settle),
             covers: comparison.covers().into_iter().collect(),
             p_holm: comparison.p_holm,
             detectable: effect.detectable(),
@@ -81,13 +89,14 @@ impl Results {
     /// The cells and the verdicts.
     pub fn summary(&self) -> Result<Summary> {
         let findings = findings(self)?;
-        let Overview { cells, comparisons, unfinished, failed, margin } = findings.overview();
+        let Overview { cells, comparisons, advice, unfinished, failed, margin } = findings.overview();
         Ok(Summary {
             name: self.name().into(),
             origin: self.manifest.origin,
             margin: margin.unwrap_or(self.manifest.study.protocol.margin),
             cells,
             comparisons: comparisons.iter().map(ComparisonRow::of).collect(),
+            advice,
             unfinished,
             failed,
             warnings: findings.warnings(),
@@ -103,9 +112,10 @@ impl Summary {
         crate::report::notebook::show(&self.html);
     }
 
-    /// Whether some cell lacks its result because a trial failed.
+    /// Whether a trial failed, and some cell lacks its result or some arm's rounds are undecided.
     pub fn is_held_up(&self) -> bool {
-        self.failed > 0 && !self.unfinished.is_empty()
+        let is_open = |row: &ComparisonRow| row.rounds.is_some() && row.decision == Decision::Undecided;
+        self.failed > 0 && (!self.unfinished.is_empty() || self.comparisons.iter().any(is_open))
     }
 
     /// A row for each finished cell. If lower is better in any, a last column `direction` has `min` or `max`.
@@ -141,6 +151,16 @@ impl Summary {
             "verdict" => serde_json::json!(row.verdict).as_str().map(str::to_owned),
         })?;
         with_directions(frame, self.comparisons.iter().map(|row| row.direction))
+    }
+
+    /// The frame of [`Self::comparisons`] with two more columns: `decision`, which is `use`, `skip` or `undecided`, and
+    /// `rounds`, which is missing under the paper's protocol.
+    pub fn decisions(&self) -> Result<DataFrame> {
+        let decisions = frame!(&self.comparisons, |row| {
+            "decision" => row.decision.name(),
+            "rounds" => row.rounds.map(|rounds| rounds as u32),
+        })?;
+        Ok(self.comparisons()?.hstack(decisions.columns())?)
     }
 }
 

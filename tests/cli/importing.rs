@@ -47,6 +47,7 @@ fn each_verdict_can_come_up() {
     let verdicts: Vec<&Value> =
         summary["comparisons"].as_array().unwrap().iter().map(|comparison| &comparison["verdict"]).collect();
     assert_eq!(verdicts, ["helps", "hurts", "no_useful_effect", "cannot_tell"]);
+    assert_eq!(each(&summary, "decision"), json!(["use", "skip", "skip", "undecided"]));
 }
 
 #[test]
@@ -182,4 +183,171 @@ fn predictions_let_the_verdict_cover_the_test_examples() {
     );
     here.write("trials.csv", trials.replace(",66", ",76"));
     here.refuses("import trials.csv --name u --predictions predictions.csv", &["do not give its trials' test scores"]);
+}
+
+/// Paired rounds. Each arm is its gain above a level that changes from round to round, and alternately `spread` above
+/// and below that.
+fn rounds(count: u32, arms: &[(&str, f64, f64)]) -> String {
+    let rows = (1..=count).flat_map(|round| {
+        let (level, side) = (70.0 + f64::from(round * 7 % 11), if round % 2 == 0 { 1.0 } else { -1.0 });
+        arms.iter().map(move |(arm, gain, spread)| format!("m,d,500,{arm},{round},{}\n", level + gain + side * spread))
+    });
+    rows.fold("model,dataset,size,augmentation,round,test\n".to_owned(), |all, row| all + &row)
+}
+
+fn each(summary: &Value, key: &str) -> Value {
+    summary["comparisons"].as_array().unwrap().iter().map(|comparison| comparison[key].clone()).collect()
+}
+
+/// The output on one line, so that a phrase is found wherever the lines break.
+fn unwrapped(said: &str) -> String {
+    said.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn rounds_need_no_flags_and_each_arm_stops_when_it_is_decided() {
+    let here = Workspace::new();
+    let arms = [("none", 0.0, 0.0), ("eda", 3.0, 1.0), ("bt", 2.0, 1.0), ("small", 0.5, 0.1), ("noisy", 0.25, 4.0)];
+    let (said, summary) = import(&here, &rounds(30, &arms), "");
+    assert_eq!(each(&summary, "decision"), json!(["use", "use", "skip", "undecided"]));
+    assert_eq!(each(&summary, "rounds"), json!([20, 20, 20, 30]));
+    assert_eq!((&summary["advice"][0]["augmentation"], &summary["cells"][0]["n"]), (&json!("eda"), &json!(30)));
+    // With four arms the boundary after 20 rounds is 4.5418 (tests/reference/boundary_values.json), and s² is 20 / 19.
+    assert!((summary["comparisons"][0]["ci_low"].as_f64().unwrap() - (3.0 - 4.541_806 / 19f64.sqrt())).abs() < 1e-6);
+    for phrase in ["Use EDA.", "The gain is real, but below 1 point.", "more rounds would settle it", "--replace"] {
+        assert!(unwrapped(&said).contains(phrase), "{phrase}: {said}");
+    }
+    here.run("report");
+    assert!(here.read("reports/t/figures/rounds-d-500.svg").contains("Rounds"));
+    assert!(here.read("reports/t/tables/decisions.csv").contains("undecided"));
+    assert!(here.read("reports/t/methods.tex").contains("confidence sequence"));
+}
+
+#[test]
+fn rounds_are_judged_in_their_order_whatever_the_order_of_the_rows() {
+    let table = rounds(60, &[("none", 0.0, 0.0), ("eda", 0.0, 2.0)]);
+    let (_, summary) = import(&Workspace::new(), &table, "");
+    let taken = summary["comparisons"][0]["rounds"].as_u64().unwrap() as usize;
+    assert!((21..60).contains(&taken) && summary["comparisons"][0]["decision"] == "skip", "{summary}");
+
+    let mut lines: Vec<String> = table.lines().take(1 + 2 * taken).map(String::from).collect();
+    lines.extend((61..90).flat_map(|round| [format!("m,d,500,none,{round},10"), format!("m,d,500,eda,{round},99")]));
+    lines[1..].reverse();
+    let (_, changed) = import(&Workspace::new(), &lines.join("\n"), "");
+    for key in ["decision", "rounds", "difference", "ci_low", "ci_high"] {
+        assert_eq!(each(&changed, key), each(&summary, key), "{key}");
+    }
+}
+
+#[test]
+fn an_undecided_study_still_gives_advice_and_its_cost() {
+    for (gain, arm, phrase) in [(0.8, "eda", "go with EDA"), (0.2, "none", "train without augmentation")] {
+        let (said, summary) = import(&Workspace::new(), &rounds(24, &[("none", 0.0, 0.0), ("eda", gain, 3.0)]), "");
+        let [low, high] = ["ci_low", "ci_high"].map(|end| summary["comparisons"][0][end].as_f64().unwrap());
+        let cost = if arm == "eda" { -low } else { high };
+        assert_eq!((&summary["advice"][0]["augmentation"], &summary["advice"][0]["cost"]), (&json!(arm), &json!(cost)));
+        let expected = format!("For now, {phrase}. That choice is unlikely to cost more than {cost:.2} points.");
+        assert!(unwrapped(&said).contains(&expected), "{said}");
+    }
+    for count in [1, 2, 19] {
+        let here = Workspace::new();
+        let (said, summary) = import(&here, &rounds(count, &[("none", 0.0, 0.0), ("eda", 9.0, 0.1)]), "");
+        assert_eq!(
+            [each(&summary, "decision"), each(&summary, "verdict")],
+            [json!(["undecided"]), json!(["cannot_tell"])]
+        );
+        here.run("report");
+        assert!(!(said + &here.read("reports/t/index.html")).contains("NaN"));
+    }
+}
+
+#[test]
+fn rounds_of_a_minimised_score_are_turned_round() {
+    let table = rounds(20, &[("none", 0.0, 0.0), ("eda", -3.0, 1.0), ("bt", 3.0, 1.0)]).replace("test", "test_wer");
+    let (_, summary) = import(&Workspace::new(), &table, "");
+    assert_eq!(
+        [each(&summary, "decision"), each(&summary, "verdict")],
+        [json!(["use", "skip"]), json!(["helps", "hurts"])]
+    );
+    let [low, high] = ["ci_low", "ci_high"].map(|end| summary["comparisons"][0][end].as_f64().unwrap());
+    assert!(low < -3.0 && -3.0 < high && summary["advice"][0]["augmentation"] == "eda");
+}
+
+#[test]
+fn a_round_with_a_missing_score_is_left_out_and_a_repeated_one_is_refused() {
+    let (here, table) = (Workspace::new(), rounds(21, &[("none", 0.0, 0.0), ("eda", 3.0, 1.0)]));
+    let (said, summary) = import(&here, &table.replace("eda,1,79", "eda,1,"), "");
+    assert!(unwrapped(&said).contains("left out of that comparison: 1 in m/d/500/eda"), "{said}");
+    assert!((summary["comparisons"][0]["difference"].as_f64().unwrap() - 3.0).abs() < 1e-9);
+
+    here.write("twice.csv", format!("{table}m,d,500,eda,3,50\n"));
+    here.refuses("import twice.csv --name twice", &["give each arm one row in a round"]);
+    here.run("import twice.csv --name twice --map repeat=round");
+    assert!(here.json("summary results/twice")["comparisons"][0].get("rounds").is_none());
+}
+
+#[test]
+fn compare_adds_a_pair_of_arms_under_either_protocol() {
+    let here = Workspace::new();
+    let searched = table(&[("baseline", &[80., 81., 82.]), ("eda", &[81., 82., 83.]), ("bt", &[84., 85., 86.])]);
+    let paired = rounds(20, &[("baseline", 0.0, 0.0), ("eda", 1.0, 0.0), ("bt", 4.0, 0.0)]);
+    for table in [searched, paired] {
+        let (_, summary) = import(&here, &table, "--compare bt,eda --compare eda,baseline");
+        assert_eq!(each(&summary, "baseline"), json!(["none", "none", "eda"]));
+        assert_eq!(each(&summary, "difference"), json!([1.0, 4.0, 3.0]));
+    }
+    for (pair, cause) in [("bt,edda", "edda"), ("bt", "does not name two arms"), ("bt,bt", "one arm twice")] {
+        here.refuses(&format!("import trials.csv --name other --compare {pair}"), &[cause]);
+    }
+}
+
+#[test]
+fn the_long_frame_has_every_score_and_the_decisions_have_a_frame() {
+    let here = Workspace::new();
+    import(&here, &table(&[("none", &[80., 81.]), ("eda", &[84., 85.])]), "");
+    let results = augstudy::Results::open(here.path("results/t")).unwrap();
+    let scores = results.scores();
+    assert_eq!(scores.get_column_names(), ["trial", "split", "domain", "metric", "value", "primary"]);
+    let values: Vec<f64> = scores["value"].f64().unwrap().iter().flatten().collect();
+    assert_eq!(values, [90., 84., 89., 85., 90., 80., 89., 81.]);
+    let decisions = results.summary().unwrap().decisions().unwrap();
+    assert_eq!((decisions["decision"].str().unwrap().get(0), decisions["rounds"].null_count()), (Some("undecided"), 1));
+}
+
+/// Rounds on eight test examples of the class `a` and two of `b`, in which each arm always predicts the same.
+fn rounds_with_predictions(here: &Workspace, arms: [(&str, &str); 2]) -> (String, Value) {
+    let (gold, mut trials) = ("aaaaaaaabb", "model,dataset,size,augmentation,round,test\n".to_owned());
+    let mut predictions = "model,dataset,size,augmentation,round,example,gold,prediction\n".to_owned();
+    for (round, (arm, predicted)) in (1..=20).flat_map(|round| arms.map(|arm| (round, arm))) {
+        let pairs = || gold.chars().zip(predicted.chars());
+        trials += &format!("m,d,500,{arm},{round},{}\n", 10 * pairs().filter(|(a, b)| a == b).count());
+        predictions.extend(pairs().enumerate().map(|(nth, (a, b))| format!("m,d,500,{arm},{round},{nth},{a},{b}\n")));
+    }
+    here.write("predictions.csv", predictions);
+    import(here, &trials, "--predictions predictions.csv")
+}
+
+#[test]
+fn a_gain_on_one_of_ten_test_examples_cannot_be_settled_and_each_class_has_a_score() {
+    let here = Workspace::new();
+    let (said, summary) = rounds_with_predictions(&here, [("none", "aaaaaaabab"), ("eda", "aaaaaaabbb")]);
+    assert_eq!([each(&summary, "difference"), each(&summary, "decision")], [json!([10.0]), json!(["undecided"])]);
+    assert!(unwrapped(&said).contains("there are too few test examples"), "{said}");
+    let rare = &summary["cells"][1]["classes"][1];
+    assert_eq!(
+        [&rare["class"], &rare["examples"], &rare["recall"], &rare["f1"]],
+        [&json!("b"), &json!(2), &json!(100.0), &json!(80.0)]
+    );
+    here.run("report");
+    assert!(here.read("reports/t/tables/classes.csv").contains("b,2,50.0,80.0"));
+}
+
+#[test]
+fn a_model_no_better_than_the_commonest_class_gets_no_advice() {
+    let (said, summary) = rounds_with_predictions(&Workspace::new(), [("none", "aaaaaaaaaa"), ("eda", "aaaaaaaaaa")]);
+    assert!(
+        unwrapped(&said).contains("no better than always predicting the commonest class, which scores 80.00"),
+        "{said}"
+    );
+    assert!(summary["advice"] == json!([]) && !said.contains("skip EDA"), "{said}");
 }

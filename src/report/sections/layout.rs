@@ -102,6 +102,9 @@ pub fn spread(analysis: &Analysis<'_>, cells: &[&CellResult<'_>]) -> String {
     let is_unchosen = cells.iter().all(|result| analysis.objective(&result.cell.dataset).validation.is_none());
     match distinct(cells.iter().map(|result| result.kept().len()))[..] {
         _ if analysis.origin() == Origin::Published => "mean ± interval, as printed".into(),
+        [1] if analysis.is_rounds() => "the one round, so there is no interval".into(),
+        [rounds] if analysis.is_rounds() => format!("mean ± 95% interval of {rounds} rounds"),
+        _ if analysis.is_rounds() => "mean ± 95% interval of each arm's rounds".into(),
         [1] if is_unchosen => "the one trial, so there is no interval".into(),
         [seeds] if is_unchosen => format!("mean ± 95% interval of all {seeds} seeds"),
         _ if is_unchosen => "mean ± 95% interval of all the seeds".into(),

@@ -3,7 +3,7 @@
 mod answer;
 mod arms;
 mod errors;
-mod layout;
+pub(super) mod layout;
 pub mod main_table;
 mod method;
 mod paper;
@@ -16,6 +16,8 @@ use scores::cell_tables;
 
 use super::block::Block;
 use super::page::{self, Page};
+use super::rounds::exhibits as rounds;
+use super::table::Table;
 use super::terminal::wrapped;
 use super::wording::{self, Statement};
 use crate::analysis::Analysis;
@@ -23,8 +25,9 @@ use crate::analysis::Analysis;
 type Build = fn(&Analysis<'_>) -> Vec<Block>;
 
 pub(super) fn page(analysis: &Analysis<'_>) -> Page {
-    let builders: [(&str, &str, Build); 10] = [
+    let builders: [(&str, &str, Build); 11] = [
         ("answer", "Verdicts", answer::in_words),
+        ("rounds", "Rounds", rounds::blocks),
         ("main", "Main results", main_results),
         ("scores", "Scores in detail", scores::blocks),
         ("effects", "Effects", answer::in_detail),
@@ -41,6 +44,7 @@ pub(super) fn page(analysis: &Analysis<'_>) -> Page {
         question: "does augmentation help?",
         provenance: wording::provenance(analysis),
         headline: wording::headline(analysis),
+        advice: wording::verdicts::advice(analysis),
         after_holm: answer::after_holm(analysis),
         sections: page::sections(builders.map(|(id, title, build)| (id, title, build(analysis))), unfinished),
         methods: wording::methods(analysis),
@@ -55,7 +59,12 @@ fn main_results(analysis: &Analysis<'_>) -> Vec<Block> {
 
 /// The cells and the verdicts.
 pub(super) fn in_brief(analysis: &Analysis<'_>) -> Vec<Block> {
-    cell_tables(analysis).into_iter().map(Block::Table).chain(answer::in_words(analysis)).collect()
+    let advice = wording::verdicts::advice(analysis).map(Block::Paragraph);
+    brief_tables(analysis).map(Block::Table).chain(answer::in_words(analysis)).chain(advice).collect()
+}
+
+fn brief_tables(analysis: &Analysis<'_>) -> impl Iterator<Item = Table> {
+    cell_tables(analysis).into_iter().chain(rounds::in_brief(analysis))
 }
 
 fn unfinished(analysis: &Analysis<'_>) -> String {
@@ -69,7 +78,7 @@ fn unfinished(analysis: &Analysis<'_>) -> String {
 /// What `run` and `summary` print.
 pub(super) fn terminal(analysis: &Analysis<'_>) -> String {
     let mut parts: Vec<String> =
-        cell_tables(analysis).iter().map(|table| wrapped(&table.caption, "", "") + &table.terminal()).collect();
+        brief_tables(analysis).map(|table| wrapped(&table.caption, "", "") + &table.terminal()).collect();
     parts.push(wrapped(&wording::headline(analysis), "", ""));
     let statement =
         |statement: &Statement| wrapped(&format!("{} {}", statement.claim, statement.evidence), "  - ", "    ");
@@ -81,6 +90,7 @@ pub(super) fn terminal(analysis: &Analysis<'_>) -> String {
     parts.push(
         notes.chain(wording::warnings(analysis).iter().map(|warning| wrapped(warning, "warning: ", "  "))).collect(),
     );
+    parts.extend(wording::verdicts::advice(analysis).map(|advice| wrapped(&advice, "", "")));
     parts.retain(|part| !part.is_empty());
     parts.join("\n").trim_end().to_owned()
 }

@@ -41,7 +41,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
             .collect()
     };
     let remark = validation_remark(analysis);
-    let filled = match analysis.cells.iter().any(|result| result.validation().is_some()) {
+    let filled = match !analysis.is_rounds() && analysis.cells.iter().any(|result| result.validation().is_some()) {
         true => " Filled marks were kept, by their validation scores.",
         false => "",
     };

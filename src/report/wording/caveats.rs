@@ -65,7 +65,7 @@ pub fn small_budget(analysis: &Analysis<'_>) -> Option<String> {
     let smaller = ours.configs < theirs.configs
         || ours.search_seeds < theirs.search_seeds
         || ours.final_seeds < theirs.final_seeds;
-    (analysis.origin() == Origin::Measured && smaller).then(|| {
+    (analysis.origin() == Origin::Measured && !analysis.is_rounds() && smaller).then(|| {
         format!(
             "The budget is smaller than the paper's: {} for each arm ({} and {}), against {} ({} and {}).",
             counted(ours.trials(), "trial"),

@@ -5,6 +5,7 @@ use crate::analysis::Analysis;
 use crate::report::names::{Names, metric_name};
 use crate::report::number::{fixed, setting};
 use crate::report::references;
+use crate::report::rounds::words as rounds;
 use crate::report::units::{test_remark, validation_remark};
 use crate::results::{Origin, Results};
 use crate::study::{Arm, DatasetSetup, ModelSetup, Protocol, Schedule, Setup, Strategy, Training};
@@ -28,16 +29,20 @@ pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
     let mut paragraphs = match (&manifest.study.setup, analysis.origin()) {
         (Some(setup), _) => vec![
             data_and_arms(analysis.results, setup),
-            budget(analysis, setup),
+            if analysis.is_rounds() { rounds::design(analysis) } else { budget(analysis, setup) },
             setup.models.iter().map(|model| training(model, &names)).collect::<Vec<_>>().join(" "),
         ],
         (None, Origin::Published) => {
             let source = "The cells are as printed (Longpre et al., 2020), and everything else is computed from them.";
             return vec![format!("{} {source}", subjects(analysis))];
         }
+        (None, _) if analysis.is_rounds() => vec![format!("{} {}", subjects(analysis), rounds::design(analysis))],
         (None, _) => vec![format!("{} {}", subjects(analysis), imported(analysis))],
     };
     paragraphs.extend(coverage(analysis).map(|coverage| {
+        if analysis.is_rounds() {
+            return format!("{} {coverage}", rounds::intervals(analysis));
+        }
         format!(
             "Each difference between two arms has a 95% interval of its own. It adds variance components with \
              approximate degrees of freedom (Satterthwaite, 1946), and is never narrower than Student's t interval \

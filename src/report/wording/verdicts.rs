@@ -1,27 +1,19 @@
-//! Verdicts as sentences.
+//! The answer of a study of arms, as sentences. Those for rounds come from `report::rounds::words`.
 
-use serde::Serialize;
-
+use super::advice::{Statement, amount, what_to_do, with_setting};
 use super::caveats;
 use crate::analysis::paper::ALPHA;
 use crate::analysis::{Analysis, Comparison, Remedy};
+use crate::report::names::Names;
 use crate::report::number::percent;
+use crate::report::rounds::words as rounds;
 use crate::report::units::Units;
 use crate::results::Origin;
+use crate::stats::decision::Decision;
 use crate::stats::order::{distinct, grouped};
 use crate::stats::verdict::{Source, Verdict};
-use crate::study::{BASELINE, CONTROL, Cell, TrainSize};
+use crate::study::{BASELINE, CONTROL};
 use crate::text::prose::{agreeing, count, counted, list};
-
-/// One verdict.
-#[derive(Serialize)]
-pub struct Statement {
-    pub verdict: Verdict,
-    pub label: &'static str,
-    pub claim: String,
-    pub evidence: String,
-    pub detail: String,
-}
 
 pub fn verdict_name(verdict: Verdict) -> &'static str {
     match verdict {
@@ -32,8 +24,43 @@ pub fn verdict_name(verdict: Verdict) -> &'static str {
     }
 }
 
+/// What was found of an arm, as the rest of a sentence that starts with its name.
+const FINDINGS: [&str; 5] = ["helps", "hurts", "has no useful effect", "gains too little to be useful", "is undecided"];
+
+fn finding(comparison: &Comparison) -> &'static str {
+    FINDINGS[match (comparison.verdict, comparison.decision) {
+        (Verdict::Helps, _) => 0,
+        (Verdict::Hurts, _) => 1,
+        (Verdict::NoUsefulEffect, _) => 2,
+        // Whether it hurts is not known, but its whole interval is below the margin.
+        (Verdict::CannotTell, Decision::Skip) => 3,
+        (Verdict::CannotTell, _) => 4,
+    }]
+}
+
+/// What to do next.
+pub fn advice(analysis: &Analysis<'_>) -> Option<String> {
+    if analysis.is_rounds() {
+        return rounds::next_step(analysis);
+    }
+    let is_open = analysis.advice().iter().any(|one| one.decision() == Decision::Undecided && one.constant.is_none());
+    let next = match analysis.origin() {
+        Origin::Published => return None,
+        _ if !is_open => "",
+        Origin::Measured if !analysis.unfinished.is_empty() => " To go on, run the same command again.",
+        Origin::Measured => {
+            " To add trials until it is decided, run a study of another name with kind = \"rounds\" under [protocol]."
+        }
+        _ => " To settle it, add trials and import them again with --replace.",
+    };
+    Some(what_to_do(analysis)? + next)
+}
+
 /// The answer in a sentence or two.
 pub fn headline(analysis: &Analysis<'_>) -> String {
+    if analysis.is_rounds() {
+        return rounds::headline(analysis);
+    }
     if analysis.origin() == Origin::Published {
         return "A verdict needs trials, and a paper prints only its cells. The tables below are computed from those."
             .into();
@@ -41,37 +68,31 @@ pub fn headline(analysis: &Analysis<'_>) -> String {
     let plain: Vec<&Comparison> =
         analysis.comparisons.iter().filter(|comparison| comparison.baseline == BASELINE).collect();
     if plain.is_empty() {
-        return format!(
-            "There is no verdict against {BASELINE}: that needs a finished cell of it, and one of another arm."
-        );
+        return "There is no verdict against no augmentation: that needs a finished cell of it, and one of another arm."
+            .into();
     }
+    let names = Names::of(analysis.results);
     let arm = |(arm, comparisons): (&str, Vec<&&Comparison>)| {
-        let phrases = [
-            (Verdict::Helps, "helps"),
-            (Verdict::Hurts, "hurts"),
-            (Verdict::NoUsefulEffect, "has no useful effect"),
-            (Verdict::CannotTell, "may or may not help"),
-        ];
-        let phrase = |(verdict, phrase): &(Verdict, &str)| match (
-            comparisons.iter().filter(|c| c.verdict == *verdict).count(),
-            comparisons.len(),
-        ) {
-            (0, _) => None,
-            (1, 1) => Some((*phrase).to_owned()),
-            (2, 2) => Some(format!("{phrase} in both settings")),
-            (some, all) if some == all => Some(format!("{phrase} in all {all} settings")),
-            (some, all) => Some(format!("{phrase} in {some} of {all} settings")),
-        };
+        let (arm, control) = (names.arm_in_sentence(arm), names.arm_in_sentence(CONTROL));
+        let phrase =
+            |phrase: &&str| match (comparisons.iter().filter(|one| finding(one) == *phrase).count(), comparisons.len())
+            {
+                (0, _) => None,
+                (1, 1) => Some((*phrase).to_owned()),
+                (2, 2) => Some(format!("{phrase} in both settings")),
+                (some, all) if some == all => Some(format!("{phrase} in all {all} settings")),
+                (some, all) => Some(format!("{phrase} in {some} of {all} settings")),
+            };
         let helping = comparisons.iter().filter(|comparison| comparison.verdict == Verdict::Helps);
         let controlled: Vec<Verdict> =
             helping.filter_map(|comparison| Some(against_control(analysis, comparison)?.verdict)).collect();
-        let control = match controlled.iter().filter(|&&verdict| verdict == Verdict::Helps).count() {
+        let beyond = match controlled.iter().filter(|&&verdict| verdict == Verdict::Helps).count() {
             _ if controlled.is_empty() => String::new(),
-            0 => format!(", but is not shown to beat {CONTROL}"),
-            beaten if beaten == controlled.len() => format!(", and where it helps it also beats {CONTROL}"),
-            beaten => format!(", and beats {CONTROL} in {beaten} of those where it helps"),
+            0 => format!(", but is not shown to beat {control}"),
+            beaten if beaten == controlled.len() => format!(", and where it helps it also beats {control}"),
+            beaten => format!(", and beats {control} in {beaten} of those where it helps"),
         };
-        format!("{arm} {}{control}", list(&phrases.iter().filter_map(phrase).collect::<Vec<_>>(), "and"))
+        format!("{arm} {}{beyond}", list(&FINDINGS.iter().filter_map(phrase).collect::<Vec<_>>(), "and"))
     };
     let mut arms = grouped(&plain, |comparison| comparison.cell.augmentation.as_str());
     arms.sort_by_key(|(arm, _)| *arm == CONTROL);
@@ -83,7 +104,7 @@ pub fn headline(analysis: &Analysis<'_>) -> String {
     format!("{scope}, against no augmentation: {}.", arms.into_iter().map(arm).collect::<Vec<_>>().join("; "))
 }
 
-/// How many effects stand once the number of comparisons is allowed for.
+/// How many effects remain after Holm's correction for the number of comparisons.
 pub fn survivors(analysis: &Analysis<'_>) -> Option<String> {
     let claims = || analysis.comparisons.iter().filter(|one| one.verdict.claims_an_effect());
     let standing = claims().filter(|claim| claim.p_holm.is_some_and(|p| p < ALPHA)).count();
@@ -108,29 +129,20 @@ fn with_interval(comparison: &Comparison, units: Units<'_>) -> String {
     }
 }
 
-/// One for each comparison. An arm's comparison with the control is told with its comparison with the baseline.
+/// One for each comparison, except that an arm's statement against the baseline includes its result against the control.
 pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
-    let (models, datasets) = (analysis.axis(|cell| &cell.model).len(), analysis.axis(|cell| &cell.dataset).len());
-    let setting = |cell: &Cell| {
-        let size = match cell.size {
-            TrainSize::PerClass(count) => format!("{} of each class", counted(count, "example")),
-            TrainSize::Rows(rows) => counted(rows, "example"),
-            TrainSize::Full => "all the examples".into(),
-        };
-        let (model, dataset) = (
-            (models > 1).then(|| format!(" for {}", cell.model)),
-            (datasets > 1).then(|| format!(" of {}", cell.dataset)),
-        );
-        format!("With {size}{}{}", dataset.unwrap_or_default(), model.unwrap_or_default())
-    };
+    if analysis.is_rounds() {
+        return rounds::statements(analysis);
+    }
+    let names = Names::of(analysis.results);
+    let control = names.arm_in_sentence(CONTROL);
     let statement = |comparison: &Comparison| {
         let Comparison { cell, baseline, effect, verdict, .. } = comparison;
-        let (arm, plain) = (&cell.augmentation, baseline == BASELINE);
-        let against = if plain { String::new() } else { format!(" against {baseline}") };
-        let claim = match verdict {
-            Verdict::Helps | Verdict::Hurts => format!("{arm} {}{against}", verdict_name(*verdict)),
-            Verdict::NoUsefulEffect => format!("{arm} has no useful effect{against}"),
-            Verdict::CannotTell => format!("this study cannot tell whether {arm} helps{against}"),
+        let (arm, plain) = (names.arm_in_sentence(&cell.augmentation), baseline == BASELINE);
+        let against = if plain { String::new() } else { format!(" against {}", names.arm_in_sentence(baseline)) };
+        let claim = match comparison.decision {
+            Decision::Undecided => format!("this study cannot tell whether {arm} helps{against}"),
+            _ => format!("{arm} {}{against}", finding(comparison)),
         };
         let units = Units::of(analysis, &cell.dataset);
         let (difference, metric, interval) =
@@ -139,24 +151,25 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
             true => format!("{difference} points of {metric} ({interval})."),
             false => format!("{metric} changes by {difference} ({interval}), and lower is better."),
         };
-        if let Some(control) = against_control(analysis, comparison).filter(|_| plain) {
-            let figures = format!("{}, {}", units.signed(control.effect.difference), with_interval(control, units));
-            evidence += &match (verdict, control.verdict) {
-                (Verdict::Helps, Verdict::Helps) => format!(" It also beats {CONTROL} ({figures})."),
+        if let Some(controlled) = against_control(analysis, comparison).filter(|_| plain) {
+            let figures =
+                format!("{}, {}", units.signed(controlled.effect.difference), with_interval(controlled, units));
+            evidence += &match (verdict, controlled.verdict) {
+                (Verdict::Helps, Verdict::Helps) => format!(" It also beats {control} ({figures})."),
                 (Verdict::Helps, Verdict::CannotTell) => format!(
-                    " It is not shown to beat {CONTROL} ({figures}), so the gain may come from the extra steps alone."
+                    " It is not shown to beat {control} ({figures}), so the gain may come from the extra steps alone."
                 ),
                 (Verdict::Helps, _) => {
-                    format!(" It does not beat {CONTROL} ({figures}): the extra steps alone do as well.")
+                    format!(" It does not beat {control} ({figures}): the extra steps alone do as well.")
                 }
-                (_, verdict) => format!(" Against {CONTROL}: {} ({figures}).", verdict_name(verdict)),
+                _ => format!(" Against {control}, it {} ({figures}).", finding(controlled)),
             };
         }
         evidence.extend(caveats::beside_verdict(analysis, cell, baseline));
         Statement {
             verdict: *verdict,
             label: verdict_name(*verdict),
-            claim: format!("{}, {claim}:", setting(cell)),
+            claim: format!("{}, {claim}:", with_setting(analysis, &names, cell)),
             evidence,
             detail: detail(comparison, units),
         }
@@ -192,9 +205,12 @@ fn detail(comparison: &Comparison, units: Units<'_>) -> String {
         sentences.push("It does not survive Holm's correction for the study's other comparisons.".into());
     }
     if let Some(examples) = comparison.worth_examples.filter(|_| comparison.verdict == Verdict::Helps) {
-        sentences.push(format!("That is worth about {}.", counted(examples.round() as usize, "more labelled example")));
+        sentences.push(format!(
+            "Without augmentation, that gain would take about {}.",
+            counted(examples.round() as usize, "more labelled example")
+        ));
     }
-    if let Some(detectable) = comparison.effect.detectable().filter(|_| comparison.verdict == Verdict::CannotTell) {
+    if let Some(detectable) = comparison.effect.detectable().filter(|_| comparison.decision == Decision::Undecided) {
         let remedy = |remedy: &Remedy| match *remedy {
             Remedy::Seeds(seeds) => format!("{} final seeds", count(seeds)),
             Remedy::Repeats(repeats) => format!("{repeats} repeats"),
@@ -203,10 +219,10 @@ fn detail(comparison: &Comparison, units: Units<'_>) -> String {
                 format!("{repeats} repeats together with {} test examples", count(examples))
             }
         };
-        let unit = if units.are_points() { "points".into() } else { format!("in {}", units.metric) };
-        sentences.push(format!("The study could have detected a difference of {} {unit}.", units.plain(detectable)));
+        let least = amount(&units.plain(detectable), units);
+        sentences.push(format!("A study of this size can detect a difference of about {least}."));
         sentences.push(match &comparison.remedies.iter().map(remedy).collect::<Vec<_>>()[..] {
-            [] => "A hundred times the budget would not settle one of this size.".into(),
+            [] => "If the difference stayed as it is, even a hundred times the budget would not settle it.".into(),
             remedies => format!("If the difference stayed as it is, about {} would settle it.", list(remedies, "or")),
         });
     }
@@ -215,13 +231,16 @@ fn detail(comparison: &Comparison, units: Units<'_>) -> String {
 
 /// What the intervals allow for, and what they do not.
 pub fn coverage(analysis: &Analysis<'_>) -> Option<String> {
+    if analysis.is_rounds() {
+        return rounds::coverage(analysis);
+    }
     let sources = [
         (Source::Seeds, "the seeds"),
-        (Source::Search, "the luck of the search"),
+        (Source::Search, "the configs that the search happened to draw"),
         (Source::TestExamples, "the choice of test examples"),
         (Source::TrainingSample, "the choice of training sample"),
     ];
-    // Repeats that are drawn afresh vary in their seeds and searches too.
+    // Repeats on fresh samples vary in their seeds and searches too.
     let covers = |comparison: &Comparison, source| {
         let covered = comparison.covers();
         covered.contains(&source) || source != Source::TestExamples && covered.contains(&Source::TrainingSample)

@@ -6,7 +6,7 @@ use super::component::{Component, Source};
 use super::run::Run;
 use super::{examples, search, seeds};
 use crate::stats::objective::Direction;
-use crate::stats::sequence::Standing;
+use crate::stats::sequence::{MIN_ROUNDS, Standing};
 use crate::stats::student::{t_above, t_quantile};
 use crate::stats::{contexts, mean, variance};
 
@@ -59,7 +59,9 @@ impl Effect {
 
     /// The gain that rounds show.
     pub fn of_rounds(standing: &Standing) -> Self {
-        let sequential = standing.interval().map(|interval| (interval, standing.p_value()));
+        let sequential = standing
+            .interval()
+            .map(|interval| (interval, standing.p_value().filter(|_| standing.rounds >= MIN_ROUNDS)));
         Self { sequential, ..Self::without_interval(standing.gain()) }
     }
 

@@ -1,0 +1,60 @@
+//! A classifier's scores for each class.
+
+use serde::Serialize;
+
+use super::cells::CellResult;
+use crate::protocol::rounds::tested;
+use crate::results::Results;
+use crate::stats::mean;
+use crate::study::Metric;
+
+/// In points, from the predictions of all a cell's kept trials together. What is undefined is 0.
+#[derive(Debug, Clone, Serialize)]
+pub struct ClassScore {
+    pub class: String,
+    /// How many different test examples have this class.
+    pub examples: usize,
+    pub precision: f64,
+    pub recall: f64,
+    pub f1: f64,
+}
+
+/// The gold and the predicted classes of each kept trial. It is `None` unless every example has exactly one class.
+fn predictions(results: &Results, result: &CellResult<'_>) -> Option<Vec<(Vec<f64>, Vec<f64>)>> {
+    let facts = results.extras.datasets.get(&result.cell.dataset).filter(|facts| !facts.classes.is_empty())?;
+    result.metric().filter(|metric| matches!(metric, Metric::Accuracy | Metric::MacroF1 | Metric::Matthews))?;
+    let each = result.kept().into_iter().map(|trial| tested(&facts.test_gold, trial));
+    each.map(|one| one.map(|(gold, predicted, _)| (gold, predicted)))
+        .collect::<Option<Vec<_>>>()
+        .filter(|all| !all.is_empty())
+}
+
+/// For each class that has a test example. It is empty without stored predictions.
+pub fn scores(results: &Results, result: &CellResult<'_>) -> Vec<ClassScore> {
+    let Some(trials) = predictions(results, result) else { return Vec::new() };
+    let facts = &results.extras.datasets[&result.cell.dataset];
+    let mut counts = vec![[0.0; 4]; facts.classes.len()];
+    let mut count = |class: f64, which: usize| counts.get_mut(class as usize).map(|counts| counts[which] += 1.0);
+    for (&gold, &predicted) in trials.iter().flat_map(|(gold, predicted)| gold.iter().zip(predicted)) {
+        count(gold, 0);
+        count(predicted, 1);
+        (gold == predicted).then(|| count(gold, 2));
+    }
+    for &gold in &facts.test_gold {
+        count(gold, 3);
+    }
+    let score = |(class, [gold, predicted, right, examples]): (&String, [f64; 4])| ClassScore {
+        class: class.clone(),
+        examples: examples as usize,
+        precision: 100.0 * right / predicted.max(1.0),
+        recall: 100.0 * right / gold.max(1.0),
+        f1: 200.0 * right / (gold + predicted).max(1.0),
+    };
+    facts.classes.iter().zip(counts).map(score).filter(|score| score.examples > 0).collect()
+}
+
+/// What the kept trials would score on average if each gave all its test examples their commonest class.
+pub fn of_commonest(results: &Results, result: &CellResult<'_>) -> Option<f64> {
+    let (trials, metric) = (predictions(results, result)?, result.metric()?);
+    Some(mean(&trials.iter().map(|(gold, _)| metric.of_best_constant(gold)).collect::<Vec<_>>()))
+}

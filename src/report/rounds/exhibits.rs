@@ -1,0 +1,137 @@
+//! The tables and the figure of a study of rounds.
+
+use super::words::compared;
+use crate::analysis::{Advice, Analysis, Comparison, Rounds, classes};
+use crate::report::block::{Block, figure};
+use crate::report::chart::{Axis, Chart, Look, Point, Series};
+use crate::report::names::{Names, size_name};
+use crate::report::number::fixed;
+use crate::report::sections::layout::{KEYS, Panels, keys};
+use crate::report::table::{Entry, Table};
+use crate::report::units::{Units, test_remark};
+use crate::report::wording::advice::MOST_SETTINGS;
+use crate::stats::order::grouped;
+use crate::stats::sequence::{MIN_ROUNDS, Standing};
+use crate::study::{BASELINE, Metric};
+
+/// The terminal shows the scores by class only if they fit in this many rows.
+const MOST_CLASS_ROWS: usize = 24;
+/// A line of the figure has at most about this many points.
+const MOST_POINTS: usize = 100;
+
+/// Nothing, unless the study has rounds.
+pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
+    if !analysis.is_rounds() {
+        return Vec::new();
+    }
+    let panels = Panels::new(analysis);
+    let settings = grouped(compared(analysis), |(one, _)| one.cell.with_arm(BASELINE));
+    let caption = format!(
+        "The two ends of each arm's 95% interval, as rounds are added. An arm stops once its interval clears zero, or \
+         shows a gain below the margin, which is the edge of the grey band.{}",
+        test_remark(analysis)
+    );
+    let charts = settings.iter().map(|(_, comparisons)| narrowing(analysis, &panels, comparisons));
+    let tables = [decisions(analysis), advice(analysis), by_class(analysis)].map(Block::Table);
+    [figure("rounds", caption, charts)].into_iter().chain(tables).collect()
+}
+
+fn narrowing(analysis: &Analysis<'_>, panels: &Panels<'_>, comparisons: &[(&Comparison, &Rounds)]) -> Chart {
+    let (Comparison { cell, margin, direction, .. }, mut series) = (comparisons[0].0, Vec::new());
+    for (Comparison { cell, baseline, .. }, Rounds { standings, last, .. }) in comparisons {
+        // The first intervals are so wide that they would flatten the rest.
+        let first = (MIN_ROUNDS * 3 / 4).min(last.rounds * 3 / 4);
+        let shown = || standings[first..].iter().rev().step_by(last.rounds.div_ceil(MOST_POINTS)).rev();
+        let [low, high] = [0, 1].map(|end| {
+            let point = |one: &Standing| Some(Point::at(one.rounds as f64, direction.sign() * one.interval()?[end]));
+            panels.series(&cell.augmentation, Look::Line, shown().filter_map(point).collect())
+        });
+        let against = if baseline == BASELINE { String::new() } else { format!(" vs {}", panels.names.arm(baseline)) };
+        series
+            .extend([Series { name: format!("{}{against}", low.name), ..low }, Series { name: String::new(), ..high }]);
+    }
+    let units = Units::of(analysis, &cell.dataset);
+    let y = if units.are_points() { "Gain (points)".into() } else { format!("Difference in {}", units.metric) };
+    let chart = panels.chart(cell, Axis::Counts("Rounds".into()), units.axis(y), series);
+    let (name, title) =
+        (format!("{} {}", chart.name, cell.size), format!("{}, N = {}", chart.title, size_name(cell.size)));
+    units.marked(Chart { name, title, margin: Some(*margin), ..chart })
+}
+
+fn decisions(analysis: &Analysis<'_>) -> Table {
+    let names = Names::of(analysis.results);
+    let row = |(comparison, rounds): (&Comparison, &Rounds)| {
+        let units = Units::of(analysis, &comparison.cell.dataset);
+        let entries = vec![
+            Entry::text(names.arm(&comparison.baseline)),
+            units.difference(comparison.effect.difference),
+            units.interval(comparison.effect.interval()),
+            Entry::count(rounds.last.rounds),
+            Entry::text(comparison.decision.name()),
+            rounds.to_settle().map_or(Entry::Empty, Entry::count),
+        ];
+        [keys(&names, &comparison.cell), entries].concat()
+    };
+    let caption = "Each decision, and the rounds that it took. The last column, if there is one, is about how many more \
+        rounds would settle an undecided arm. A difference is over the rounds that the comparison took, so it need not \
+        equal the difference between two cells' means.";
+    let header = [&KEYS[..], &["Against", "Difference", "95% interval", "Rounds", "Decision", "More rounds"]].concat();
+    Table::new("decisions", caption.to_owned() + &test_remark(analysis), header, compared(analysis).map(row).collect())
+        .trimmed(3)
+}
+
+/// A study of one setting has its advice only in words.
+fn advice(analysis: &Analysis<'_>) -> Table {
+    let (names, all) = (Names::of(analysis.results), analysis.advice());
+    let row = |advice: &Advice<'_>| {
+        let units = Units::of(analysis, &advice.cell.dataset);
+        let last = vec![Entry::text(advice.decision().name()), Entry::number(advice.cost, |cost| units.plain(cost))];
+        [keys(&names, &advice.cell), last].concat()
+    };
+    let rows = all.iter().filter(|advice| all.len() > 1 && advice.constant.is_none()).map(row).collect();
+    let caption = "The arm to go with in each setting, the decision on augmenting there, and the most by which another arm \
+        could be better, within the intervals.";
+    Table::new("advice", caption, [&KEYS[..3], &["Go with", "Decision", "Most that it costs"]].concat(), rows)
+        .trimmed(3)
+}
+
+fn class_rows(analysis: &Analysis<'_>, names: &Names<'_>, arms: &[&String]) -> Vec<Vec<Entry>> {
+    let mut rows = Vec::new();
+    for (setting, _) in grouped(&analysis.cells, |result| result.cell.with_arm(BASELINE)) {
+        let of_arm =
+            |arm: &&String| analysis.cell(&setting.with_arm(arm)).map(|one| classes::scores(analysis.results, one));
+        let scores: Vec<_> = arms.iter().map(|arm| of_arm(arm).unwrap_or_default()).collect();
+        for (place, class) in scores.iter().find(|own| !own.is_empty()).into_iter().flatten().enumerate() {
+            let f1 = scores.iter().map(|own| Entry::number(own.get(place).map(|class| class.f1), |f1| fixed(f1, 1)));
+            let start = keys(names, &setting).into_iter().take(3);
+            rows.push(start.chain([Entry::text(&class.class), Entry::count(class.examples)]).chain(f1).collect());
+        }
+    }
+    rows
+}
+
+fn by_class(analysis: &Analysis<'_>) -> Table {
+    let (names, arms) = (Names::of(analysis.results), analysis.axis(|cell| &cell.augmentation));
+    let header = KEYS[..3].iter().copied().chain(["Class", "Examples"]).chain(arms.iter().map(|arm| names.arm(arm)));
+    let caption = "The F1 of each class, over the test predictions of all an arm's rounds.";
+    Table::new("classes", caption, header, class_rows(analysis, &names, &arms)).trimmed(3)
+}
+
+/// The tables that the terminal shows beside the cells. The advice is one, if there is too much of it for sentences.
+pub fn in_brief(analysis: &Analysis<'_>) -> Vec<Table> {
+    if !analysis.is_rounds() {
+        return Vec::new();
+    }
+    let advice = (analysis.advice().len() > MOST_SETTINGS).then(|| advice(analysis));
+    classes_in_brief(analysis).into_iter().chain(advice).filter(|table| !table.is_empty()).collect()
+}
+
+/// The scores by class, if they are few, and unless the metric is accuracy on two classes.
+fn classes_in_brief(analysis: &Analysis<'_>) -> Option<Table> {
+    let classes =
+        |dataset: &String| analysis.results.extras.datasets.get(dataset).map_or(0, |facts| facts.classes.len());
+    let baselines = || analysis.cells.iter().filter(|result| result.cell.augmentation == BASELINE);
+    let matter = baselines().any(|one| one.metric() != Some(Metric::Accuracy) || classes(&one.cell.dataset) > 2);
+    let rows: usize = baselines().map(|result| classes(&result.cell.dataset)).sum();
+    (matter && rows <= MOST_CLASS_ROWS).then(|| by_class(analysis))
+}

@@ -1,0 +1,4 @@
+//! What a report says of a study of paired rounds, beyond what it says of any study of arms.
+
+pub mod exhibits;
+pub mod words;

@@ -1,0 +1,189 @@
+//! A study of rounds in plain words: each decision, what to do next, and the method.
+
+use crate::analysis::{Analysis, Comparison, Rounds};
+use crate::report::names::Names;
+use crate::report::number::fixed;
+use crate::report::units::Units;
+use crate::report::wording::advice::{Statement, margin, what_to_do, with_setting};
+use crate::results::Origin;
+use crate::stats::decision::Decision;
+use crate::stats::sequence::MIN_ROUNDS;
+use crate::stats::verdict::Source;
+use crate::study::{BASELINE, Strategy};
+use crate::text::prose::{count, counted, list};
+
+/// Each comparison with its rounds.
+pub fn compared<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = (&'a Comparison, &'a Rounds)> {
+    analysis.comparisons.iter().filter_map(|comparison| Some((comparison, comparison.rounds.as_ref()?)))
+}
+
+pub fn headline(analysis: &Analysis<'_>) -> String {
+    what_to_do(analysis).unwrap_or_else(|| {
+        "There is no advice yet: that needs a round in which both no augmentation and another arm finished.".into()
+    })
+}
+
+pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
+    let (names, advice) = (Names::of(analysis.results), analysis.advice());
+    let statement = |(comparison, rounds): (&Comparison, &Rounds)| {
+        let Comparison { cell, baseline, effect, decision, .. } = comparison;
+        let (arm, units) = (names.arm_in_sentence(&cell.augmentation), Units::of(analysis, &cell.dataset));
+        let is_constant =
+            advice.iter().any(|one| one.constant.is_some() && one.cell.with_arm(&cell.augmentation) == *cell);
+        let other = (baseline != BASELINE).then(|| names.arm_in_sentence(baseline));
+        let claim = match (decision, other) {
+            (_, None) if is_constant => format!("{arm} cannot be judged"),
+            (Decision::Use, None) => format!("{arm} helps"),
+            (Decision::Skip, None) => format!("skip {arm}"),
+            (Decision::Undecided, None) => format!("{arm} is undecided"),
+            (Decision::Use, Some(other)) => format!("{arm} beats {other}"),
+            (Decision::Skip, Some(other)) => format!("{arm} does not beat {other} by {}", margin(comparison, units)),
+            (Decision::Undecided, Some(other)) => format!("{arm} against {other} is undecided"),
+        };
+        let interval = effect.interval().map_or("too few for an interval".into(), |[low, high]| {
+            format!("95% interval {} to {}", units.signed(low), units.signed(high))
+        });
+        let (change, after) = (units.signed(effect.difference), counted(rounds.last.rounds, "round"));
+        let measured = match units.are_points() {
+            true => format!("{change} points of {} after {after} ({interval}).", units.metric),
+            false => format!("{} changes by {change} after {after} ({interval}), and lower is better.", units.metric),
+        };
+        let sentences = [Some(measured), outlook(comparison, rounds, units), recipes(comparison, rounds, units)];
+        Statement {
+            verdict: comparison.verdict,
+            label: decision.name(),
+            claim: format!("{}, {claim}:", with_setting(analysis, &names, cell)),
+            evidence: sentences.into_iter().flatten().collect::<Vec<_>>().join(" "),
+            detail: String::new(),
+        }
+    };
+    compared(analysis).map(statement).collect()
+}
+
+/// Why a real gain is skipped, or what would settle an undecided one.
+fn outlook(comparison: &Comparison, rounds: &Rounds, units: Units<'_>) -> Option<String> {
+    let is_real = rounds.last.interval().is_some_and(|[low, _]| low > 0.0);
+    Some(match (comparison.decision, rounds.to_settle()) {
+        (Decision::Skip, _) if is_real => format!("The gain is real, but below {}.", margin(comparison, units)),
+        (Decision::Use | Decision::Skip, _) => return None,
+        (_, Some(more)) => {
+            let time = rounds.seconds.map(|each| format!(", in {} on one core or GPU", duration(each * more as f64)));
+            format!("About {} would settle it{}.", counted(more, "more round"), time.unwrap_or_default())
+        }
+        _ if rounds.last.rounds < MIN_ROUNDS => format!("A decision needs at least {MIN_ROUNDS} rounds."),
+        _ => "More rounds are unlikely to settle it, because there are too few test examples.".into(),
+    })
+}
+
+fn duration(seconds: f64) -> String {
+    match seconds / 60.0 {
+        ..1.0 => "under a minute".into(),
+        minutes @ ..90.0 => counted(minutes.round() as usize, "minute"),
+        minutes => format!("{} hours", fixed(minutes / 60.0, 1)),
+    }
+}
+
+/// Says so if much of an arm's lead over the baseline comes from its training settings.
+fn recipes(comparison: &Comparison, rounds: &Rounds, units: Units<'_>) -> Option<String> {
+    let [own, matched] = rounds.last.gains[..] else { return None };
+    (own.mean - matched.mean >= comparison.margin.max(f64::MIN_POSITIVE) && own.mean > 0.0).then(|| {
+        format!(
+            "This is against no augmentation with the arm's training settings. Against its own best settings the gain \
+             is {}, so the settings explain the rest.",
+            units.signed(own.mean)
+        )
+    })
+}
+
+/// The next command.
+pub fn next_step(analysis: &Analysis<'_>) -> Option<String> {
+    let open =
+        || compared(analysis).filter(|(one, _)| one.decision == Decision::Undecided).map(|(_, rounds)| &rounds.last);
+    let can_go_on = || open().filter(|standing| !standing.is_out_of_reach());
+    let (advice, most) = (analysis.advice(), analysis.protocol().max_rounds as usize);
+    if !advice.is_empty() && advice.iter().all(|one| one.constant.is_some()) {
+        return None;
+    }
+    let is_measured = analysis.origin() == Origin::Measured;
+    let go_on = match can_go_on().next() {
+        Some(_) if !is_measured => Some("To go on, add rounds to the table and import it again with --replace.".into()),
+        _ if is_measured && !analysis.unfinished.is_empty() || can_go_on().any(|standing| standing.rounds < most) => {
+            Some("To go on, run the same command again.".to_owned())
+        }
+        Some(_) => Some(format!("To go on, raise max_rounds above {most} in the study file, and run it again.")),
+        None => open().next().map(|_| "To settle the rest, label more examples, or choose a wider margin.".into()),
+    };
+    let save = (is_measured && !advice.is_empty())
+        .then(|| "To train the recommended model on all the data, run the same command with --save DIR.".to_owned());
+    Some(go_on.into_iter().chain(save).collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
+}
+
+/// What the intervals allow for, and the rule of the decision.
+pub fn coverage(analysis: &Analysis<'_>) -> Option<String> {
+    let (first, _) = compared(analysis).next()?;
+    let all_cover = |source| compared(analysis).all(|(one, _)| one.covers().contains(&source));
+    let examples = "the choice of test examples";
+    let mut covered = match analysis.origin() {
+        Origin::Measured if all_cover(Source::TrainingSample) => vec!["the seeds", "the choice of training sample"],
+        Origin::Measured => vec!["the seeds"],
+        _ => vec!["whatever differs between rounds"],
+    };
+    covered.extend(all_cover(Source::TestExamples).then_some(examples));
+    let left_out = if all_cover(Source::TestExamples) { String::new() } else { format!(", but not {examples}") };
+    let margin = match analysis.shared_margin() {
+        Some(_) => margin(first, Units::of(analysis, &first.cell.dataset)),
+        None => "its dataset's margin".into(),
+    };
+    Some(format!(
+        "The intervals cover {}{left_out}. An arm is skipped once its gain is shown to be below {margin}, and otherwise \
+         used once its gain is shown to be above zero.",
+        list(&covered, "and")
+    ))
+}
+
+/// The paragraph of the methods that says how the trials were chosen and paired.
+pub fn design(analysis: &Analysis<'_>) -> String {
+    let protocol = analysis.protocol();
+    if analysis.origin() != Origin::Measured {
+        return "The trials were run elsewhere, in paired rounds. Each comparison goes through the rounds that both of its \
+            arms finished, in their order, and stops at the first that decides it. A cell's score is the mean of all \
+            its rounds, with a 95% Student's t interval."
+            .into();
+    }
+    let names = Names::of(analysis.results);
+    let folded = |name: &String| Some(format!("{} ({} folds)", names.dataset(name), analysis.folds(name)?));
+    let folded: Vec<String> = analysis.axis(|cell| &cell.dataset).into_iter().filter_map(folded).collect();
+    let cross_validation = if folded.is_empty() {
+        String::new()
+    } else {
+        format!(" For {}, each round tests one fold of a repeated cross-validation.", list(&folded, "and"))
+    };
+    format!(
+        "Each arm was tuned once, by {} over {} with {} each, and the best mean validation score chose its recipe. The \
+         arms were then trained in paired rounds, in each of which they shared a training sample and a seed. Each arm \
+         was compared with no augmentation both at the baseline's best recipe and at the arm's own, and its gain is \
+         the smaller of the two. An arm stopped once it was decided, once the test examples were too few to decide it, \
+         or after {} rounds.{cross_validation} A cell's score is the mean of its rounds, with a 95% Student's t interval.",
+        if protocol.search == Strategy::Halving { "successive halving" } else { "a random search" },
+        counted(protocol.configs as usize, "config"),
+        counted(protocol.search_seeds as usize, "seed"),
+        count(protocol.max_rounds as usize)
+    )
+}
+
+/// The sentences of the methods that say how the intervals were made.
+pub fn intervals(analysis: &Analysis<'_>) -> String {
+    let has_folds = compared(analysis).any(|(_, rounds)| rounds.last.rules.folds.is_some());
+    let examples = match compared(analysis).any(|(one, _)| one.covers().contains(&Source::TestExamples)) {
+        true if has_folds => {
+            " The variance over test examples is added, and is doubled where the folds of a cross-validation share rows."
+        }
+        true => " The variance over test examples is added.",
+        false => "",
+    };
+    format!(
+        "Each gain has a 95% confidence sequence from the Gaussian-mixture t martingale (Wang and Ramdas, 2023), which \
+         stays valid wherever the rounds stop. It is widened for skewness and, by Bonferroni's rule, for the number of \
+         arms. Nothing is decided before round {MIN_ROUNDS}.{examples}"
+    )
+}

@@ -1,0 +1,134 @@
+//! What to do in each setting, and the phrases that the verdicts of both protocols share.
+
+use serde::Serialize;
+
+use crate::analysis::{Advice, Analysis, Comparison};
+use crate::report::names::Names;
+use crate::report::number::{points, setting};
+use crate::report::units::Units;
+use crate::stats::decision::Decision;
+use crate::stats::order::grouped;
+use crate::stats::verdict::Verdict;
+use crate::study::{BASELINE, Cell, TrainSize};
+use crate::text::prose::{count, counted, list};
+
+/// A study with more settings than this has its advice counted, and not spelt out for each.
+pub const MOST_SETTINGS: usize = 4;
+
+/// One comparison in words.
+#[derive(Serialize)]
+pub struct Statement {
+    pub verdict: Verdict,
+    pub label: &'static str,
+    pub claim: String,
+    pub evidence: String,
+    pub detail: String,
+}
+
+/// The start of a sentence about the setting of `cell`, such as "With 500 examples of SST-2".
+pub fn with_setting(analysis: &Analysis<'_>, names: &Names<'_>, cell: &Cell) -> String {
+    let trained_on = analysis.cell(cell).and_then(|result| result.kept().first()?.examples);
+    let size = match (cell.size, trained_on) {
+        (TrainSize::Rows(rows), _) => counted(rows, "example"),
+        (TrainSize::PerClass(rows), _) => format!("{} per class", counted(rows, "example")),
+        (TrainSize::Full, Some(rows)) => format!("{} training examples", count(rows as usize)),
+        (TrainSize::Full, None) => "the full training set".into(),
+    };
+    let dataset = (analysis.axis(|cell| &cell.dataset).len() > 1).then(|| names.dataset(&cell.dataset));
+    let model = (analysis.axis(|cell| &cell.model).len() > 1).then(|| names.model(&cell.model));
+    let [dataset, model] = [("of", dataset), ("for", model)]
+        .map(|(word, name)| name.map_or(String::new(), |name| format!(" {word} {name}")));
+    format!("With {size}{dataset}{model}")
+}
+
+/// `1 point`, `0.35 points`, or `0.02 in WER`, for a `number` that is already written out.
+pub fn amount(number: &str, units: Units<'_>) -> String {
+    match (units.are_points(), number) {
+        (true, "1") => "1 point".into(),
+        (true, _) => format!("{number} points"),
+        (false, _) => format!("{number} in {}", units.metric),
+    }
+}
+
+pub fn margin(comparison: &Comparison, units: Units<'_>) -> String {
+    amount(&setting(comparison.margin), units)
+}
+
+/// What to do, in a sentence or two for each setting. It is `None` if no arm has been compared with the baseline.
+pub fn what_to_do(analysis: &Analysis<'_>) -> Option<String> {
+    let (all, names) = (analysis.advice(), Names::of(analysis.results));
+    let parts = match &all[..] {
+        [] => return None,
+        [only] => vec![sentences(analysis, only)],
+        few if few.len() <= MOST_SETTINGS => few
+            .iter()
+            .map(|one| {
+                format!("{}, {}", with_setting(analysis, &names, &one.cell), in_one_setting(analysis, &names, one))
+            })
+            .collect(),
+        many => vec![in_many_settings(&names, many)],
+    };
+    Some(parts.join(" "))
+}
+
+/// What to do in one setting.
+pub fn sentences(analysis: &Analysis<'_>, advice: &Advice<'_>) -> String {
+    // The text starts with a word of ours, never with a user's name for something.
+    let text = in_one_setting(analysis, &Names::of(analysis.results), advice);
+    text[..1].to_uppercase() + &text[1..]
+}
+
+fn in_one_setting(analysis: &Analysis<'_>, names: &Names<'_>, advice: &Advice<'_>) -> String {
+    let (units, arm) = (Units::of(analysis, &advice.cell.dataset), names.arm_in_sentence(&advice.cell.augmentation));
+    if let Some(constant) = advice.constant {
+        return format!(
+            "the model does no better than always predicting the commonest class, which scores {}, so this study says \
+             nothing about augmentation. Try more examples, more epochs or another model.",
+            points(constant)
+        );
+    }
+    let arms = |decision: Decision| -> Vec<String> {
+        let others = advice.all.iter().filter(|one| one.decision == decision && one.cell != advice.cell);
+        others.map(|one| names.arm_in_sentence(&one.cell.augmentation)).collect()
+    };
+    let risk = advice.cost.map_or(String::new(), |cost| {
+        format!(" That choice is unlikely to cost more than {}.", amount(&units.plain(cost), units))
+    });
+    match advice.decision() {
+        Decision::Use => {
+            let winners = Some(arms(Decision::Use)).filter(|winners| !winners.is_empty());
+            let rivals = winners.map_or(String::new(), |winners| {
+                format!(" It has the largest gain, though it is not shown to beat {}.", list(&winners, "or"))
+            });
+            format!("use {arm}.{rivals}{}", if arms(Decision::Undecided).is_empty() { "" } else { &risk })
+        }
+        Decision::Skip => format!(
+            "train without augmentation: {} less than {}, if anything.",
+            match &arms(Decision::Skip)[..] {
+                [only] => format!("{only} gains"),
+                several => format!("{} each gain", list(several, "and")),
+            },
+            margin(advice.all[0], units)
+        ),
+        Decision::Undecided => {
+            let choice = advice.chosen.map_or("train without augmentation".into(), |_| format!("go with {arm}"));
+            format!("the study is undecided. For now, {choice}.{risk}")
+        }
+    }
+}
+
+fn in_many_settings(names: &Names<'_>, all: &[Advice<'_>]) -> String {
+    let outcome = |advice: &&Advice<'_>| match (advice.decision(), advice.cell.augmentation.as_str()) {
+        _ if advice.constant.is_some() => (3, "the model does no better than the commonest class".to_owned()),
+        (Decision::Undecided, _) => (2, "the study is undecided".into()),
+        (_, BASELINE) => (1, "train without augmentation".into()),
+        (_, arm) => (0, format!("use {}", names.arm_in_sentence(arm))),
+    };
+    let mut outcomes = grouped(all, outcome);
+    outcomes.sort_by_key(|((rank, _), _)| *rank);
+    let phrases: Vec<String> = outcomes.iter().map(|((_, phrase), own)| format!("{phrase} in {}", own.len())).collect();
+    match &outcomes[..] {
+        [((_, phrase), _)] => format!("In all {} settings, {phrase}.", all.len()),
+        _ => format!("Of the {} settings, {}.", all.len(), phrases.join("; ")),
+    }
+}

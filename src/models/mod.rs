@@ -7,6 +7,7 @@ mod checkpoint;
 mod classifier;
 mod cnn;
 mod config;
+pub mod decoder;
 mod export;
 mod families;
 mod head;

@@ -4,6 +4,7 @@ Usage: python3 assets/wordnet/build.py DIR, where DIR holds data.noun and the re
 
 synonyms.tsv.gz  part of speech, then the words of one synset; only synsets of two or more words
 forms.tsv.gz     inflection, base form, inflected form; only where the regular rules fail, and "-" where it is unknown
+places.tsv.gz    the common nouns that are also the names of places, such as turkey
 topics.tsv.gz    the quickstart's task: a noun's definition, and its topic
 """
 
@@ -127,6 +128,17 @@ def other_forms(folder: Path) -> Iterator[tuple[str, str, str]]:
         yield from (("comparative", word, form) for form in [f for f in forms if f not in superlatives][-1:])
 
 
+def places(folder: Path) -> list[str]:
+    """A synset that is an instance of another ("@i") is one named thing."""
+    common = {word for _, words, _ in synsets(folder, "noun") if len(words) > 1 for word in words}
+    names: set[str] = set()
+    for line in (folder / "data.noun").read_text(encoding="latin-1").splitlines():
+        fields = line.split()
+        if " @i " in line and TOPICS.get(int(fields[1])) == "location":
+            names |= {word.lower() for word in fields[4::2][: int(fields[3], 16)] if word.istitle()}
+    return sorted(names & common)
+
+
 def topics(folder: Path) -> list[str]:
     found: dict[str, set[str]] = {}
     for file, _, gloss in synsets(folder, "noun"):
@@ -150,6 +162,7 @@ def main() -> None:
     write("synonyms.tsv.gz", sorted({"\t".join(group) for group in groups}))
     forms = {(kind, base): form for kind, base, form in [*verb_forms(folder), *other_forms(folder)]}
     write("forms.tsv.gz", sorted(f"{kind}\t{base}\t{form}" for (kind, base), form in forms.items()))
+    write("places.tsv.gz", places(folder))
     write("topics.tsv.gz", topics(folder))
     notice = [line for line in (folder / "data.noun").read_text(encoding="latin-1").splitlines() if line[0] == " "]
     (HERE / "LICENSE").write_text("".join(re.sub(r"^ +\d+ ", "", line).rstrip() + "\n" for line in notice))

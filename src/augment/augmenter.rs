@@ -1,5 +1,7 @@
 //! What a method of augmentation provides: a [`Definition`] of its settings, and an [`Augmenter`] that makes its rows.
 
+use serde::{Deserialize, Serialize};
+
 use super::request::{Request, Row};
 use crate::data::Example;
 use crate::options::MethodSettings;
@@ -33,6 +35,32 @@ impl Definition {
     };
 }
 
+/// What it takes a model to write some rows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    /// The replies of a language model, or the sentences of a translator.
+    pub requests: usize,
+    /// Both are zero for a translator.
+    pub prompt_tokens: usize,
+    pub reply_tokens: usize,
+    /// Zero in an estimate.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub seconds: f64,
+}
+
+fn is_zero(seconds: &f64) -> bool {
+    *seconds == 0.0
+}
+
+impl std::ops::AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.requests += other.requests;
+        self.prompt_tokens += other.prompt_tokens;
+        self.reply_tokens += other.reply_tokens;
+        self.seconds += other.seconds;
+    }
+}
+
 /// A method with its settings, ready to make rows.
 pub trait Augmenter: Send + Sync {
     /// The new rows for one trial. The same request always gives the same rows.
@@ -49,9 +77,36 @@ pub trait Augmenter: Send + Sync {
         Ok(())
     }
 
+    /// Tells the method which examples of a dataset any trial may be scored on. It is called once for each dataset,
+    /// before any rows are asked for. Only rows without a source need it.
+    fn keep_apart_from(&self, _held_out: &[&Example]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether making rows can take hours or cost money, so that `plan` must not try it.
+    fn is_slow(&self) -> bool {
+        false
+    }
+
     /// Does the slow work that these sources will need, such as translating them, before the trials start.
     fn prepare(&self, _sources: &[&Example]) -> Result<()> {
         Ok(())
+    }
+
+    /// As [`Self::prepare`], for these requests on one dataset with any seed. A method whose work depends on the number
+    /// of rows gives this one.
+    fn prepare_for(&self, requests: &[Request<'_>]) -> Result<()> {
+        self.prepare(&requests.iter().flat_map(|request| request.sources).copied().collect::<Vec<_>>())
+    }
+
+    /// What [`Self::prepare_for`] would still ask of a language model. It asks nothing itself.
+    fn estimate(&self, _requests: &[Request<'_>]) -> Result<Option<Cost>> {
+        Ok(None)
+    }
+
+    /// What a model took for the rows of a request that has been answered, when it first made them.
+    fn cost(&self, _request: &Request<'_>) -> Option<Cost> {
+        None
     }
 
     /// Whether one arm can serve several datasets of a study.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::augmenter::{Augmenter, Definition, needs_model};
 #[cfg(feature = "train")]
 use super::back_translation::BackTranslation;
-use super::eda::{Eda, Scanned, delete};
+use super::eda::{Draw, Eda, Scanned, Synonym, delete};
 use super::edit::{Draft, Edit, in_case_of};
 use super::request::{Request, Row};
 use crate::data::Example;
@@ -71,7 +71,9 @@ impl EveryWord {
     /// its synonyms before a word of its sentence.
     fn synonyms(&self, scanned: &Scanned, (beta, insertion): (f64, f64), rng: &mut Rng) -> Vec<Edit> {
         let (text, sentences, mut edits) = (&scanned.draft.text, sentences(scanned), Vec::new());
-        for (range, synonym) in self.eda.draw_synonyms(scanned, usize::MAX, rng) {
+        for Synonym { range, text: synonym, is_allowed } in self.eda.draw_synonyms(scanned, usize::MAX, rng, Draw::Any)
+        {
+            let before = edits.len();
             if rng.unit() < insertion {
                 let own = sentences[sentences.partition_point(|words| words[0].start <= range.start) - 1];
                 let at = own[rng.below(own.len())].start;
@@ -80,8 +82,11 @@ impl EveryWord {
             if rng.unit() < beta {
                 edits.push(Edit { text: in_case_of(&text[range.clone()], &synonym), range });
             }
+            if !is_allowed {
+                edits.truncate(before);
+            }
         }
-        edits
+        self.eda.with_articles(scanned, edits)
     }
 }
 
@@ -153,8 +158,12 @@ impl Augmenter for EveryWord {
         self.eda.digest() + &self.translator().map(Augmenter::digest).unwrap_or_default()
     }
 
+    fn is_slow(&self) -> bool {
+        self.translator().is_some()
+    }
+
     fn needs_english(&self) -> bool {
-        self.eda.needs_english()
+        self.eda.needs_english() || self.translator().is_some_and(Augmenter::needs_english)
     }
 
     fn notes(&self, request: &Request<'_>) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions};
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -23,6 +23,8 @@ pub trait Cached: Serialize + DeserializeOwned {
 pub struct Cache<T> {
     path: PathBuf,
     file: File,
+    /// The byte of the file at which the next reading starts.
+    read_up_to: u64,
     known: HashMap<String, T>,
 }
 
@@ -32,13 +34,28 @@ impl<T: Cached> Cache<T> {
         let folder = crate::hub::own_cache().join(T::FOLDER);
         disk::create_folder(&folder)?;
         let path = folder.join(format!("{digest}.jsonl"));
-        let file =
-            OpenOptions::new().create(true).append(true).open(&path).map_err(|error| Error::writing(&path, error))?;
-        let bytes = disk::read(&path)?;
-        // A line that a crash cut short is skipped, so its item is made again. The lines are read backwards, so that
-        // the first one counts where two processes wrote the same item.
-        let items = bytes.rsplit(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<T>(line).ok());
-        Ok(Self { known: items.map(|item| (item.key().to_owned(), item)).collect(), path, file })
+        let file = OpenOptions::new()
+            .read(true)
+            .create(true)
+            .append(true)
+            .open(&path)
+            .map_err(|error| Error::writing(&path, error))?;
+        let mut cache = Self { path, file, read_up_to: 0, known: HashMap::new() };
+        cache.refresh().map(|()| cache)
+    }
+
+    /// Reads what has been added to the file, here or by another arm or process. Of two lines for one item, the first
+    /// counts. A line that a crash cut short is skipped, so its item is made again.
+    pub fn refresh(&mut self) -> Result<()> {
+        let mut bytes = Vec::new();
+        let read = self.file.seek(SeekFrom::Start(self.read_up_to)).and_then(|_| self.file.read_to_end(&mut bytes));
+        read.map_err(|error| Error::reading(&self.path, &error))?;
+        for item in bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<T>(line).ok()) {
+            self.known.entry(item.key().to_owned()).or_insert(item);
+        }
+        // The last line is read again next time, because another process may still be writing it.
+        self.read_up_to += bytes.iter().rposition(|&byte| byte == b'\n').unwrap_or(0) as u64;
+        Ok(())
     }
 
     pub fn get(&self, key: &str) -> Option<&T> {
@@ -50,7 +67,11 @@ impl<T: Cached> Cache<T> {
         // The line break comes first, to set an item apart from a line before it that was cut short.
         let lines: String = items.iter().map(|item| format!("\n{}", serde_json::json!(item))).collect();
         self.file.write_all(lines.as_bytes()).map_err(|error| Error::writing(&self.path, error))?;
-        self.known.extend(items.into_iter().map(|item| (item.key().to_owned(), item)));
+        self.refresh()?;
+        // On a network drive, two machines' appends may overwrite each other.
+        for item in items {
+            self.known.entry(item.key().to_owned()).or_insert(item);
+        }
         Ok(())
     }
 }

@@ -2,21 +2,24 @@
 
 use std::collections::HashMap;
 
+use super::segments::is_unspaced;
+
 /// The limit on the cells of the distance table that are computed. Two texts of 4,096 words just reach it.
 const CELLS: usize = 1 << 24;
 /// The fewest cells on each side of the table's diagonal that are filled in.
 const NARROWEST: usize = 256;
 
-/// Splits a text, in lower case, into runs of letters and digits and single punctuation marks.
+/// Splits a text, in lower case, into runs of letters and digits and single punctuation marks. In a script without
+/// spaces, each letter stands alone.
 fn tokens(text: &str) -> Vec<String> {
     let (mut tokens, mut open): (Vec<String>, bool) = (Vec::new(), false);
     for c in text.to_lowercase().replace(" n't", "n't").chars() {
         match tokens.last_mut() {
-            Some(last) if open && c.is_alphanumeric() => last.push(c),
+            Some(last) if open && c.is_alphanumeric() && !is_unspaced(c) => last.push(c),
             _ if c.is_whitespace() => {}
             _ => tokens.push(c.into()),
         }
-        open = c.is_alphanumeric();
+        open = c.is_alphanumeric() && !is_unspaced(c);
     }
     tokens
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::methods::{build, check_settings, check_suits, foreign_text_warning};
-use super::request::{Request, Row};
+use super::request::{Request, Row, SYNTHETIC};
 use crate::data::{Dataset, Destination, Example, Label, Labels, squad_json};
 use crate::options::Augmentation;
 use crate::stats::random::Stream;
@@ -59,6 +59,7 @@ impl Augmentation {
         let (sources, config): (Vec<&Example>, _) = (examples.iter().collect(), Config::with_dose(self.dose));
         let indices: Vec<usize> = (0..examples.len()).collect();
         augmenter.check(examples, &indices, classes)?;
+        augmenter.keep_apart_from(&[])?;
         let request = Request::new(&sources, &indices, classes, &config, Stream::new(self.seed).child("augment"));
         let rows = augmenter.rows(&request)?;
         notes.extend(augmenter.notes(&request));
@@ -113,7 +114,13 @@ impl Augmentation {
                     Label::Value(value) => json!(value),
                     Label::Unknown => Value::Null,
                 };
-                vec![json!(example.text), json!(example.text_b), label, json!(source), json!(operation)]
+                vec![
+                    json!(example.text),
+                    json!(example.text_b),
+                    label,
+                    json!((operation != SYNTHETIC).then_some(source)),
+                    json!(operation),
+                ]
             };
             destination
                 .write(&["text", "text_b", "label", "source", "operation"], &all.map(cells).collect::<Vec<_>>())?;

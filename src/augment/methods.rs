@@ -2,7 +2,7 @@
 
 use super::augmenter::{Augmenter, Definition};
 use super::rare_classes::RareFirst;
-use super::{aeda, back_translation, boba, command, contextual, copy, eda, english, ready_made};
+use super::{aeda, back_translation, boba, command, contextual, copy, eda, english, llm, ready_made};
 use crate::data::Example;
 use crate::options::{self, Classes, Method, MethodSettings};
 use crate::study::{Arm, Dimension, Search};
@@ -20,6 +20,7 @@ fn definition(method: Method) -> Definition {
         Method::File => ready_made::DEFINITION,
         Method::Command => command::DEFINITION,
         Method::Boba => boba::DEFINITION,
+        Method::Llm => llm::DEFINITION,
     }
 }
 
@@ -66,7 +67,9 @@ pub fn check_suits(method: Method, examples: &[Example]) -> Result<()> {
 pub fn foreign_text_warning(augmenter: &dyn Augmenter, examples: &[Example]) -> Option<String> {
     let texts = examples.iter().map(|example| example.text.as_str());
     (augmenter.needs_english() && english::is_plainly_foreign(texts)).then(|| {
-        "the text does not look like English, which WordNet and back-translation expect; EDA takes `synonyms` of your own".into()
+        "the text does not look like English, which WordNet and the default translators and masked model expect. What works \
+         instead: `contextual` with a multilingual `masked_model`, EDA with a file of `synonyms`, `bt` with a `forward` and a \
+         `backward` model for the language and `pivot` set to English, or `llm`".into()
     })
 }
 

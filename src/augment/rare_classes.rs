@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use super::augmenter::Augmenter;
+use super::augmenter::{Augmenter, Cost};
 use super::request::{Request, Row};
 use crate::data::{Example, Label};
 use crate::system::error::{Error, Result};
@@ -53,6 +53,26 @@ impl Augmenter for RareFirst {
 
     fn prepare(&self, sources: &[&Example]) -> Result<()> {
         self.0.prepare(sources)
+    }
+
+    fn prepare_for(&self, requests: &[Request<'_>]) -> Result<()> {
+        self.0.prepare_for(&requests.iter().map(rebalanced).collect::<Vec<_>>())
+    }
+
+    fn estimate(&self, requests: &[Request<'_>]) -> Result<Option<Cost>> {
+        self.0.estimate(&requests.iter().map(rebalanced).collect::<Vec<_>>())
+    }
+
+    fn cost(&self, request: &Request<'_>) -> Option<Cost> {
+        self.0.cost(&rebalanced(request))
+    }
+
+    fn keep_apart_from(&self, held_out: &[&Example]) -> Result<()> {
+        self.0.keep_apart_from(held_out)
+    }
+
+    fn is_slow(&self) -> bool {
+        self.0.is_slow()
     }
 
     fn suits_several_datasets(&self) -> bool {

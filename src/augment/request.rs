@@ -8,14 +8,24 @@ use crate::stats::random::{Rng, Stream};
 use crate::study::Config;
 use crate::system::error::{Error, Result};
 
-/// A new example, with its source's label.
+/// The operation of a row that was not made from any example.
+pub const SYNTHETIC: &str = "synthetic";
+
+/// A new example. It has its source's label, if it has a source.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Row {
-    /// The place of the example that it was made from, in the request's `sources`.
+    /// The place of the example that it was made from, in the request's `sources`. For a row without a source, it is
+    /// the example that was due the row.
     pub source: usize,
     pub example: Example,
     /// The name of what was done, such as `sr` for synonym replacement.
     pub operation: &'static str,
+}
+
+impl Row {
+    pub fn has_source(&self) -> bool {
+        self.operation != SYNTHETIC
+    }
 }
 
 /// One trial's training sample, and how many rows to make from it.
@@ -91,12 +101,24 @@ impl<'a> Request<'a> {
             }
             Ok(Row { source, example, operation })
         };
-        self.counts
-            .iter()
-            .enumerate()
-            .flat_map(|(source, &count)| std::iter::repeat_n(source, count))
-            .map(row)
-            .collect()
+        self.sources_of_rows().map(row).collect()
+    }
+
+    /// For each row that is to be made, the place of its source.
+    pub(super) fn sources_of_rows(&self) -> impl Iterator<Item = usize> {
+        self.counts.iter().enumerate().flat_map(|(source, &count)| std::iter::repeat_n(source, count))
+    }
+
+    /// Refuses a dose that needs more rows than the `usable` ones.
+    pub(super) fn check_enough(&self, usable: usize) -> Result<()> {
+        let (sources, dose) = (self.sources.len(), self.config.dose.unwrap_or_default());
+        match self.counts.iter().sum::<usize>() {
+            wanted if wanted <= usable => Ok(()),
+            wanted => Err(Error::input(format!(
+                "there are {usable} usable rows for {sources} examples, and a dose of {dose} needs {wanted}"
+            ))
+            .help("give more rows for each example, or lower this arm's `dose`")),
+        }
     }
 
     /// Draws the rows from those `offered` for each source. Where a source has too few, other sources make up for it.
@@ -114,14 +136,7 @@ impl<'a> Request<'a> {
                 rows.push(((nth.saturating_sub(self.counts[source]), rng.bits()), Row { source, example, operation }));
             }
         }
-        if rows.len() < wanted {
-            let (sources, dose) = (self.sources.len(), self.config.dose.unwrap_or_default());
-            return Err(Error::input(format!(
-                "there are {} usable rows for {sources} examples, and a dose of {dose} needs {wanted}",
-                rows.len()
-            ))
-            .help("give more rows for each example, or lower this arm's `dose`"));
-        }
+        self.check_enough(rows.len())?;
         rows.sort_by_key(|(order, _)| *order);
         rows.truncate(wanted);
         rows.sort_by_key(|(_, row)| row.source);

@@ -5,12 +5,17 @@ use std::ops::Range;
 use regex::Regex;
 
 use super::edit::Draft;
+use super::segments::{is_unspaced, segments};
 use crate::study::MethodSettings;
 use crate::system::error::{Error, Result};
 use crate::text::spacing::{BRACKETS, CLITICS};
 
 /// Markup, addresses, handles and character entities.
 const ALWAYS_PROTECTED: &str = r"</?[A-Za-z][^<>]*>|(?i:https?://|www\.)[^\s<>]+|[\w.+-]*@\w[\w.-]*|&#?\w+;";
+/// Slots to fill in, as in `{name}`, `{{ order }}` and `%(count)d`, and marked spans, as in `[home](place)`,
+/// `[home]{"entity": "place"}` and `[place : home]`.
+const SLOTS: &str =
+    r"\{\{[^{}]*\}\}|\{[^{}\n]{0,60}\}|%\(\w+\)[a-z]|\[[^\[\]]*\](?:\([^()]*\)|\{[^{}]*\})|\[\w+ : [^\[\]]*\]";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -28,6 +33,7 @@ pub struct Token {
 /// Finds tokens. A word keeps its inner punctuation and its symbols, as in `O'Neil's` and `$4.50`.
 pub struct Scanner {
     always: Regex,
+    slots: Regex,
     /// From the settings `protect` and `protect_pattern`.
     users: Vec<Regex>,
 }
@@ -58,20 +64,21 @@ impl Scanner {
             .chain(settings.protect_pattern.iter().cloned())
             .map(|pattern| compile(&pattern))
             .collect::<Result<_>>()?;
-        Ok(Self { always: compile(ALWAYS_PROTECTED)?, users })
+        Ok(Self { always: compile(ALWAYS_PROTECTED)?, slots: compile(SLOTS)?, users })
     }
 
     /// The protected spans, in order and without overlaps. Each is widened to the spaces around it, unless it is an
     /// HTML tag.
-    fn protected(&self, Draft { text, kept }: &Draft) -> Vec<Range<usize>> {
+    fn protected(&self, Draft { text, kept }: &Draft, is_thorough: bool) -> Vec<Range<usize>> {
         let could_match =
             text.contains(['<', '@', '&']) || text.contains("://") || text.contains("w.") || text.contains("W.");
-        let patterns = self.users.iter().chain(could_match.then_some(&self.always));
+        let patterns =
+            self.users.iter().chain(could_match.then_some(&self.always)).chain(is_thorough.then_some(&self.slots));
         let widen = |span: Range<usize>| {
             if text[span.clone()].starts_with('<') && text[span.clone()].ends_with('>') {
                 return span;
             }
-            let attached = |c: char| !c.is_whitespace() && c != '<' && c != '>';
+            let attached = |c: char| !c.is_whitespace() && c != '<' && c != '>' && !(is_thorough && is_unspaced(c));
             text[..span.start].trim_end_matches(attached).len()
                 ..text.len() - text[span.end..].trim_start_matches(attached).len()
         };
@@ -90,26 +97,37 @@ impl Scanner {
     /// Whether `rewritten` still has everything that is protected in `source`, in any case.
     pub fn keeps_protected(&self, source: &str, rewritten: &str) -> bool {
         let (mut found, rewritten) = (
-            self.users.iter().chain([&self.always]).flat_map(|pattern| pattern.find_iter(source)),
+            self.users.iter().chain([&self.always, &self.slots]).flat_map(|pattern| pattern.find_iter(source)),
             rewritten.to_lowercase(),
         );
         found.all(|span| rewritten.contains(&span.as_str().to_lowercase()))
     }
 
+    /// Whether a text has slots, or words without spaces between them.
+    pub fn needs_thorough_scan(&self, text: &str) -> bool {
+        !text.is_ascii() && text.contains(is_unspaced) || text.contains(['{', '[', '%']) && self.slots.is_match(text)
+    }
+
     pub fn tokens(&self, draft: &Draft) -> Vec<Token> {
+        self.scan(draft, self.needs_thorough_scan(&draft.text))
+    }
+
+    /// Only a thorough scan protects slots, and finds the words of scripts that have no spaces.
+    pub fn scan(&self, draft: &Draft, is_thorough: bool) -> Vec<Token> {
         let text = &draft.text;
         let (mut tokens, mut done) = (Vec::with_capacity(text.len() / 4), 0);
-        for span in self.protected(draft) {
-            scan(text, done..span.start, &mut tokens);
+        for span in self.protected(draft, is_thorough) {
+            split(text, done..span.start, is_thorough, &mut tokens);
             done = span.end;
             tokens.push(Token { range: span, kind: Kind::Protected });
         }
-        scan(text, done..text.len(), &mut tokens);
+        split(text, done..text.len(), is_thorough, &mut tokens);
         tokens
     }
 }
 
-fn scan(text: &str, free: Range<usize>, tokens: &mut Vec<Token>) {
+/// Adds the tokens of a range that has nothing protected.
+fn split(text: &str, free: Range<usize>, is_thorough: bool, tokens: &mut Vec<Token>) {
     for chunk in text[free].split_whitespace() {
         let start = chunk.as_ptr() as usize - text.as_ptr() as usize;
         let mut push = |range: Range<usize>, kind| {
@@ -120,6 +138,11 @@ fn scan(text: &str, free: Range<usize>, tokens: &mut Vec<Token>) {
         let among = |list: &[&str]| list.iter().any(|known| chunk.eq_ignore_ascii_case(known));
         if !chunk.contains(char::is_alphanumeric) || among(&BRACKETS.map(|(name, _)| name)) {
             push(0..chunk.len(), Kind::Punctuation);
+        } else if is_thorough && chunk.contains(is_unspaced) {
+            for range in segments(chunk) {
+                let is_word = chunk[range.clone()].contains(char::is_alphanumeric);
+                push(range, if is_word { Kind::Word } else { Kind::Punctuation });
+            }
         } else if among(&CLITICS) {
             push(0..chunk.len(), Kind::Word);
         } else {

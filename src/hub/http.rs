@@ -101,15 +101,20 @@ fn refusal(url: &str, response: &Response<Body>) -> Error {
     }
 }
 
+/// TLS with the certificates that this machine trusts.
+pub fn tls() -> TlsConfig {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but compiles far faster than aws-lc")]
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
+    tls.build()
+}
+
 impl Client {
     /// With the endpoint and the token that the environment names.
     pub fn from_environment() -> Self {
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but compiles far faster than aws-lc")]
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
         let config = Agent::config_builder()
-            .tls_config(tls.build())
+            .tls_config(tls())
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(Duration::from_secs(15)))

@@ -5,8 +5,8 @@ mod cache;
 mod environment;
 mod http;
 pub mod pinned;
-mod proxy;
-mod retry;
+pub mod proxy;
+pub mod retry;
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +18,7 @@ use address::{Address, MAIN};
 use cache::Cache;
 pub use environment::own_cache;
 use environment::{endpoint, hub_cache, offline};
+pub use http::tls;
 use http::{Client, Description};
 
 /// Where one model's files are.

@@ -1,5 +1,6 @@
 //! The methods of augmentation and their settings, as flags of `augment` and as keys of a study file.
 
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
@@ -52,6 +53,8 @@ pub enum Method {
     Command,
     /// EDA's operations all in one row, each with a chance for every word, as in BoBA
     Boba,
+    /// Rows that a language model writes
+    Llm,
 }
 
 /// One of EDA's four edits.
@@ -148,6 +151,38 @@ pub struct MethodSettings {
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub classes: Option<Classes>,
+    /// llm's model: a hub id or a folder, or with an endpoint the server's name for it [default: Qwen/Qwen2.5-1.5B-Instruct]
+    #[arg(long, value_name = "ID")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub llm: Option<String>,
+    /// llm's prompt: paraphrase, generate, or a template file [default: paraphrase]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<PathBuf>,
+    /// How freely llm samples, from 0 to 2 [default: 1]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    /// The most tokens in a reply [default: 64, and three more for each of the source's]
+    #[arg(long, value_name = "N")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<NonZeroU16>,
+    /// The base address of a server with OpenAI's chat completions [default: none; the model runs here]
+    #[arg(long, value_name = "URL")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+    /// The environment variable that holds the endpoint's key [default: none; no key is sent]
+    #[arg(long, value_name = "NAME")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_key_env: Option<String>,
+    /// How many requests the endpoint gets at a time [default: 4]
+    #[arg(long, value_name = "N")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concurrency: Option<NonZeroU16>,
+    /// How long to wait for one reply from the endpoint [default: 300]
+    #[arg(long, value_name = "SECONDS")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<NonZeroU16>,
     /// Whether training weights the classes. Only a study file can set it.
     #[arg(skip)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]

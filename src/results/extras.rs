@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::answers::Questions;
-use crate::augment::Change;
+use crate::augment::{Change, Cost};
 use crate::study::{Split, TrainSize};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
@@ -39,10 +39,16 @@ pub struct DatasetFacts {
 pub struct Edits {
     pub rows: usize,
     pub unchanged: usize,
-    /// The mean edit distance between a row and its source, in words.
-    pub mean_distance: f64,
+    /// The mean edit distance between a row and its source, in words. `None` for rows without a source.
+    pub mean_distance: Option<f64>,
     /// The share of the rows' words that the training sample does not have.
     pub new_words: f64,
+    /// The share of the rows' pairs of neighbouring words that occur neither in the sample nor in an earlier row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variety: Option<f64>,
+    /// For a method whose model's work is cached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
     pub notes: Vec<String>,
     /// Empty with `store_text = false`.
     pub examples: Vec<Excerpt>,
@@ -63,6 +69,9 @@ pub struct Agreement {
     pub size: TrainSize,
     /// For each arm, the share of its rows to which the model gives the row's own label.
     pub shares: BTreeMap<String, f64>,
+    /// For each arm, a few rows to which the model gives another label. Empty with `store_text = false`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub disputed: BTreeMap<String, Vec<Excerpt>>,
 }
 
 /// A table that a paper prints besides its cells.
@@ -145,5 +154,6 @@ impl Extras {
             facts.questions.values_mut().for_each(Questions::forget_text);
         }
         self.edits.values_mut().flat_map(BTreeMap::values_mut).for_each(|edits| edits.examples.clear());
+        self.agreement.values_mut().flat_map(BTreeMap::values_mut).for_each(|agreement| agreement.disputed.clear());
     }
 }

@@ -76,16 +76,16 @@ impl<'a> Cells<'a> {
             saved.write(&job.key, |path| model.export(path))?;
         }
         if judge {
-            let mut agreement = Agreement { trial: name, size: cell.size, shares: Default::default() };
+            let mut agreement =
+                Agreement { trial: name, size: cell.size, shares: Default::default(), disputed: Default::default() };
             for ((_, arm), rows) in draws {
                 let examples: Vec<&Example> = rows.iter().map(|row| &row.example).collect();
                 let judged = model.judge_new(&examples, setting.data.setup.metric)?;
                 let predictions = judged.map(|judged| judged.predictions).unwrap_or_default();
-                let agreed = predictions
-                    .iter()
-                    .zip(rows)
-                    .filter(|(class, row)| f64::from(**class) == row.example.label.number());
-                agreement.shares.insert(arm.clone(), agreed.count() as f64 / rows.len() as f64);
+                extras::record_agreement(&mut agreement, setting.data, arm, rows, &predictions);
+            }
+            if !self.prepared.study.store_text {
+                agreement.disputed.clear();
             }
             self.folder.update_extras(|extras| {
                 _ = extras.agreement.entry(cell.dataset.clone()).or_default().insert(cell.model.clone(), agreement)
@@ -116,12 +116,9 @@ impl Trainer for Cells<'_> {
         Ok(found)
     }
 
-    /// Those that translate are left out, because that can take hours. Their models have been loaded already.
+    /// Those that translate or ask a language model are left out, because that can take hours or cost money.
     fn try_augmenters(&self, share: &Share) -> Result<()> {
-        let is_quick = |cell: &&Cell| {
-            let arm = Setting::of(self.prepared, cell).arm;
-            arm.method != Method::Bt && arm.settings.back_translation.is_none_or(|chance| chance == 0.0)
-        };
+        let is_quick = |cell: &&Cell| !Setting::of(self.prepared, cell).augmenter.is_slow();
         extras::of(self.prepared, &share.cells.iter().filter(is_quick).collect::<Vec<_>>()).map(drop)
     }
 

@@ -2,17 +2,21 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::prepare::{Data, Prepared};
-use crate::augment::{Request, Row, diff, word_distance};
-use crate::data::{Example, Part, Splits};
+use super::data::Data;
+use super::prepare::Prepared;
+use crate::augment::{Augmenter, Change, Cost, Request, Row, diff, plain_words, word_distance};
+use crate::data::{Example, Label, Part, Splits};
 use crate::results::Folder;
 use crate::results::answers::Questions;
-use crate::results::extras::{DatasetFacts, Edits, Excerpt, Extras};
-use crate::study::{Cell, Method, Split, TaskKind};
+use crate::results::extras::{Agreement, DatasetFacts, Edits, Excerpt, Extras};
+use crate::stats::order::distinct;
+use crate::study::{Arm, Cell, Config, Method, Split, TaskKind, TrainSize};
 use crate::system::error::Result;
 use crate::text::spacing::lower_case_words;
 
+/// How many of an arm's rows a report shows, and how many of those whose label a model disputes.
 const EXCERPTS: usize = 6;
+const DISPUTED_EXCERPTS: usize = 3;
 /// The most words in an excerpt's source, and the most characters kept of a test text.
 const EXCERPT_WORDS: usize = 120;
 const TEXT_CHARACTERS: usize = 300;
@@ -20,42 +24,102 @@ const TEXT_CHARACTERS: usize = 300;
 /// One draw of rows from a dataset's smallest sample, by dataset and arm.
 pub type Draws = BTreeMap<(String, String), Vec<Row>>;
 
+/// An arm that adds rows, on one dataset.
+struct Pairing<'a> {
+    data: &'a Data,
+    arm: &'a Arm,
+    augmenter: &'a dyn Augmenter,
+    sizes: Vec<TrainSize>,
+    /// A config at the arm's largest dose, which shows at once whether a user's method has rows enough.
+    config: Config,
+}
+
+impl<'a> Pairing<'a> {
+    fn all(prepared: &'a Prepared<'_>, cells: &[&Cell]) -> Vec<Self> {
+        let mut pairings = Vec::new();
+        for data in &prepared.datasets {
+            for (arm, augmenter) in prepared.study.arms.iter().zip(&prepared.augmenters) {
+                let own = cells.iter().filter(|cell| cell.dataset == data.setup.name && cell.augmentation == arm.name);
+                let sizes = distinct(own.map(|cell| cell.size));
+                if sizes.is_empty() || arm.method == Method::None {
+                    continue;
+                }
+                let spaces: Vec<_> = prepared.models.iter().map(|loaded| arm.space(&loaded.setup.search)).collect();
+                let mut config = spaces[0].draw(&data.stream.child("search").child(0), 0);
+                config.dose = spaces.iter().flat_map(|space| space.0["dose"].values()).copied().reduce(f64::max);
+                pairings.push(Self { data, arm, augmenter: augmenter.as_ref(), sizes, config });
+            }
+        }
+        pairings
+    }
+
+    /// Gives `work` the request that the first seed makes for each sample, which is named by its size and its number.
+    fn with_requests<T>(
+        &self,
+        samples: &[(TrainSize, u32)],
+        work: impl FnOnce(&[Request<'_>]) -> Result<T>,
+    ) -> Result<T> {
+        let Self { data, arm, config, .. } = self;
+        let mut drawn = Vec::new();
+        for &(size, number) in samples {
+            let places = data.sample(number, size)?.sample;
+            let indices: Vec<usize> = places.iter().map(|&place| data.split.train.rows[place]).collect();
+            drawn.push((data.examples(&places), indices, number));
+        }
+        let stream = arm.stream(data.stream).child("augment").child(&arm.name);
+        let requests = drawn.iter().map(|(sources, indices, number)| {
+            Request::new(sources, indices, &data.dataset.classes, config, stream.child(number).child(0))
+        });
+        work(&requests.collect::<Vec<_>>()).map_err(|error| error.at(format_args!("the arm {}", arm.name)))
+    }
+
+    /// The first `count` samples of each size. Those of the full size cover every example once each fold has had a turn.
+    fn first_samples(&self, count: u32) -> Vec<(TrainSize, u32)> {
+        let folds = self.data.setup.folds.unwrap_or(1) as u32;
+        let numbers = |size: TrainSize| 0..if size == TrainSize::Full { count.min(folds) } else { count };
+        self.sizes.iter().flat_map(|&size| numbers(size).map(move |number| (size, number))).collect()
+    }
+}
+
+/// Does each arm's slow work for the samples that are sure to be used, and describes one draw of its rows. The samples
+/// of later rounds are left to their trials, since a study may be decided before it reaches them.
 pub fn of(prepared: &Prepared<'_>, cells: &[&Cell]) -> Result<(Extras, Draws)> {
     let (mut extras, mut draws) = (Extras::default(), Draws::new());
     for data in prepared.datasets.iter().filter(|data| cells.iter().any(|cell| cell.dataset == data.setup.name)) {
         extras.datasets.insert(data.setup.name.clone(), facts(data));
-        for (arm, augmenter) in
-            prepared.study.arms.iter().zip(&prepared.augmenters).filter(|(arm, _)| arm.method != Method::None)
-        {
-            let own = cells.iter().filter(|cell| cell.dataset == data.setup.name && cell.augmentation == arm.name);
-            // The largest sample of a kind contains the others of that kind.
-            let (per_class, counted): (Vec<_>, Vec<_>) =
-                own.map(|cell| cell.size).partition(|size| matches!(size, crate::study::TrainSize::PerClass(_)));
-            let largest: Vec<_> =
-                [per_class, counted].into_iter().filter_map(|sizes| sizes.into_iter().max()).collect();
-            if largest.is_empty() {
-                continue;
-            }
-            let samples = (0..prepared.study.protocol.repeats)
-                .flat_map(|repeat| largest.iter().flat_map(move |&size| data.split.sample(&data.stream, repeat, size)));
-            augmenter.prepare(&samples.map(|place| &data.split.train.examples[place]).collect::<Vec<_>>())?;
+    }
+    for pairing in Pairing::all(prepared, cells) {
+        let Pairing { data, arm, augmenter, ref config, .. } = pairing;
+        let samples = pairing.first_samples(prepared.study.protocol.repeats);
+        pairing.with_requests(&samples, |requests| augmenter.prepare_for(requests))?;
 
-            let space = arm.space(&prepared.models[0].setup.search);
-            let mut config = space.draw(&data.stream.child("search").child(0), 0);
-            // The largest dose shows at once whether a user's method has rows enough.
-            config.set("dose", space.0["dose"].values().iter().fold(0.0, |most, &dose| dose.max(most)));
-            let rows = data.rows((arm, augmenter.as_ref()), data.setup.sizes[0], (0, 0), &config)?;
-            let sources: Vec<&Example> = rows.sample.iter().map(|&place| &data.split.train.examples[place]).collect();
-            let indices: Vec<usize> = rows.sample.iter().map(|&place| data.split.train.rows[place]).collect();
-            let stream = arm.stream(data.stream).child("augment").child(&arm.name).child(0).child(0);
-            let request = Request::new(&sources, &indices, &data.dataset.classes, &config, stream);
-            let edits = Edits { notes: augmenter.notes(&request), ..edits(data, &sources, &rows.added) };
-            edits.notes.iter().for_each(|note| eprintln!("note: {} on {}: {note}", arm.name, data.setup.name));
-            extras.edits.entry(data.setup.name.clone()).or_default().insert(arm.name.clone(), edits);
-            draws.insert((data.setup.name.clone(), arm.name.clone()), rows.added);
-        }
+        let smallest = data.setup.sizes[0];
+        let rows = data.rows((arm, augmenter), smallest, (0, 0), config)?;
+        let (notes, cost) = pairing
+            .with_requests(&[(smallest, 0)], |first| Ok((augmenter.notes(&first[0]), augmenter.cost(&first[0]))))?;
+        notes.iter().for_each(|note| eprintln!("note: {} on {}: {note}", arm.name, data.setup.name));
+        let edits = Edits { notes, cost, ..edits(data, &data.examples(&rows.sample), &rows.added) };
+        extras.edits.entry(data.setup.name.clone()).or_default().insert(arm.name.clone(), edits);
+        draws.insert((data.setup.name.clone(), arm.name.clone()), rows.added);
     }
     Ok((extras, draws))
+}
+
+/// What the cells still have to ask of language models, if any arm has one. Rounds are taken to run to their limit.
+pub fn generation_left(prepared: &Prepared<'_>, cells: &[Cell]) -> Result<Option<Cost>> {
+    let protocol = &prepared.study.protocol;
+    let count = match protocol.draws_fresh_samples() {
+        true => protocol.max_rounds.saturating_add(protocol.search_seeds),
+        false => protocol.repeats,
+    };
+    let mut total: Option<Cost> = None;
+    for pairing in Pairing::all(prepared, &Vec::from_iter(cells)).iter().filter(|pairing| pairing.augmenter.is_slow()) {
+        let samples = pairing.first_samples(count);
+        if let Some(cost) = pairing.with_requests(&samples, |requests| pairing.augmenter.estimate(requests))? {
+            *total.get_or_insert_default() += cost;
+        }
+    }
+    Ok(total)
 }
 
 pub fn store(prepared: &Prepared<'_>, folder: &Folder, extras: Extras) -> Result<()> {
@@ -126,35 +190,78 @@ pub fn facts(data: &Data) -> DatasetFacts {
     }
 }
 
+/// What `rows` did to their `sources`.
 pub fn edits(data: &Data, sources: &[&Example], rows: &[Row]) -> Edits {
-    let known: HashSet<String> = sources.iter().flat_map(|source| words(source)).collect();
-    let all_words: Vec<String> = rows.iter().flat_map(|row| words(&row.example)).collect();
-    let distance: usize =
-        rows.iter().map(|row| word_distance(&joined(sources[row.source]), &joined(&row.example))).sum();
+    let words = |example: &Example| plain_words(&joined(example));
+    let source_words: Vec<Vec<String>> = sources.iter().map(|source| words(source)).collect();
+    let row_words: Vec<Vec<String>> = rows.iter().map(|row| words(&row.example)).collect();
+    let known_words: HashSet<&String> = source_words.iter().flatten().collect();
+    let mut known_pairs: HashSet<&[String]> = source_words.iter().flat_map(|words| words.windows(2)).collect();
+    let distance =
+        |row: &Row| row.has_source().then(|| word_distance(&joined(sources[row.source]), &joined(&row.example)));
     let changed: Vec<&Row> = rows.iter().filter(|row| row.example != *sources[row.source]).collect();
+    Edits {
+        rows: rows.len(),
+        unchanged: rows.len() - changed.len(),
+        mean_distance: rows
+            .iter()
+            .map(distance)
+            .sum::<Option<usize>>()
+            .map(|sum| sum as f64 / rows.len().max(1) as f64),
+        new_words: share(row_words.iter().flatten().map(|word| !known_words.contains(word))),
+        variety: Some(share(row_words.iter().flat_map(|words| words.windows(2)).map(|pair| known_pairs.insert(pair)))),
+        cost: None,
+        notes: Vec::new(),
+        examples: excerpts(data, sources, &changed),
+    }
+}
 
-    // The first changed rows, each of another source, with the operations taking turns.
+/// The share of `cases` that are true, or zero if there are none.
+fn share(cases: impl Iterator<Item = bool>) -> f64 {
+    let (trues, all) = cases.fold((0, 0), |(trues, all), case| (trues + usize::from(case), all + 1usize));
+    trues as f64 / all.max(1) as f64
+}
+
+/// The first short rows, each from another source, with the operations taking turns.
+fn excerpts(data: &Data, sources: &[&Example], rows: &[&Row]) -> Vec<Excerpt> {
+    let is_short = |row: &Row| row.example.words().max(sources[row.source].words()) <= EXCERPT_WORDS;
     let (mut shown, mut turns) = (HashSet::new(), HashMap::new());
     let mut candidates: Vec<(usize, &Row)> = Vec::new();
-    for &row in changed
-        .iter()
-        .filter(|row| row.example.words().max(sources[row.source].words()) <= EXCERPT_WORDS && shown.insert(row.source))
-    {
+    for &row in rows.iter().filter(|row| is_short(row) && shown.insert(row.source)) {
         candidates.push((*turns.entry(row.operation).and_modify(|turn| *turn += 1).or_insert(0), row));
     }
     candidates.sort_by_key(|(turn, _)| *turn);
     let excerpt = |(_, row): &(usize, &Row)| Excerpt {
         operation: row.operation.into(),
         label: row.example.gold().answers.first().cloned().unwrap_or_else(|| data.dataset.spell(row.example.label)),
-        changes: diff(&joined(sources[row.source]), &joined(&row.example)),
+        changes: diff(
+            &if row.has_source() { joined(sources[row.source]) } else { String::new() },
+            &joined(&row.example),
+        ),
     };
-    Edits {
-        notes: Vec::new(),
-        rows: rows.len(),
-        unchanged: rows.len() - changed.len(),
-        mean_distance: distance as f64 / rows.len().max(1) as f64,
-        new_words: all_words.iter().filter(|word| !known.contains(*word)).count() as f64
-            / all_words.len().max(1) as f64,
-        examples: candidates.iter().take(EXCERPTS).map(excerpt).collect(),
+    candidates.iter().take(EXCERPTS).map(excerpt).collect()
+}
+
+/// Records how many of an arm's `rows` a model gives their own label, from the classes that it `predicted` for them.
+pub fn record_agreement(agreement: &mut Agreement, data: &Data, arm: &str, rows: &[Row], predicted: &[f32]) {
+    let agrees = |(row, class): &(&Row, &f32)| f64::from(**class) == row.example.label.number();
+    let agreed = rows.iter().zip(predicted).filter(agrees).count();
+    agreement.shares.insert(arm.into(), agreed as f64 / rows.len() as f64);
+
+    let mut shown = HashSet::new();
+    let disputed =
+        rows.iter().zip(predicted).filter(|pair| !agrees(pair) && pair.1.is_finite() && shown.insert(pair.0.source));
+    let excerpt = |(row, &class): (&Row, &f32)| Excerpt {
+        operation: row.operation.into(),
+        label: format!(
+            "{}, taken for {}",
+            data.dataset.spell(row.example.label),
+            data.dataset.spell(Label::Class(class as u32))
+        ),
+        changes: vec![Change::Same(joined(&row.example).chars().take(TEXT_CHARACTERS).collect())],
+    };
+    let excerpts: Vec<Excerpt> = disputed.take(DISPUTED_EXCERPTS).map(excerpt).collect();
+    if !excerpts.is_empty() {
+        agreement.disputed.insert(arm.into(), excerpts);
     }
 }

@@ -6,7 +6,8 @@ use std::fmt;
 use serde::Serialize;
 
 use super::session::Session;
-use super::{devices, machine};
+use super::{devices, extras, machine};
+use crate::augment::Cost;
 use crate::nn::Fused;
 use crate::options::RunOptions;
 use crate::results::Folder;
@@ -14,7 +15,7 @@ use crate::study::Study;
 use crate::system::disk;
 use crate::system::error::Result;
 use crate::system::threads::cores;
-use crate::text::prose::counted;
+use crate::text::prose::{count, counted};
 use crate::train::Recipe;
 
 /// How much of a study is done, and what the rest will take. It displays as text, and serialises as `plan --json`.
@@ -31,11 +32,14 @@ pub struct Plan {
     /// Estimates, from a few timed steps of each model.
     seconds: f64,
     memory_bytes: u64,
+    /// What is still to be asked of language models, if an arm has one. The seconds above leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    generation: Option<Cost>,
 }
 
 impl Study {
-    /// Checks the study as a run would, tries each augmenter that does not translate, and times a few steps. It writes
-    /// nothing.
+    /// Checks the study as a run would, tries each augmenter that is quick to try, and times a few steps. It writes
+    /// nothing, and sends no request to a language model.
     pub fn plan(&self, options: &RunOptions) -> Result<Plan> {
         let folder = Folder::at(&options.results.join(&self.name));
         let (prepared, devices) = devices::prepare(self, &folder, &options.device)?;
@@ -73,13 +77,16 @@ impl Study {
             jobs,
             seconds: seconds / jobs.min(machine::lanes(&devices)) as f64,
             memory_bytes: machine::shared_memory(&prepared) + jobs as u64 * held * machine::worker_memory(&prepared),
+            generation: extras::generation_left(&prepared, &session.share.cells)?
+                .map(|cost| if left > 0 { cost } else { Cost::default() }),
         })
     }
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { cells, trials_per_cell, trials, done, left, is_estimate, jobs, seconds, memory_bytes } = self;
+        let Self { cells, trials_per_cell, trials, done, left, is_estimate, jobs, seconds, memory_bytes, generation } =
+            self;
         write!(
             out,
             "{}{} ({} of {trials_per_cell}): {done} done, {left} left",
@@ -90,6 +97,16 @@ impl fmt::Display for Plan {
         if *left > 0 {
             let (time, memory) = (super::progress::roughly(*seconds), *memory_bytes as f64 / f64::from(1 << 30));
             write!(out, "\nabout {time} and {memory:.1} GiB of memory, running {jobs} at a time")?;
+        }
+        if let Some(cost) = generation.filter(|cost| cost.requests > 0) {
+            write!(
+                out,
+                "\nand {}{} to a language model, with about {} tokens of prompts and {} of replies; an unusable reply is asked for again",
+                if *is_estimate { "up to " } else { "" },
+                counted(cost.requests, "request"),
+                count(cost.prompt_tokens),
+                count(cost.reply_tokens)
+            )?;
         }
         Ok(())
     }

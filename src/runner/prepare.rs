@@ -66,6 +66,8 @@ impl<'a> Prepared<'a> {
         for data in &datasets {
             let Part { examples, rows } = &data.split.train;
             augmenters.iter().try_for_each(|augmenter| augmenter.check(examples, rows, &data.dataset.classes))?;
+            let held_out: Vec<_> = data.split.held_out().flat_map(|part| &part.examples).collect();
+            augmenters.iter().try_for_each(|augmenter| augmenter.keep_apart_from(&held_out))?;
             let warning = augmenters
                 .iter()
                 .find_map(|augmenter| augment::foreign_text_warning(augmenter.as_ref(), &data.split.train.examples));

@@ -41,22 +41,36 @@ impl MethodSettings {
         RATES.into_iter().zip([self.rate, self.beta, self.gamma, self.insertion, self.deletion, self.back_translation])
     }
 
+    /// The name of the language model's prompt, unless that is a template file.
+    pub(crate) fn built_in_prompt(&self) -> Option<&'static str> {
+        let Some(prompt) = &self.prompt else { return Some("paraphrase") };
+        ["paraphrase", "generate"].into_iter().find(|name| prompt.as_os_str() == *name)
+    }
+
     /// The settings that name files.
     pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        self.synonyms.iter_mut().chain(&mut self.rows)
+        let is_file = self.built_in_prompt().is_none();
+        self.synonyms.iter_mut().chain(&mut self.rows).chain(self.prompt.as_mut().filter(|_| is_file))
     }
 
     /// The files that the method may read: its own, those that its command names, and those of its models' folders.
     pub(crate) fn inputs(&self) -> Vec<PathBuf> {
         let words = self.command.iter().flat_map(|line| line.split(|c: char| c.is_whitespace() || "=<'\"".contains(c)));
-        let models = [&self.forward, &self.backward, &self.masked_model].into_iter().flatten();
-        let named = self.synonyms.iter().chain(&self.rows).cloned().chain(words.map(|word| self.folder.join(word)));
+        let models = [&self.forward, &self.backward, &self.masked_model, &self.llm].into_iter().flatten();
+        let named = self
+            .synonyms
+            .iter()
+            .chain(&self.rows)
+            .chain(&self.prompt)
+            .cloned()
+            .chain(words.map(|word| self.folder.join(word)));
         named.chain(models.flat_map(|id| model_files(id))).collect()
     }
 
     /// The settings that name models, each a hub id or a folder.
     pub(super) fn models_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        self.forward.iter_mut().chain(&mut self.backward).chain(&mut self.masked_model)
+        let local_llm = self.llm.as_mut().filter(|_| self.endpoint.is_none());
+        self.forward.iter_mut().chain(&mut self.backward).chain(&mut self.masked_model).chain(local_llm)
     }
 }
 
@@ -82,11 +96,13 @@ impl Arm {
         self.settings.class_weights
     }
 
-    /// The arm as a results folder stores it: without the places of its files on this machine.
+    /// The arm as a results folder stores it: without the places of its files on this machine, and without
+    /// the settings that change no row.
     pub fn portable(&self) -> Self {
         let mut arm = self.clone();
         arm.settings.paths_mut().for_each(|path| *path = path.file_name().unwrap_or_default().into());
         arm.settings.models_mut().for_each(|id| *id = portable_id(id));
+        (arm.settings.api_key_env, arm.settings.concurrency, arm.settings.timeout) = (None, None, None);
         arm
     }
 

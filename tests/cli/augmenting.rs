@@ -175,3 +175,53 @@ fn rare_classes_get_the_rows_first() {
     with_arm("method = 'none'\nclasses = 'rare'")
         .refuses("run s.toml", &["line", "`classes` is not a setting of none"]);
 }
+
+#[test]
+fn rows_without_a_source_keep_their_labels_and_stay_apart_from_held_out_texts() {
+    let here = with_arm("rows = \"rows.csv\"\nsearch = { dose = 1 }");
+    let wrong =
+        |index: usize| (format!("Invented text {index} is {}", ["bad", "good"][index % 2]), ["POS", "neg"][index % 2]);
+    let mut rows: Vec<(String, &str)> = (0..80).map(wrong).collect();
+    here.write("rows.csv", csv(&rows));
+    here.run("augment data.csv --method file --rows rows.csv --dose 0.5 -o out.jsonl");
+    for row in here.json_lines("out.jsonl") {
+        assert!(row["source"].is_null() && row["text"].as_str().unwrap().ends_with("bad") == (row["label"] == "pos"));
+    }
+
+    // Nine further rows are test texts with one word added.
+    let test_rows = {
+        here.run("run s.toml --until prepare --results first");
+        here.json_file("first/s/extras/datasets.json")["data"]["test_rows"].as_array().unwrap().clone()
+    };
+    let near_copy =
+        |row: &serde_json::Value| (format!("{} truly!", examples(120)[row.as_u64().unwrap() as usize].0), "pos");
+    rows.extend(test_rows.iter().take(9).map(near_copy));
+    here.write("rows.csv", csv(&rows));
+    here.run("run s.toml");
+    let page = here.read("reports/s/index.html");
+    assert!(page.contains("89 rows, 9 were dropped") && page.contains("cannot know what their generator saw"));
+    assert!(here.column("results/s", "train_rows").contains(&"120".into()) && page.contains("disputes"));
+    let disputed = &here.json_file("results/s/extras/agreement.json")["data"]["bert"]["disputed"]["mine"][0];
+    assert!(disputed["changes"][0]["text"].as_str().unwrap().starts_with("Invented text"), "{disputed}");
+
+    here.edit("name = \"s\"", "name = \"private\"\nstore_text = false");
+    here.run("run s.toml");
+    assert!(
+        here.files("results/private").iter().all(|(_, bytes)| !String::from_utf8_lossy(bytes).contains("Invented"))
+    );
+    here.write("rows.csv", csv(&rows[..30]));
+    here.refuses("run s.toml --results few", &["30 usable rows for 60 examples"]);
+    here.write("rows.csv", "text,label\nFine,pos\nSo so,neutral\n");
+    here.refuses("run s.toml --results other", &["rows.csv, line 3", "\"neutral\" is not a label"]);
+}
+
+#[test]
+fn chinese_is_edited_with_the_users_synonyms_and_gets_advice_without_them() {
+    let here = Workspace::new();
+    here.write("zh.txt", "这家餐厅的菜很好吃。\n快递太慢了。\n");
+    assert!(here.run("augment zh.txt -o out.jsonl").contains("`contextual` with a multilingual"));
+    here.write("words.txt", "好吃,美味\n快递,物流\n");
+    here.run("augment zh.txt --synonyms words.txt --operations sr -o out.jsonl");
+    let rows = here.json_lines("out.jsonl");
+    assert_eq!([&rows[0]["text"], &rows[1]["text"]], ["这家餐厅的菜很美味。", "物流太慢了。"]);
+}

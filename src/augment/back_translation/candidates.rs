@@ -17,6 +17,8 @@ pub struct Translation {
     pub pivot: String,
     /// `None` for one that the model did not finish.
     pub candidates: Vec<Option<String>>,
+    /// Its share of the time that its batch took. Older caches lack it.
+    pub seconds: Option<f64>,
 }
 
 impl Cached for Translation {
@@ -39,7 +41,7 @@ fn is_from(word: &str, foreign: &str) -> bool {
 
 /// The candidates that are not broken. The checks are strict, because a broken candidate is always far from its source,
 /// and the furthest is the one that is used.
-pub fn usable<'a>(translation: &'a Translation, scanner: &Scanner) -> Vec<&'a str> {
+pub fn usable<'a>(translation: &'a Translation, scanner: &Scanner, is_english: bool) -> Vec<&'a str> {
     let (source, pivot) = (lower_case_words(&translation.text), lower_case_words(&translation.pivot));
     let is_usable = |candidate: &&str| {
         let found = lower_case_words(candidate);
@@ -53,7 +55,7 @@ pub fn usable<'a>(translation: &'a Translation, scanner: &Scanner) -> Vec<&'a st
             .collect();
         let is_foreign = strange.iter().any(|word| pivot.iter().any(|foreign| is_from(word, foreign)))
             || strange.len() > 1 && strange.len() * 3 > found.len();
-        !(is_empty || loops || is_foreign) && scanner.keeps_protected(&translation.text, candidate)
+        !(is_empty || loops || is_english && is_foreign) && scanner.keeps_protected(&translation.text, candidate)
     };
     translation.candidates.iter().flatten().map(|candidate| candidate.trim()).filter(is_usable).collect()
 }
@@ -85,10 +87,20 @@ mod tests {
             "What is the capital of Chile?",
         ];
         let candidates = good.iter().chain(&bad).map(|&text| Some(text.to_owned())).chain([None]).collect();
-        let translation =
-            Translation { text: good[0].into(), pivot: "Was ist die Hauptstadt von Peru?".into(), candidates };
+        let translation = Translation {
+            text: good[0].into(),
+            pivot: "Was ist die Hauptstadt von Peru?".into(),
+            candidates,
+            seconds: None,
+        };
         let scanner =
             Scanner::new(&MethodSettings { protect: vec!["peru".into()], ..MethodSettings::default() }).unwrap();
-        assert_eq!(furthest_first(good[0], usable(&translation, &scanner)), [good[1], good[2], good[0]]);
+        assert_eq!(furthest_first(good[0], usable(&translation, &scanner, true)), [good[1], good[2], good[0]]);
+
+        // Words that are not English are no flaw in a German text.
+        let [text, pivot, candidate] =
+            ["Das Essen war kalt.", "The food was cold.", "Die Speisen waren kalt."].map(String::from);
+        let german = Translation { text, pivot, candidates: vec![Some(candidate)], seconds: None };
+        assert_eq!([true, false].map(|is_english| usable(&german, &scanner, is_english).len()), [0, 1]);
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use super::candidates::{self, Translation};
 use super::sentences::{Sentence, sentences};
-use crate::augment::augmenter::Augmenter;
+use crate::augment::augmenter::{Augmenter, Cost};
 use crate::augment::cache::Cache;
 use crate::augment::edit::{Draft, Edit};
 use crate::augment::request::{Request, Row};
@@ -32,6 +33,8 @@ pub struct BackTranslation {
     decoding: Decoding,
     device: Device,
     scanner: Scanner,
+    /// False if the other language is English, since the texts are then in some third one.
+    is_from_english: bool,
     digest: String,
     cache: Mutex<Cache<Translation>>,
     /// Each sentence's usable candidates, furthest first.
@@ -58,6 +61,7 @@ impl BackTranslation {
             decoding,
             device,
             scanner,
+            is_from_english: !pivot.eq_ignore_ascii_case("English"),
             digest,
             ranked: Mutex::default(),
         })
@@ -73,7 +77,12 @@ impl BackTranslation {
         let mut back = self.backward.translate(&usable, self.decoding, self.device)?.into_iter();
         let translation = |(text, pivot): (&&str, &String)| {
             let candidates = if pivot.is_empty() { None } else { back.next() };
-            Translation { text: (*text).to_owned(), pivot: pivot.clone(), candidates: candidates.unwrap_or(vec![None]) }
+            Translation {
+                text: (*text).to_owned(),
+                pivot: pivot.clone(),
+                candidates: candidates.unwrap_or(vec![None]),
+                seconds: None,
+            }
         };
         Ok(texts.iter().zip(&pivots).map(translation).collect())
     }
@@ -87,7 +96,10 @@ impl BackTranslation {
         let batches: Vec<&[&str]> = texts.chunks(batch).collect();
         let work = |_| -> Result<()> {
             while let Some(batch) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let translations = self.translate(batch)?;
+                let started = Instant::now();
+                let mut translations = self.translate(batch)?;
+                let share = started.elapsed().as_secs_f64() / (batch.len() * workers.min(batches.len())) as f64;
+                translations.iter_mut().for_each(|translation| translation.seconds = Some(share));
                 locked(&self.cache).add(translations)?;
                 bar.inc(batch.len() as u64);
             }
@@ -103,7 +115,7 @@ impl BackTranslation {
         let mut ranked = locked(&self.ranked);
         if !ranked.contains_key(&sentence.written) {
             let translation = locked(&self.cache).get(&sentence.written)?.clone();
-            let usable = candidates::usable(&translation, &self.scanner);
+            let usable = candidates::usable(&translation, &self.scanner, self.is_from_english);
             let ordered = candidates::furthest_first(&translation.text, usable).into_iter().map(str::to_owned);
             ranked.insert(sentence.written.clone(), ordered.collect());
         }
@@ -156,14 +168,26 @@ impl Augmenter for BackTranslation {
     }
 
     fn needs_english(&self) -> bool {
+        self.is_from_english
+    }
+
+    fn is_slow(&self) -> bool {
         true
+    }
+
+    fn cost(&self, request: &Request<'_>) -> Option<Cost> {
+        let (cache, sentences) = (locked(&self.cache), sentences_of(request.sources));
+        let seconds =
+            sentences.iter().filter_map(|sentence| cache.get(sentence)).map(|translation| translation.seconds);
+        Some(Cost { requests: sentences.len(), seconds: seconds.sum::<Option<f64>>()?, ..Cost::default() })
     }
 
     fn notes(&self, request: &Request<'_>) -> Vec<String> {
         let (cache, mut all, mut dropped) = (locked(&self.cache), 0, 0);
         for translation in sentences_of(request.sources).iter().filter_map(|sentence| cache.get(sentence)) {
             all += translation.candidates.len();
-            dropped += translation.candidates.len() - candidates::usable(translation, &self.scanner).len();
+            dropped += translation.candidates.len()
+                - candidates::usable(translation, &self.scanner, self.is_from_english).len();
         }
         let note = format!(
             "of {}, {} dropped: empty, looping, not in English, or without a protected word",

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use crate::augment::augmenter::Augmenter;
 use crate::augment::edit::{Edit, in_case_of};
-use crate::augment::english::is_stop_word;
+use crate::augment::english::{is_english, is_offensive, is_stop_word, refit_articles};
 use crate::augment::request::{Request, Row};
 use crate::augment::words::{Scanner, editable, words_to_edit};
 use crate::models::MaskedModel;
@@ -29,6 +29,7 @@ pub struct Contextual {
     model: MaskedModel,
     scanner: Scanner,
     rate: Option<f64>,
+    has_default_model: bool,
     /// The model's answers so far. Trials with other seeds ask about the same words again.
     known: Mutex<HashMap<Window, Vec<String>>>,
 }
@@ -37,7 +38,13 @@ impl Contextual {
     pub fn new(settings: &MethodSettings, device: &str) -> Result<Self> {
         let (scanner, id) = (Scanner::new(settings)?, settings.masked_model.as_deref().unwrap_or(DEFAULT_MODEL));
         let model = MaskedModel::load(id, Device::select(device)?[0])?;
-        Ok(Self { model, scanner, rate: settings.rate, known: Mutex::default() })
+        Ok(Self {
+            model,
+            scanner,
+            rate: settings.rate,
+            has_default_model: id == DEFAULT_MODEL,
+            known: Mutex::default(),
+        })
     }
 
     fn choices(&self, text: &str, word: &Range<usize>) -> Result<Vec<String>> {
@@ -63,10 +70,12 @@ impl Augmenter for Contextual {
     fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
         let rate = request.setting("rate", self.rate, DEFAULT_RATE);
         request.rewrite(|draft, rng| {
-            let (text, mut words) = (&draft.text, editable(&self.scanner.tokens(draft)));
+            let (text, all_words) = (&draft.text, editable(&self.scanner.tokens(draft)));
+            let (mut words, is_english) = (all_words.clone(), self.has_default_model || is_english(text));
             let count = words_to_edit(rate, words.len());
             words.retain(|word| {
-                text[word.clone()].chars().all(char::is_alphabetic) && !is_stop_word(&text[word.clone()].to_lowercase())
+                text[word.clone()].chars().all(char::is_alphabetic)
+                    && !(is_english && is_stop_word(&text[word.clone()].to_lowercase()))
             });
             rng.shuffle(&mut words);
             let mut edits = Vec::new();
@@ -76,9 +85,17 @@ impl Augmenter for Contextual {
                         .map(|choice| Edit { text: in_case_of(&text[range.clone()], choice), range }),
                 );
             }
+            edits.retain(|edit| !is_offensive(&edit.text));
+            if is_english {
+                edits.extend(refit_articles(text, &all_words, &edits));
+            }
             draft.edit(edits);
             Ok("contextual")
         })
+    }
+
+    fn needs_english(&self) -> bool {
+        self.has_default_model
     }
 
     fn digest(&self) -> String {

@@ -11,6 +11,7 @@ use super::augmenter::{Augmenter, Definition};
 use super::edit::{Draft, Edit, in_case_of};
 use super::english;
 use super::request::{Request, Row};
+use super::segments::is_unspaced;
 use super::words::{Kind, Scanner, Token, editable, words_to_edit};
 use crate::stats::random::Rng;
 use crate::study::{MethodSettings, Operation};
@@ -45,6 +46,21 @@ pub struct Scanned {
     tags: OnceCell<Vec<english::Tag>>,
 }
 
+/// A synonym for the word at `range`.
+pub struct Synonym {
+    pub range: Range<usize>,
+    pub text: String,
+    /// False if the word is a name, or the synonym is offensive.
+    pub is_allowed: bool,
+}
+
+/// Which synonyms a draw may give.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Draw {
+    Any,
+    Allowed,
+}
+
 impl Eda {
     pub fn new(settings: &MethodSettings) -> Result<Self> {
         let all = [Operation::Sr, Operation::Ri, Operation::Rs, Operation::Rd];
@@ -59,52 +75,86 @@ impl Eda {
     }
 
     pub fn scan(&self, draft: &Draft) -> Scanned {
-        let tokens = self.scanner.tokens(draft);
+        self.scan_with(draft, self.scanner.needs_thorough_scan(&draft.text))
+    }
+
+    fn scan_with(&self, draft: &Draft, is_thorough: bool) -> Scanned {
+        let mut tokens = self.scanner.scan(draft, is_thorough);
+        if is_thorough {
+            tokens = self.synonyms.keep_listed_words_whole(&draft.text, &tokens);
+        }
         Scanned { draft: draft.clone(), words: editable(&tokens), tokens, tags: OnceCell::new() }
     }
 
-    fn edit(&self, scanned: &Scanned, operation: Operation, rate: f64, rng: &mut Rng) -> Vec<Edit> {
+    /// The edits of one operation, or `None` if it drew a synonym that is not allowed.
+    fn edit(
+        &self,
+        scanned: &Scanned,
+        (operation, rate): (Operation, f64),
+        rng: &mut Rng,
+        draw: Draw,
+    ) -> Option<Vec<Edit>> {
         let (text, words) = (&scanned.draft.text, &scanned.words);
         let count = words_to_edit(rate, words.len());
-        match operation {
-            Operation::Sr => {
-                let replace = |(range, synonym): (Range<usize>, String)| Edit {
-                    text: in_case_of(&text[range.clone()], &synonym),
-                    range,
-                };
-                self.draw_synonyms(scanned, count, rng).into_iter().map(replace).collect()
-            }
-            Operation::Ri => {
-                let mut drawn = self.draw_synonyms(scanned, count, rng);
-                // A word may give a synonym more than once.
-                while !drawn.is_empty() && drawn.len() < count {
-                    drawn.extend(self.draw_synonyms(scanned, count - drawn.len(), rng));
-                }
-                let in_capitals = !text.contains(char::is_lowercase);
-                let insert = |(_, synonym): (Range<usize>, String)| {
-                    let at = words[rng.below(words.len())].start;
-                    Edit { range: at..at, text: if in_capitals { synonym.to_uppercase() } else { synonym } + " " }
-                };
-                drawn.into_iter().map(insert).collect()
-            }
-            Operation::Rs => swap(text, words, count, rng),
-            Operation::Rd => delete(text, words, rate, rng),
+        let mut drawn = match operation {
+            Operation::Rs => return Some(swap(text, words, count, rng)),
+            Operation::Rd => return Some(delete(text, words, rate, rng)),
+            Operation::Sr | Operation::Ri => self.draw_synonyms(scanned, count, rng, draw),
+        };
+        // For insertion, a word may give a synonym more than once.
+        while operation == Operation::Ri && !drawn.is_empty() && drawn.len() < count {
+            drawn.extend(self.draw_synonyms(scanned, count - drawn.len(), rng, draw));
         }
+        let are_allowed = drawn.iter().all(|synonym| synonym.is_allowed);
+        let edit = |Synonym { range, text: synonym, .. }| {
+            if operation == Operation::Sr {
+                return Edit { text: in_case_of(&text[range.clone()], &synonym), range };
+            }
+            let at = words[rng.below(words.len())].start;
+            let space = if synonym.ends_with(is_unspaced) && text[at..].starts_with(is_unspaced) { "" } else { " " };
+            Edit {
+                range: at..at,
+                text: if text.contains(char::is_lowercase) { synonym } else { synonym.to_uppercase() } + space,
+            }
+        };
+        Some(drawn.into_iter().map(edit).collect()).filter(|_| are_allowed)
     }
 
     /// Up to `count` different words that are not stop words, each with one of its synonyms.
-    pub fn draw_synonyms(&self, scanned: &Scanned, count: usize, rng: &mut Rng) -> Vec<(Range<usize>, String)> {
+    pub fn draw_synonyms(&self, scanned: &Scanned, count: usize, rng: &mut Rng, draw: Draw) -> Vec<Synonym> {
         let Scanned { draft: Draft { text, .. }, tokens, tags, .. } = scanned;
         let tags = tags.get_or_init(|| self.synonyms.tags(text, tokens));
-        let order = rng.permutation(tokens.len()).into_iter().filter(|&index| tokens[index].kind == Kind::Word);
-        let draw = |index: usize| {
-            let word = text[tokens[index].range.clone()].to_lowercase();
-            let synonym =
-                (!english::is_stop_word(&word)).then(|| self.synonyms.draw(&word, tags.get(index).copied(), rng))??;
-            Some((tokens[index].range.clone(), synonym))
+        let (from_wordnet, is_english) = (self.synonyms.is_english(), self.is_english(text));
+        let order = rng.permutation(tokens.len()).into_iter().filter(|&place| tokens[place].kind == Kind::Word);
+        let synonym = |place: usize| {
+            let (range, tag) = (tokens[place].range.clone(), tags.get(place).copied());
+            let word =
+                Some(text[range.clone()].to_lowercase()).filter(|word| !is_english || !english::is_stop_word(word))?;
+            let synonym = self.synonyms.draw(&word, tag, rng)?;
+            // A user's own synonyms are taken as they are.
+            let is_allowed =
+                !from_wordnet || !english::is_name(text, tokens, tags, place) && !english::is_offensive(&synonym);
+            Some(Synonym { range, text: synonym, is_allowed })
         };
-        order.filter_map(draw).take(count).collect()
+        order.filter_map(synonym).filter(|synonym| draw == Draw::Any || synonym.is_allowed).take(count).collect()
     }
+
+    /// A text is taken to be English unless the synonyms are a user's own, which may be in any language.
+    fn is_english(&self, text: &str) -> bool {
+        self.synonyms.is_english() || english::is_english(text)
+    }
+
+    /// `edits` that put in synonyms, and those that make each article fit the synonym after it.
+    pub fn with_articles(&self, Scanned { draft, words, .. }: &Scanned, mut edits: Vec<Edit>) -> Vec<Edit> {
+        if self.is_english(&draft.text) {
+            edits.extend(english::refit_articles(&draft.text, words, &edits));
+        }
+        edits
+    }
+}
+
+fn takes_synonyms(operation: &Operation) -> bool {
+    matches!(operation, Operation::Sr | Operation::Ri)
 }
 
 /// Swaps two random words, `count` times.
@@ -144,9 +194,11 @@ impl Augmenter for Eda {
     fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
         let rate = request.setting("rate", self.rate, DEFAULT_RATE);
         let mut scanned = self.scan(&Draft::default());
+        let (mut thorough, mut second_rng) = (None, request.stream.child("second draws").rng());
         request.rewrite(|draft, rng| {
             if scanned.draft != *draft {
-                scanned = self.scan(draft);
+                scanned = self.scan_with(draft, false);
+                thorough = self.scanner.needs_thorough_scan(&draft.text).then(|| self.scan(draft));
             }
             let operation = self.operations[rng.below(self.operations.len())];
             let name = match operation {
@@ -155,7 +207,13 @@ impl Augmenter for Eda {
                 Operation::Rs => "rs",
                 Operation::Rd => "rd",
             };
-            draft.edit(self.edit(&scanned, operation, rate, rng));
+            // Every row is first drawn from the plain words and any synonyms. One that needs more care is drawn again,
+            // from another generator, so that the rules about names, slurs and slots change no other row of a seed.
+            let first = self.edit(&scanned, (operation, rate), rng, Draw::Any).filter(|_| thorough.is_none());
+            let scanned = thorough.as_ref().unwrap_or(&scanned);
+            let edits = first.or_else(|| self.edit(scanned, (operation, rate), &mut second_rng, Draw::Allowed));
+            let edits = edits.unwrap_or_default();
+            draft.edit(if takes_synonyms(&operation) { self.with_articles(scanned, edits) } else { edits });
             Ok(name)
         })
     }
@@ -165,6 +223,6 @@ impl Augmenter for Eda {
     }
 
     fn needs_english(&self) -> bool {
-        self.synonyms.is_english()
+        self.synonyms.is_english() && self.operations.iter().any(takes_synonyms)
     }
 }

@@ -1,10 +1,10 @@
 //! Where EDA's synonyms come from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::augment::english::{self, Tag};
-use crate::augment::words::Token;
+use crate::augment::words::{Kind, Token};
 use crate::stats::random::Rng;
 use crate::study::MethodSettings;
 use crate::system::disk;
@@ -42,6 +42,32 @@ impl Synonyms {
             Self::Untagged => rng.choose(&english::all_synonyms(word)).map(|synonym| synonym.to_lowercase()),
             Self::Listed(groups) => rng.choose(groups.get(word)?).cloned(),
         }
+    }
+
+    /// In text without spaces, moves the boundaries that fall inside a word of the user's to that word's two ends. The
+    /// segmenter may not know the word, or may have read its first letter with the word before.
+    pub fn keep_listed_words_whole(&self, text: &str, tokens: &[Token]) -> Vec<Token> {
+        const MOST_BYTES: usize = 60;
+        let Self::Listed(groups) = self else { return tokens.to_vec() };
+        let mut recut = Vec::new();
+        for run in tokens.chunk_by(|a, b| a.kind == Kind::Word && b.kind == Kind::Word && a.range.end == b.range.start)
+        {
+            let mut cuts: BTreeSet<usize> = run.iter().flat_map(|token| [token.range.start, token.range.end]).collect();
+            let (mut start, last) = (run[0].range.start, run[run.len() - 1].range.end);
+            while start < last {
+                let is_listed = |&end: &usize| text.get(start..end).is_some_and(|word| groups.contains_key(word));
+                let end = (start + 1..=last.min(start + MOST_BYTES)).rev().find(is_listed).unwrap_or(start + 1);
+                let inner: Vec<usize> = cuts.range(start + 1..end).copied().collect();
+                if !inner.is_empty() {
+                    inner.iter().for_each(|cut| _ = cuts.remove(cut));
+                    cuts.extend([start, end]);
+                }
+                start = end;
+            }
+            let ranges = cuts.iter().zip(cuts.iter().skip(1));
+            recut.extend(ranges.map(|(&start, &end)| Token { range: start..end, kind: run[0].kind }));
+        }
+        recut
     }
 
     pub fn digest(&self) -> String {

@@ -46,6 +46,66 @@ fn synonyms_take_the_inflection_and_case() {
 }
 
 #[test]
+fn names_get_no_synonyms() {
+    for (text, names) in [
+        ("Apple opened a store in Reading.", ["Apple", "Reading"]),
+        ("Turkey sells cloth to China.", ["Turkey", "China"]),
+        ("Shell and Target cut their prices.", ["Shell", "Target"]),
+        ("We watched Frozen in Nice.", ["Frozen", "Nice"]),
+        ("we flew from turkey to china.", ["turkey", "china"]),
+        ("Bath is a city near Wells.", ["Bath ", "Wells."]),
+    ] {
+        let rows = variants(text, &[Operation::Sr], |_| {});
+        assert!(rows.len() > 1 && rows.iter().all(|row| names.iter().all(|name| row.contains(name))), "{rows:?}");
+    }
+    assert!(variants("we had a turkey and a bath", &[Operation::Sr], |_| {}).contains("we had a turkey and a bathtub"));
+}
+
+#[test]
+fn an_article_fits_the_new_word_after_it() {
+    let rows = |text: &str| variants(text, &[Operation::Sr, Operation::Ri], |_| {});
+    for (text, row) in [
+        ("She bought a car.", "She bought an automobile."),
+        ("She bought a car.", "She bought an automobile car."),
+        ("An idea came.", "A thought came."),
+        ("We chose plan A car.", "We chose plan A automobile."),
+    ] {
+        assert!(rows(text).contains(row), "{row}");
+    }
+    assert!(rows("She bought a car.").iter().all(|row| !row.contains(" a auto") && !row.contains(" an car")));
+}
+
+#[test]
+fn slots_and_marked_spans_stay_whole() {
+    let spans = ["{first name}", "{{ order }}", "[the old town](place)", "%(count)d", "[time : next week]"];
+    let text = format!("Send the parcel {} before noon", spans.join(" with good food "));
+    let rows = variants(&text, &ALL, |settings| settings.rate = Some(0.5));
+    assert!(rows.len() > 100 && rows.iter().all(|row| spans.iter().all(|span| row.contains(span))));
+}
+
+#[test]
+fn harmless_words_do_not_become_slurs() {
+    for (text, unwanted) in [
+        ("He lit a cigarette.", "fag"),
+        ("The rooster woke the farm.", "cock"),
+        ("My only gripe is that.", "bitch"),
+        ("I felt like an idiot.", "retard"),
+    ] {
+        for pos in [true, false] {
+            let rows = variants(text, &[Operation::Sr, Operation::Ri], |settings| settings.pos = Some(pos));
+            assert!(rows.len() > 1 && rows.iter().all(|row| !row.contains(unwanted)), "{text}");
+        }
+    }
+}
+
+#[test]
+fn text_without_spaces_is_edited_by_its_words() {
+    let rows = variants("房间很干净，见{place}。", &[Operation::Rs, Operation::Rd], |_| {});
+    assert!(rows.contains("很干净，见{place}。") && rows.iter().all(|row| row.contains("{place}")), "{rows:?}");
+    assert!(rows.iter().all(|row| row.contains('房') == row.contains("房间")));
+}
+
+#[test]
 fn words_keep_their_inner_marks_and_punctuation_stays_put() {
     let text = "Don't pay $4.50 for O'Neil's café (really)!";
     let swapped = variants(text, &[Operation::Rs], |_| {});
@@ -150,7 +210,7 @@ fn arbitrary_text_changes_only_inside_its_words() {
         let draft = Draft { text: text.clone(), kept: Vec::new() };
         let words = editable(&eda.scanner.tokens(&draft));
         for operation in ALL {
-            let edits = eda.edit(&eda.scan(&draft), operation, rate, &mut rng);
+            let edits = eda.edit(&eda.scan(&draft), (operation, rate), &mut rng, Draw::Allowed).unwrap();
             for Edit { range, .. } in &edits {
                 let inside = |(at, c): (usize, char)| {
                     c.is_whitespace() || words.iter().any(|word| word.contains(&(range.start + at)))

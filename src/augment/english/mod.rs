@@ -1,7 +1,10 @@
-//! What the augmenters know of English: stop words, parts of speech, inflection and WordNet's synonyms.
+//! What the augmenters know of English: stop words, parts of speech, inflection, names and WordNet's synonyms.
 
+mod articles;
 mod asset;
 mod inflect;
+mod names;
+mod offensive;
 mod tagger;
 #[cfg(test)]
 mod tagger_recipe;
@@ -10,6 +13,9 @@ mod wordnet;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+pub use articles::refit_articles;
+pub use names::is_name;
+pub use offensive::is_offensive;
 pub use tagger::{Tag, tag};
 
 use crate::stats::random::Rng;
@@ -35,13 +41,29 @@ pub fn is_english_word(word: &str) -> bool {
     is_stop_word(word) || !all_synonyms(word).is_empty()
 }
 
-/// Whether hardly any of the words are stop words or in WordNet. In English text, most are.
+/// For each of the first words of a text, whether it is English. Words of one or two letters say too little.
+fn english_words(text: &str) -> impl Iterator<Item = bool> {
+    let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 2).take(50);
+    words.map(|word| is_english_word(&word.to_lowercase()))
+}
+
+/// In English text, most words are stop words or in WordNet.
+fn are_mostly_foreign(is_english: &[bool]) -> bool {
+    is_english.iter().filter(|&&is_english| is_english).count() * 5 < is_english.len() * 2
+}
+
+/// Whether English stop words and articles apply to this one text.
+pub fn is_english(text: &str) -> bool {
+    !are_mostly_foreign(&english_words(text).collect::<Vec<_>>())
+}
+
+/// Whether a dataset is in another language beyond doubt: by its script, or by enough of its words.
 pub fn is_plainly_foreign<'a>(texts: impl Iterator<Item = &'a str>) -> bool {
-    let words = texts
-        .take(500)
-        .flat_map(|text| text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 2).take(50));
-    let known: Vec<bool> = words.map(str::to_lowercase).map(|word| is_english_word(&word)).collect();
-    known.len() >= 20 && known.iter().filter(|&&known| known).count() * 5 < known.len() * 2
+    let texts: Vec<&str> = texts.take(500).collect();
+    let letters = texts.iter().flat_map(|text| text.chars().filter(|c| c.is_alphabetic()).take(200));
+    let words: Vec<bool> = texts.iter().flat_map(|text| english_words(text)).collect();
+    are_mostly_foreign(&letters.map(|c| c.is_ascii()).collect::<Vec<_>>())
+        || words.len() >= 20 && are_mostly_foreign(&words)
 }
 
 /// A synonym with the part of speech and the inflection that `tag` gives `word`.

@@ -27,6 +27,10 @@ pub const TAGS: [(&str, Option<(Part, Form)>); 26] = [
 pub struct Tag(pub u8);
 
 impl Tag {
+    pub(super) fn name(self) -> &'static str {
+        TAGS[self.0 as usize].0
+    }
+
     /// `None` for a word that takes no synonym.
     pub(super) fn grammar(self) -> Option<(Part, Form)> {
         TAGS[self.0 as usize].1

@@ -106,11 +106,10 @@ struct Layer {
 
 /// A linear layer, with a bias if the checkpoint has one.
 fn linear(loader: &mut Loader<'_>, name: &str, inputs: usize, outputs: usize) -> Linear {
-    if loader.has(&format!("{name}.bias")) {
-        return loader.linear(name, inputs, outputs);
+    match loader.has(&format!("{name}.bias")) {
+        true => loader.linear(name, inputs, outputs),
+        false => loader.linear_without_bias(name, inputs, outputs),
     }
-    let weight = loader.tensor(&format!("{name}.weight"), &[outputs, inputs], Role::Matrix);
-    Linear { weight, bias: None, inputs_first: false }
 }
 
 impl Network {

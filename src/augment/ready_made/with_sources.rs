@@ -1,24 +1,13 @@
-//! A user's file of rows, each matched to its source by `source_text` or by `source`, the example's index.
+//! Ready-made rows, each matched to its source by `source_text` or by `source`, the example's index.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
-use super::augmenter::{Augmenter, Definition};
-use super::request::{Request, Row, same_label};
-use crate::data::formats::{self, Grid, number};
-use crate::data::{Example, LABEL_COLUMNS, Label};
-use crate::study::MethodSettings;
-use crate::system::disk;
+use super::synthetic::label_column;
+use crate::augment::augmenter::Augmenter;
+use crate::augment::request::{Request, Row, same_label};
+use crate::data::formats::{Grid, number};
+use crate::data::{Example, Label};
 use crate::system::error::{Error, Result};
-use crate::system::hash;
-
-pub const DEFINITION: Definition = Definition {
-    settings: &["rows"],
-    describe: |_| "ready-made rows".into(),
-    build: |settings, _| Ok(Box::new(ReadyMade::new(settings)?)),
-    takes_questions: false,
-    ..Definition::DEFAULT
-};
 
 /// How a row names the example that it was made from.
 #[derive(PartialEq, Eq, Hash)]
@@ -46,7 +35,7 @@ const OWN_COLUMNS: [&str; 6] = ["text", "text_b", "source_text", "source_text_b"
 /// The most classes that are looked for in a column without a label's name.
 const MOST_CLASSES: usize = 1000;
 
-struct ReadyMade {
+pub struct ReadyMade {
     rows: HashMap<Source, Vec<ReadyRow>>,
     others: Vec<OtherColumn>,
     name: String,
@@ -54,18 +43,9 @@ struct ReadyMade {
 }
 
 impl ReadyMade {
-    fn new(settings: &MethodSettings) -> Result<Self> {
-        let path: &Path = settings
-            .rows
-            .as_deref()
-            .ok_or_else(|| Error::input("`rows` is not set").help("name the file of ready-made rows"))?;
-        let (name, bytes) = (path.display().to_string(), disk::read(path)?);
-        let digest = hash::digest([&bytes]);
-        let grid =
-            formats::read_table(bytes, &name, &["text", "source", "source_text"]).map_err(|error| error.at(&name))?;
-        let others = other_columns(&grid);
-        let rows = read(&grid, &others).map_err(|error| error.at(&name))?;
-        Ok(Self { rows, others, name, digest })
+    pub fn new(grid: &Grid, name: &str, digest: String) -> Result<Self> {
+        let others = other_columns(grid);
+        Ok(Self { rows: read(grid, &others)?, others, name: name.into(), digest })
     }
 
     /// The rows made from `source`, which is at `index` in its dataset.
@@ -76,8 +56,7 @@ impl ReadyMade {
 }
 
 fn other_columns(grid: &Grid) -> Vec<OtherColumn> {
-    let (own, label) =
-        (OWN_COLUMNS.map(|name| grid.named(name)), LABEL_COLUMNS.iter().find_map(|name| grid.named(name)));
+    let (own, label) = (OWN_COLUMNS.map(|name| grid.named(name)), label_column(grid));
     let column = |number: usize| {
         let values: HashSet<&str> =
             (0..grid.rows()).map(|row| grid.cell(row, number).trim()).filter(|cell| !cell.is_empty()).collect();
@@ -94,11 +73,6 @@ fn other_columns(grid: &Grid) -> Vec<OtherColumn> {
 
 fn read(grid: &Grid, others: &[OtherColumn]) -> Result<HashMap<Source, Vec<ReadyRow>>> {
     let by_text = grid.named("source_text").is_some();
-    if grid.named("text").is_none() || !by_text && grid.named("source").is_none() {
-        return Err(Error::input("ready-made rows need the columns `text`, and `source_text` or `source`")
-            .found(grid.names().join(", "))
-            .help("`source_text` is the text that a row was made from, and `source` is that example's index, from 0"));
-    }
     let columns = OWN_COLUMNS.map(|name| grid.named(name));
     let example = |text: &str, text_b: &str| {
         Example::new(text.into(), Some(text_b.to_owned()).filter(|text| !text.is_empty()), Label::Unknown).tidied()
@@ -111,8 +85,9 @@ fn read(grid: &Grid, others: &[OtherColumn]) -> Result<HashMap<Source, Vec<Ready
             _ if by_text => Source::Identity(example(source_text, source_text_b).identity()),
             Some(index) => Source::Index(index as usize),
             None => {
-                return Err(Error::input(format!("{}: the source {index:?} is not an index", grid.place(row)))
-                    .help("count the examples from 0, or name the column `source_text`"));
+                return Err(Error::input(format!("{}: the source {index:?} is not an index", grid.place(row))).help(
+                    "count the examples from 0, name the column `source_text`, or remove it if the rows have no source",
+                ));
             }
         };
         if operation != "original" {

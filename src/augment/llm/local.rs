@@ -1,0 +1,61 @@
+//! Replies from a model that runs on this machine.
+
+use super::generator::{Ending, Generator, Keep, Query, Reply};
+use super::settings;
+use crate::models::decoder::{Completion, Decoder, Prompt};
+use crate::nn::Device;
+use crate::options::MethodSettings;
+use crate::stats::random::Stream;
+use crate::system::error::Result;
+
+pub struct Local {
+    decoder: Decoder,
+    id: String,
+    device: Device,
+    temperature: f64,
+}
+
+impl Local {
+    pub fn new(settings: &MethodSettings, device: &str) -> Result<Self> {
+        let (device, id) = (Device::select(device)?[0], settings::model(settings));
+        Ok(Self { decoder: Decoder::load(id)?, id: id.into(), device, temperature: settings::temperature(settings) })
+    }
+}
+
+impl Generator for Local {
+    fn digest(&self) -> String {
+        self.decoder.digest.clone()
+    }
+
+    fn name(&self) -> String {
+        format!("{} on {}", self.id, self.device)
+    }
+
+    fn prompt_tokens(&self, prompt: &str) -> Result<usize> {
+        Ok(self.decoder.chat.encode(prompt)?.len())
+    }
+
+    fn generate(&self, queries: &[Query], keep: Keep<'_>) -> Result<()> {
+        let (mut fitting, mut prompts) = (Vec::new(), Vec::new());
+        for query in queries {
+            let tokens = self.decoder.chat.encode(&query.prompt)?;
+            let max_new_tokens = query.max_tokens.min(self.decoder.context().saturating_sub(tokens.len()));
+            if max_new_tokens == 0 {
+                keep(query, Reply::none(Ending::PromptTooLong))?;
+                continue;
+            }
+            let rng = Stream::new(query.seed.into()).rng();
+            prompts.push(Prompt { tokens, max_new_tokens, temperature: self.temperature, rng });
+            fitting.push(query);
+        }
+        self.decoder.complete(&prompts, self.device, |place, Completion { tokens, is_cut_off }| {
+            let reply = Reply {
+                text: self.decoder.chat.decode(&tokens)?,
+                ending: if is_cut_off { Ending::CutOff } else { Ending::Finished },
+                prompt_tokens: prompts[place].tokens.len(),
+                reply_tokens: tokens.len(),
+            };
+            keep(fitting[place], reply)
+        })
+    }
+}

@@ -48,9 +48,10 @@ mod text;
 mod train;
 
 pub use augment::{Augmented, Rewrites};
-pub use data::{Inspection, write_study_file};
+pub use data::{Inspection, write_study_file, write_study_file_under};
 pub use options::{
-    Augmentation, Direction, Format, Import, Layout, Method, MethodSettings, Operation, ReportOptions, Slurm, TaskKind,
+    Augmentation, Direction, Format, Import, Layout, Method, MethodSettings, Operation, ProtocolKind, ReportOptions,
+    Slurm, TaskKind,
 };
 #[cfg(feature = "train")]
 pub use options::{Phase, Prediction, RunOptions, Shard, Submission};

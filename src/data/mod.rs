@@ -6,6 +6,7 @@
 
 mod answered;
 pub mod answers;
+mod balance;
 mod candidates;
 mod carried;
 mod catalogue;
@@ -44,5 +45,5 @@ pub use dataset::{Dataset, Labels, Part};
 pub use example::{Example, Label};
 pub use inspection::Inspection;
 pub use split::Splits;
-pub use starter::write_study_file;
+pub use starter::{write_study_file, write_study_file_under};
 pub use write::{Destination, squad_json};

@@ -10,7 +10,7 @@ use super::folds::Sampler;
 use super::{coverage, leaks, strata};
 use crate::options::TaskKind;
 use crate::stats::random::Stream;
-use crate::study::{DatasetSpec, SplitSpec, TrainSize};
+use crate::study::{DatasetSpec, SplitSpec, Study, TrainSize};
 use crate::system::error::{Error, Result};
 use crate::system::hash;
 
@@ -18,6 +18,7 @@ use crate::system::hash;
 const HELD_OUT: usize = 1000;
 /// Below this many examples, validation and test each take a quarter.
 const FULL_SIZE: usize = 4 * HELD_OUT;
+const FOLDS: usize = 5;
 const FEWEST: usize = 20;
 
 #[derive(Debug, Clone)]
@@ -148,6 +149,30 @@ impl Splits {
         notes.extend(coverage::check_training(dataset, &train, &spec.name)?);
         notes.extend(coverage::check_held_out(dataset, [&train, &validation, &test], &domains, &spec.name)?);
         let sampler = Sampler::new(dataset, &train.rows, &spec.name);
+        Ok(Self { train, validation, test, domains, notes, sampler })
+    }
+
+    /// The splits that a study's protocol takes, and the examples that a trial has to train on. A small dataset is kept
+    /// whole for cross-validation, if the protocol can use that.
+    pub fn for_study(dataset: &Dataset, spec: &DatasetSpec, study: &Study) -> Result<(Self, usize)> {
+        let whole = study.protocol.draws_fresh_samples().then(|| Self::whole(dataset, spec, study.split, study.seed));
+        let splits =
+            whole.transpose()?.flatten().map_or_else(|| Self::new(dataset, spec, study.split, study.seed), Ok)?;
+        let examples = splits.train.rows.len();
+        let available = examples - splits.fold_count().map_or(0, |folds| examples.div_ceil(folds));
+        Ok((splits, available))
+    }
+
+    /// With cross-validation, the number of folds.
+    pub fn fold_count(&self) -> Option<usize> {
+        (self.train.rows == self.test.rows).then_some(FOLDS)
+    }
+
+    /// Every distinct example of the main files for training, and nothing held out.
+    pub fn for_final_model(dataset: &Dataset, spec: &DatasetSpec, seed: u64) -> Result<Self> {
+        let rows = Candidates::new(dataset, spec, seed)?.main;
+        let (sampler, train) = (Sampler::new(dataset, &rows, &spec.name), dataset.part(rows));
+        let (validation, test, domains, notes) = Default::default();
         Ok(Self { train, validation, test, domains, notes, sampler })
     }
 

@@ -8,15 +8,62 @@ use toml::Value;
 use super::dataset::Dataset;
 use super::split::Splits;
 use crate::options::name_of;
-use crate::study::{Layout, Study, TaskKind, TrainSize};
+use crate::study::{Kind, Layout, Study, TaskKind, TrainSize};
 use crate::system::error::{Error, Result};
 
-/// Writes a study of the examples in `paths`, to `output` or to a file named after them. Never overwrites a file.
+const PAPER: &str = r#"# Every arm gets this budget. The paper's is 30, 3, 20 and 10; raising it later reuses the trials so far.
+[protocol]
+configs = 10
+search_seeds = 2
+final_seeds = 10
+keep = 5
+# Above 1, the verdict also covers the choice of training sample.
+repeats = 1"#;
+
+const ROUNDS: &str = r#"[protocol]
+# Each arm is tuned once. The arms then train side by side, round after round, until each is decided.
+kind = "rounds"
+# Every arm's search tries so many configs, each with so many seeds.
+configs = 6
+search_seeds = 2
+# An arm that is still open after so many rounds stays undecided. Raising it later reuses the rounds so far.
+max_rounds = 400"#;
+
+const BALANCING_ARMS: &str = r#"
+# The classes are uneven. These two plain remedies are what an augmenter has to beat.
+[augmentation.oversample]
+method = "duplicate"
+classes = "rare"
+
+[augmentation.weighted]
+method = "none"
+class_weights = true
+"#;
+
+/// Writes a study of the examples in `paths` under the paper's protocol, to `output` or to a file named after them.
+/// Never overwrites a file.
 pub fn write_study_file(paths: &[PathBuf], layout: &Layout, output: Option<&Path>) -> Result<PathBuf> {
-    let study = Study::of_files(paths, layout);
+    write_study_file_under(Kind::Paper, paths, layout, output)
+}
+
+/// The same as [`write_study_file`], under either protocol.
+pub fn write_study_file_under(
+    protocol: Kind,
+    paths: &[PathBuf],
+    layout: &Layout,
+    output: Option<&Path>,
+) -> Result<PathBuf> {
+    let study = Study::of_files(paths, layout).with_protocol(protocol)?;
     let (spec, model) = (&study.datasets[0], &study.models[0]);
     let dataset = Dataset::of(spec)?;
-    let split = Splits::new(&dataset, spec, study.split, study.seed)?;
+    let (_, available) = Splits::for_study(&dataset, spec, &study)?;
+    let is_uneven = study.protocol.minds_uneven_classes() && dataset.uneven_classes().is_some();
+    let (balancing, balancing_tables) =
+        if is_uneven { (r#", "oversample", "weighted""#, BALANCING_ARMS) } else { ("", "") };
+    let (budget, control) = match protocol {
+        Kind::Paper => (PAPER, "it shows what the extra training steps alone are worth"),
+        Kind::Rounds => (ROUNDS, "it is a control, which should change nothing"),
+    };
     let (max_length, epochs) = if dataset.task == TaskKind::Qa { (384, "[1, 4]") } else { (100, "[3, 15]") };
     let output = output.map_or_else(|| PathBuf::from(format!("{}.toml", study.name)), Path::to_owned);
 
@@ -29,9 +76,8 @@ pub fn write_study_file(paths: &[PathBuf], layout: &Layout, output: Option<&Path
     let place =
         if matches!(paths, [only] if !only.exists() && only.components().count() == 1) { "name" } else { "path" };
     let size = |size| if let TrainSize::Rows(rows) = size { Value::from(rows as i64) } else { "full".into() };
-    let sizes = Value::from(study.sizes.among(split.train.rows.len()).into_iter().map(size).collect::<Vec<_>>());
-    let (name, id, available) =
-        (Value::from(format!("{}-study", study.name)), Value::from(model.id.as_str()), split.train.rows.len());
+    let sizes = Value::from(study.sizes.among(available).into_iter().map(size).collect::<Vec<_>>());
+    let (name, id) = (Value::from(format!("{}-study", study.name)), Value::from(model.id.as_str()));
     let reading: String =
         given(layout).into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))).collect();
     let text = format!(
@@ -40,9 +86,9 @@ name = {name}
 seed = 1
 # Labelled examples to train on. "full" is all {available}.
 sizes = {sizes}
-# "duplicate" adds unchanged copies: it shows what the extra training steps alone are worth.
-augmentations = ["none", "duplicate", "eda"]
-
+# "duplicate" adds unchanged copies: {control}.
+augmentations = ["none", "duplicate", "eda"{balancing}]
+{balancing_tables}
 [[dataset]]
 {place} = {path}
 {reading}
@@ -52,14 +98,7 @@ id = {id}
 batch_size = 16
 max_length = {max_length}
 
-# Every arm gets this budget. The paper's is 30, 3, 20 and 10; raising it later reuses the trials so far.
-[protocol]
-configs = 10
-search_seeds = 2
-final_seeds = 10
-keep = 5
-# Above 1, the verdict also covers the choice of training sample.
-repeats = 1
+{budget}
 # The smallest difference worth having, in points.
 margin = 1.0
 

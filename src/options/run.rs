@@ -34,6 +34,9 @@ pub struct RunOptions {
     /// Stop after so many minutes, and report what is known by then; the same command goes on from there
     #[arg(long, value_name = "M", value_parser = positive)]
     pub minutes: Option<f64>,
+    /// At the end, train the recommended recipe on all the data, and save the model in this folder
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["shard", "until"])]
+    pub save: Option<PathBuf>,
     /// Once this is set, as by a handler of Ctrl-C, the run stops as it does at the end of its minutes.
     #[arg(skip)]
     pub interrupt: Option<Arc<AtomicBool>>,
@@ -53,6 +56,7 @@ impl Default for RunOptions {
             until: None,
             keep_going: false,
             minutes: None,
+            save: None,
             interrupt: None,
         }
     }

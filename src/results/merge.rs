@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
 use super::journal::{Entry, Provenance};
 use super::manifest::describe_change;
 use super::{Folder, Manifest, Origin, Results};
@@ -86,11 +84,6 @@ fn design_differences(first: &Manifest, second: &Manifest) -> Vec<String> {
         let lone = own.study.cells.iter().find(|cell| !known.contains(cell));
         differences.extend(lone.map(|cell| format!("only the {which} has the cell {cell}")));
     }
-    let [first, second] = [first, second].map(|Manifest { study, .. }| {
-        let rows = study.boba.iter().flat_map(|boba| &boba.stages).filter(|stage| stage.row.is_some());
-        let variants: Vec<&String> = rows.map(|stage| &stage.name).collect();
-        json!({"[protocol]": study.protocol, "compare": study.compare, "variants": variants})
-    });
-    describe_change("the study", &first, &second, &mut differences);
+    describe_change("the study", &first.study.rules(), &second.study.rules(), &mut differences);
     differences
 }

@@ -37,7 +37,7 @@ pub struct Score {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub key: TrialKey,
-    /// `short`, `search` or `final`; in BoBA, `stage1` to `stage4`.
+    /// `short`, `search` or `final`; under rounds, `tune` or `round`; in BoBA, `stage1` to `stage4`.
     pub stage: Option<String>,
     /// The keys of the trials that it started from, with spaces between them.
     #[serde(default)]

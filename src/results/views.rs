@@ -10,7 +10,7 @@ impl Results {
     /// These results with SELECTBEST keeping so many of the final seeds.
     pub fn with_keep(&self, keep: u32) -> Result<Self> {
         let (study, origin) = (&self.manifest.study, self.manifest.origin);
-        if matches!(origin, Origin::Published | Origin::Scored) || study.boba.is_some() {
+        if matches!(origin, Origin::Published | Origin::Scored) || !study.uses_select_best() {
             return Err(Error::input("these results were not chosen by SELECTBEST here")
                 .help("`keep` needs the trials of Algorithm 1"));
         }
@@ -49,8 +49,8 @@ impl Results {
     /// ```
     pub fn only(&self, column: &str, values: &[&str]) -> Result<Self> {
         let part: fn(&Cell) -> String = match column {
-            _ if self.manifest.study.boba.is_some() => {
-                return Err(Error::input("a study of BoBA has stages, and no cells to choose from")
+            _ if !self.manifest.study.has_separate_cells() => {
+                return Err(Error::input("this study has stages, and no cells to choose from")
                     .help("filter the frame of its trials"));
             }
             "model" => |cell| cell.model.clone(),

@@ -88,6 +88,11 @@ impl Checkpoint {
         [PROGRESS, PROGRESS_DIGESTS, PROGRESS_DRAFT].iter().try_for_each(|name| disk::remove(&self.folder.join(name)))
     }
 
+    /// Removes the folder too, which is there only if the training was long enough to be saved.
+    pub fn remove(&self) -> Result<()> {
+        self.remove_progress().map(|()| drop(fs::remove_dir(&self.folder)))
+    }
+
     fn save<T: Task>(&self, learner: &Learner<T>, state: &TrainingState) -> Result<()> {
         let (draft, path) = (self.folder.join(PROGRESS_DRAFT), self.folder.join(PROGRESS));
         disk::create_folder(&self.folder)?;

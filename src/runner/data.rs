@@ -15,8 +15,6 @@ use crate::study::{
 use crate::system::error::{Error, Result};
 use crate::train::Judged;
 
-const FOLDS: usize = 5;
-
 pub struct Data {
     pub setup: DatasetSetup,
     /// Without its examples, which are in `split`.
@@ -24,6 +22,8 @@ pub struct Data {
     /// With cross-validation, each of the three splits has every example.
     pub split: Splits,
     pub stream: Stream,
+    /// Whether its classes are uneven, and the protocol has other defaults for that.
+    pub is_uneven: bool,
     /// The identities of the examples that every trial holds out.
     held_out: HashSet<String>,
 }
@@ -94,26 +94,27 @@ pub fn answering<'a>(study: &Study, datasets: impl IntoIterator<Item = &'a Data>
 impl Data {
     pub fn new(study: &Study, spec: &DatasetSpec, notes: &mut Vec<String>) -> Result<Self> {
         let mut dataset = Dataset::of(spec)?;
-        let whole =
-            study.protocol.draws_fresh_samples().then(|| Splits::whole(&dataset, spec, study.split, study.seed));
-        let (split, folds) = match whole.transpose()?.flatten() {
-            Some(whole) => (whole, Some(FOLDS)),
-            None => (Splits::new(&dataset, spec, study.split, study.seed)?, None),
-        };
-        let (name, examples) = (spec.name.clone(), split.train.examples.len());
-        let available = examples - folds.map_or(0, |folds| examples.div_ceil(folds));
+        let (split, available) = Splits::for_study(&dataset, spec, study)?;
+        let (name, examples, folds) = (spec.name.clone(), split.train.examples.len(), split.fold_count());
         let sizes = study.sizes.among(available);
         let (validation, test) = (split.validation.rows.len(), split.test.rows.len());
         if let Some(size) = sizes.iter().find(|size| matches!(size, TrainSize::Rows(rows) if *rows > available)) {
             let rest = match folds {
-                Some(_) => format!("one of {FOLDS} folds is held out"),
+                Some(folds) => format!("one of {folds} folds is held out"),
                 None => format!("{validation} for validation and {test} for test"),
             };
             return Err(Error::input(format!("the size {size} is more than {name} has for training"))
                 .found(format!("{available} examples, after {rest}"))
                 .help(format!("use sizes up to {available} or \"full\", or change [split]")));
         }
-        let metric = metric_of(spec, &dataset)?;
+        let uneven = dataset.uneven_classes().filter(|_| study.protocol.minds_uneven_classes());
+        if let (Some([smallest, largest]), None) = (uneven, spec.metric) {
+            notes.push(format!(
+                "{name}: its classes have from {smallest} to {largest} examples, so the score is macro-F1, in which every \
+                 class counts the same; --metric or `metric` chooses another"
+            ));
+        }
+        let metric = metric_of(spec.metric.or(uneven.map(|_| Metric::MacroF1)), &name, &dataset)?;
 
         dataset.readings.iter().filter(|_| !dataset.files.is_empty()).for_each(|reading| eprintln!("{reading}"));
         // Notes go into the manifest, which should not say where on a machine the files were.
@@ -124,7 +125,7 @@ impl Data {
         notes.extend(dataset.warnings().into_iter().map(without_folders));
         notes.extend(split.notes.iter().map(|note| format!("{name}: {note}")));
         if let [.., TrainSize::Rows(most)] = sizes[..]
-            && study.sizes == Sizes::Quick
+            && matches!(study.sizes, Sizes::Quick | Sizes::NearlyAll)
         {
             notes.push(format!(
                 "{name}: to be quick, this trains on at most {most} of {available} examples; a study file sets other sizes"
@@ -136,10 +137,19 @@ impl Data {
         let held_out = split.held_out().skip(if folds.is_some() { 2 } else { 0 }).flat_map(|part| &part.examples);
         let held_out = held_out.map(Example::identity).collect();
         (dataset.examples, dataset.groups) = (Vec::new(), Vec::new());
-        let data = Self { setup, stream: split.stream(study.seed), dataset, split, held_out };
+        let data =
+            Self { setup, stream: split.stream(study.seed), dataset, split, is_uneven: uneven.is_some(), held_out };
         // A class that is too small for the folds or for a size shows in the first sample.
         data.setup.sizes.iter().try_for_each(|&size| data.sample(0, size).map(drop))?;
         Ok(data)
+    }
+
+    /// The same dataset, with every example of its main files for training.
+    pub fn with_every_example(&self, study: &Study, spec: &DatasetSpec) -> Result<Self> {
+        let dataset = Dataset::of(spec)?;
+        let split = Splits::for_final_model(&dataset, spec, study.seed)?;
+        let setup = DatasetSetup { folds: None, ..self.setup.clone() };
+        Ok(Self { setup, dataset, split, stream: self.stream, is_uneven: self.is_uneven, held_out: HashSet::new() })
     }
 
     /// What trials on this dataset depend on.
@@ -177,9 +187,11 @@ impl Data {
     /// The training sample of that number, with no added rows. With cross-validation, the numbers
     /// go through the folds of one division of the examples, and then of the next.
     pub fn sample(&self, number: u32, size: TrainSize) -> Result<Rows> {
-        let (division, nth) = (self.stream.child("folds").child(number as usize / FOLDS), number as usize % FOLDS);
-        let folds = self.setup.folds.map(|folds| self.split.folds(folds, division)).transpose()?;
-        let fold = folds.map(|mut folds| folds.swap_remove(nth));
+        let fold = self.setup.folds.map(|count| -> Result<Vec<usize>> {
+            let division = self.stream.child("folds").child(number as usize / count);
+            Ok(self.split.folds(count, division)?.swap_remove(number as usize % count))
+        });
+        let fold = fold.transpose()?;
         let (mut places, held_out): (_, HashSet<&usize>) = (self.split.places(), fold.iter().flatten().collect());
         places.retain(|place| !held_out.contains(place));
         self.split.check_size(&places, size)?;
@@ -222,13 +234,13 @@ impl Data {
     }
 }
 
-fn metric_of(spec: &DatasetSpec, dataset: &Dataset) -> Result<Metric> {
+fn metric_of(chosen: Option<Metric>, name: &str, dataset: &Dataset) -> Result<Metric> {
     let metrics = dataset.task.metrics();
-    let metric = spec.metric.unwrap_or(metrics[0]);
+    let metric = chosen.unwrap_or(metrics[0]);
     if metrics.contains(&metric) {
         return Ok(metric);
     }
     let names: Vec<String> = metrics.iter().map(ToString::to_string).collect();
-    Err(Error::input(format!("{metric} does not suit the labels of {}", spec.name))
+    Err(Error::input(format!("{metric} does not suit the labels of {name}"))
         .help(format!("use {}, or set `task`", names.join(" or "))))
 }

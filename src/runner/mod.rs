@@ -12,6 +12,7 @@ mod devices;
 mod doctor;
 mod encoded;
 mod extras;
+mod final_model;
 mod machine;
 mod plan;
 mod predict;

@@ -1,5 +1,7 @@
 //! Everything that a study's trials share, loaded and checked before any of them starts.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 pub use super::data::Data;
@@ -16,7 +18,8 @@ use crate::study::{
 use crate::system::error::{Error, Result};
 
 pub struct Prepared<'a> {
-    pub study: &'a Study,
+    /// With any arms that its data calls for.
+    pub study: Cow<'a, Study>,
     pub design: Design,
     pub datasets: Vec<Data>,
     pub models: Vec<Loaded>,
@@ -45,6 +48,14 @@ impl<'a> Prepared<'a> {
             return Err(Error::input("some of the datasets are not questions on contexts")
                 .help("a study cannot have both kinds, so give each its own"));
         }
+        let all_classified = datasets.iter().all(|data| data.dataset.task == TaskKind::Classification);
+        let is_uneven = all_classified && datasets.iter().any(|data| data.is_uneven);
+        let owned = if is_uneven && study.has_default_arms {
+            Cow::Owned(study.with_balancing_arms())
+        } else {
+            Cow::Borrowed(study)
+        };
+        let study: &Study = &owned;
         let build = |arm: &Arm| {
             augment::check_suits(arm.method, &datasets[0].split.train.examples)?;
             augment::build(arm.method, &arm.settings, device)
@@ -84,18 +95,9 @@ impl<'a> Prepared<'a> {
             answering: (questions > 0).then_some(study.answering),
         };
         let Study { name, note, scratch, protocol, compare, titles, .. } = study.clone();
-        let design = Design {
-            name,
-            note,
-            scratch,
-            protocol,
-            compare,
-            titles,
-            cells: setup.cells(),
-            setup: Some(setup),
-            boba: None,
-        };
-        Ok(Self { study, design, datasets, models, augmenters, notes, cpu_bf16: Fused::has_bf16() })
+        let cells = Design::new(&name, protocol, setup.cells());
+        let design = Design { note, scratch, compare, titles, setup: Some(setup), ..cells };
+        Ok(Self { study: owned, design, datasets, models, augmenters, notes, cpu_bf16: Fused::has_bf16() })
     }
 
     /// Keeps the CPU trials of a study in f32 if the study in `folder` began without bf16.
@@ -124,7 +126,7 @@ impl<'a> Prepared<'a> {
         let mut depend = |basis: Basis<'_>, value| manifest.bases.insert(basis.key(), value);
         depend(Basis::Seed, json!(self.study.seed));
         for data in &self.datasets {
-            depend(Basis::Dataset(&data.setup.name), data.basis(self.study));
+            depend(Basis::Dataset(&data.setup.name), data.basis(&self.study));
         }
         for (arm, augmenter) in self.study.arms.iter().zip(&self.augmenters) {
             depend(Basis::Arm(&arm.name), arm_basis(arm, augmenter.as_ref()));

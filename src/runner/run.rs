@@ -3,8 +3,9 @@
 use super::progress::Failures;
 use super::queue::Queue;
 use super::session::Session;
+use super::trial::Store;
 use super::worker::{Stop, Worker};
-use super::{devices, extras};
+use super::{devices, extras, final_model};
 use crate::options::{Phase, RunOptions};
 use crate::results::{Folder, Results};
 use crate::study::Study;
@@ -41,6 +42,18 @@ impl Study {
                     .trainer
                     .finish(&best, workers[0])
                     .or_else(|error| if stop.is_due() { Ok(()) } else { Err(error) })?;
+            }
+            if let Some(target) = options.save.as_ref().filter(|_| !stop.is_interrupted()) {
+                // The time limit is for the study, and not for the model that it leads to.
+                let (store, stop) =
+                    (Store { folder: folder.path(), manifest: session.trainer.manifest() }, &stop.without_limit());
+                final_model::save(
+                    &prepared,
+                    &Results::open(folder.path())?,
+                    target,
+                    store,
+                    Worker { stop, ..workers[0] },
+                )?;
             }
             Ok(failures)
         };

@@ -5,7 +5,7 @@ use super::boba::Stages;
 use super::cells::Cells;
 use super::prepare::Prepared;
 use super::trainer::{Share, Trainer};
-use super::{extras, machine};
+use super::{extras, final_model, machine};
 use crate::nn::Device;
 use crate::options::{RunOptions, name_of};
 use crate::protocol::{self, Agenda, Extent, Job, Planner};
@@ -28,6 +28,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// It is an error if the study is too large, or lacks the phase at which the run is to stop.
     pub fn new(prepared: &'a Prepared<'a>, folder: &'a Folder, options: &RunOptions) -> Result<Self> {
+        options.save.as_ref().map_or(Ok(()), |folder| final_model::check(&prepared.study, folder))?;
         let trainer: Box<dyn Trainer> = match &prepared.study.boba {
             Some(boba) => Box::new(Stages::new(prepared, boba, folder)?),
             None => Box::new(Cells::new(prepared, folder)),

@@ -51,7 +51,7 @@ impl Submission {
         folder.resumable(session.trainer.manifest())?;
 
         let logs = folder.path().join("slurm");
-        let jobs = Self::jobs(&session, slurm, self.command(file, run, report)?, &logs)?;
+        let jobs = Self::jobs(&session, slurm, self.command(file, run, report)?, run, &logs)?;
         if jobs.iter().flat_map(|job| &job.options).any(|option| option.contains(char::is_control))
             || jobs.iter().any(|job| job.script.lines().count() != 2)
         {
@@ -118,7 +118,7 @@ impl Submission {
         Ok(words.iter().map(|word| in_shell(word)).collect::<Vec<_>>().join(" "))
     }
 
-    fn jobs(session: &Session<'_>, slurm: Slurm, command: String, logs: &Path) -> Result<Vec<Job>> {
+    fn jobs(session: &Session<'_>, slurm: Slurm, command: String, run: &RunOptions, logs: &Path) -> Result<Vec<Job>> {
         let Slurm { partition, account, gpus, cpus, memory, time, tasks, sbatch } = slurm;
         if let Some(option) = sbatch.iter().find(|option| !option.starts_with('-')) {
             return Err(
@@ -141,6 +141,8 @@ impl Submission {
             session.planner.parts().min(tasks.map_or(MOST_TASKS, |tasks| tasks.get().into())),
             absolute(logs)?.replace('%', "%%"),
         );
+        let save = run.save.as_deref().map(absolute).transpose()?;
+        let save = save.map_or(String::new(), |folder| format!(" {}", in_shell(&format!("--save={folder}"))));
         let job = |phase: Option<Phase>| {
             let (name, is_array) = (
                 phase.map_or("report".into(), |phase| name_of(&phase)),
@@ -154,7 +156,7 @@ impl Submission {
             ];
             options.extend(is_array.then(|| format!("--array=1-{tasks}")).into_iter().chain(asked.clone()));
             // Each job tries again what failed in those before it, and the last one fails if anything is left.
-            let until = phase.map_or(String::new(), |_| format!(" --until={name} --keep-going"));
+            let until = phase.map_or(save.clone(), |_| format!(" --until={name} --keep-going"));
             let shard = if is_array { format!(" --shard=\"$SLURM_ARRAY_TASK_ID/{tasks}\"") } else { String::new() };
             Job { name, options, script: format!("#!/bin/sh\nexec {command}{until}{shard}\n") }
         };

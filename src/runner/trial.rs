@@ -13,7 +13,7 @@ use crate::options::Classes;
 use crate::protocol::Job;
 use crate::protocol::algorithm1::HALVING_FACTOR;
 use crate::results::{Manifest, Status, Trial};
-use crate::study::{Arm, Cell, Config};
+use crate::study::{Arm, Cell, Config, Study};
 use crate::system::error::Result;
 use crate::system::hash;
 use crate::system::threads::guarded;
@@ -35,6 +35,23 @@ pub struct Setting<'a> {
 pub struct Store<'a> {
     pub folder: &'a Path,
     pub manifest: &'a Manifest,
+}
+
+impl Store<'_> {
+    /// Where the training called `name` is saved, and the digest of all that it depends on.
+    pub fn checkpoint(
+        &self,
+        study: &Study,
+        cell: &Cell,
+        name: String,
+        config: &Config,
+        rows: &Rows,
+    ) -> (Checkpoint, String) {
+        let own = [name.clone(), format!("{config:?}"), rows.sample.len().to_string()];
+        let digest = hash::digest(self.manifest.digests_behind(cell).into_values().chain(own));
+        let folder = self.folder.join("checkpoints").join(".unfinished").join(&digest[..16]);
+        (Checkpoint { folder, name, seconds: study.checkpoint_seconds }, digest)
+    }
 }
 
 impl<'a> Setting<'a> {
@@ -92,18 +109,12 @@ impl<'a> Setting<'a> {
         &self,
         job: &Job,
         rows: &Rows,
-        Store { folder, manifest }: Store<'_>,
+        store: Store<'_>,
         worker: Worker<'_>,
     ) -> Result<(Box<dyn Trained + 'a>, TrainingState)> {
-        let (config, name) = (self.config(job), job.key.to_string());
-        let own = [name.clone(), format!("{config:?}"), rows.sample.len().to_string()];
-        let digest = hash::digest(manifest.digests_behind(&job.key.cell).into_values().chain(own));
-        let unfinished = folder.join("checkpoints").join(".unfinished");
-        let checkpoint = Checkpoint {
-            folder: unfinished.join(&digest[..16]),
-            name,
-            seconds: self.prepared.study.checkpoint_seconds,
-        };
+        let config = self.config(job);
+        let (checkpoint, digest) =
+            store.checkpoint(&self.prepared.study, &job.key.cell, job.key.to_string(), &config, rows);
         let request = TrainingRequest {
             rows,
             config: &config,
@@ -115,10 +126,7 @@ impl<'a> Setting<'a> {
             worker,
         };
         let trained = self.encoded.train(&self.loaded.model, &request)?;
-        checkpoint.remove_progress()?;
-        // The folder is there only if the trial was long enough to be saved.
-        let _ = std::fs::remove_dir(&checkpoint.folder);
-        Ok(trained)
+        checkpoint.remove().map(|()| trained)
     }
 
     /// An error is the augmenter's, and stops the study. A failure in training is recorded in the trial instead.

@@ -1,6 +1,6 @@
 //! A thread that trains, and what tells it to end before the study has: a time limit, or the user.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use crate::nn::Device;
@@ -9,20 +9,28 @@ use crate::results::{Journal, Trial};
 use crate::system::error::{Error, Result};
 
 pub struct Stop<'a> {
-    options: &'a RunOptions,
     started: Instant,
+    minutes: Option<f64>,
+    interrupt: Option<&'a AtomicBool>,
 }
 
 impl<'a> Stop<'a> {
     /// The time limit counts from now.
     pub fn new(options: &'a RunOptions) -> Self {
-        Self { options, started: Instant::now() }
+        Self { started: Instant::now(), minutes: options.minutes, interrupt: options.interrupt.as_deref() }
+    }
+
+    pub fn without_limit(&self) -> Self {
+        Self { minutes: None, ..*self }
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
     pub fn is_due(&self) -> bool {
-        let RunOptions { minutes, interrupt, .. } = self.options;
-        minutes.is_some_and(|minutes| self.started.elapsed().as_secs_f64() >= 60.0 * minutes)
-            || interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+        self.is_interrupted()
+            || self.minutes.is_some_and(|minutes| self.started.elapsed().as_secs_f64() >= 60.0 * minutes)
     }
 
     /// Gives an error, by which a trial is abandoned, once the run must end.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arm, BASELINE, CONTROL, Cell, Metric, Protocol, Search, TrainSize, Training};
+use super::{Arm, BASELINE, CONTROL, Cell, Kind, Metric, Protocol, Search, TrainSize, Training};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Design {
@@ -115,6 +115,23 @@ impl Design {
             setup: None,
             boba: None,
         }
+    }
+
+    /// Whether each cell is an arm that stands alone, so that any of them can be left out. A stage needs those before it.
+    pub fn has_separate_cells(&self) -> bool {
+        self.boba.is_none()
+    }
+
+    /// Whether a cell's score is that of the seeds which SELECTBEST keeps.
+    pub fn uses_select_best(&self) -> bool {
+        self.has_separate_cells() && self.protocol.kind == Kind::Paper
+    }
+
+    /// The settings that decide what is concluded from the trials, by their names in a study file.
+    pub fn rules(&self) -> serde_json::Value {
+        let rows = self.boba.iter().flat_map(|boba| &boba.stages).filter(|stage| stage.row.is_some());
+        let variants: Vec<&String> = rows.map(|stage| &stage.name).collect();
+        serde_json::json!({"[protocol]": self.protocol, "compare": self.compare, "variants": variants})
     }
 
     /// The seed of an arm that has draws of its own.

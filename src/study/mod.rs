@@ -4,6 +4,7 @@ mod answering;
 mod arm;
 pub mod boba;
 mod cell;
+mod choices;
 mod config;
 mod dataset;
 mod design;
@@ -42,6 +43,8 @@ pub struct Study {
     pub(crate) seed: u64,
     pub(crate) sizes: Sizes,
     pub(crate) arms: Vec<Arm>,
+    /// Whether the arms were left to us to choose.
+    pub(crate) has_default_arms: bool,
     /// Pairs to compare besides each arm with the baseline and the control.
     pub(crate) compare: Vec<(String, String)>,
     pub(crate) datasets: Vec<DatasetSpec>,
@@ -87,6 +90,8 @@ pub enum Sizes {
     Paper,
     /// Two that are quick to train.
     Quick,
+    /// All the examples, unless they are thousands.
+    NearlyAll,
 }
 
 impl From<Vec<TrainSize>> for Sizes {
@@ -106,6 +111,7 @@ impl Sizes {
         match self {
             Self::Given(sizes) => sizes.clone(),
             Self::Paper => below(&[500, 1000, 2000, 3000]),
+            Self::NearlyAll => vec![if available > 3200 { TrainSize::Rows(3000) } else { TrainSize::Full }],
             Self::Quick if available > 1000 => vec![TrainSize::Rows(250), TrainSize::Rows(1000)],
             Self::Quick => below(&[available / 40 * 10]),
         }

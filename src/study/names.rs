@@ -36,3 +36,9 @@ pub fn last_part(id: &str) -> String {
 pub fn portable_id(id: &str) -> String {
     if Path::new(id).is_dir() { last_part(id) } else { id.to_owned() }
 }
+
+/// A model's id as it should be opened: a folder beside the study file, or else the id as it stands.
+pub fn locate(id: &str, folder: &Path) -> String {
+    let beside = folder.join(id);
+    if beside.is_dir() || id.starts_with('.') { beside.to_string_lossy().into_owned() } else { id.to_owned() }
+}

@@ -85,6 +85,11 @@ impl Protocol {
         Self { kind: Kind::Rounds, configs: 8, search_seeds: 2, ..Self::default() }
     }
 
+    /// Whether uneven classes change the default metric and the default arms.
+    pub fn minds_uneven_classes(&self) -> bool {
+        self.kind == Kind::Rounds
+    }
+
     /// Whether it trains on many samples, and so can give each a fold of its own to be tested on.
     pub fn draws_fresh_samples(&self) -> bool {
         self.kind == Kind::Rounds
@@ -117,6 +122,11 @@ impl Protocol {
             ("keep", (1..=finals).contains(&self.keep), format!("from 1 to final_seeds ({finals})")),
             ("repeats", (1..=10_000).contains(&self.repeats), "from 1 to 10000".into()),
             ("max_rounds", (1..=100_000).contains(&self.max_rounds), "from 1 to 100000".into()),
+            (
+                "repeats",
+                self.kind == Kind::Paper || self.repeats == 1,
+                "to 1 under rounds, where each round has a sample of its own".into(),
+            ),
             ("margin", self.margin >= 0.0 && self.margin.is_finite(), "0 or more points".into()),
         ];
         match rules.iter().find(|(_, holds, _)| !holds) {

@@ -40,6 +40,7 @@ impl Study {
             seed: 1,
             sizes: Sizes::Quick,
             arms: [Method::None, Method::Duplicate, Method::Eda].map(Arm::plain).into(),
+            has_default_arms: true,
             compare: Vec::new(),
             datasets: vec![dataset],
             models: vec![quick_model(BERT_TINY)],

@@ -19,5 +19,6 @@ mod questions;
 mod reading;
 mod records;
 mod reports;
+mod rounds;
 mod slurm;
 mod workspace;

@@ -189,9 +189,9 @@ fn a_change_behind_stored_trials_is_refused_and_named() {
 
     here.write(
         "results/s/manifest.json",
-        here.read("results/s/manifest.json").replace("\"format\": 1", "\"format\": 2"),
+        here.read("results/s/manifest.json").replace("\"format\": 2", "\"format\": 3"),
     );
-    here.refuses("summary results/s", &["has format 2"]);
+    here.refuses("summary results/s", &["has format 3"]);
 }
 
 #[test]

@@ -13,12 +13,23 @@ pub struct Init {
     /// The file to write [default: the data's name, with .toml]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// The protocol that the file chooses
+    #[arg(long, default_value = "rounds")]
+    protocol: augstudy::ProtocolKind,
     #[command(flatten)]
     reading: Reading,
 }
 
 impl Init {
     pub fn execute(self) -> Outcome {
-        answer(augstudy::write_study_file(&self.files, &self.reading.layout(), self.output.as_deref())?.display())
+        answer(
+            augstudy::write_study_file_under(
+                self.protocol,
+                &self.files,
+                &self.reading.layout(),
+                self.output.as_deref(),
+            )?
+            .display(),
+        )
     }
 }

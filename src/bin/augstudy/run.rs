@@ -1,16 +1,20 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use augstudy::{ReportOptions, RunOptions, Study};
+use augstudy::{ProtocolKind, ReportOptions, Results, RunOptions, Study};
+use signal_hook::consts::SIGINT;
 
 use crate::reading::Reading;
 use crate::{Outcome, answer};
 
-/// Run or resume a study, write its report, and print the verdicts
+/// Run or resume a study, write its report, and print the answer
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   augstudy run                       the built-in quickstart
   augstudy run --data reviews.csv    the same on your own file
+  augstudy run --data reviews.csv --save model    and train the recommended model
   augstudy run reviews.toml          a study file, as `augstudy init` writes")]
 pub struct Run {
     #[command(flatten)]
@@ -33,35 +37,60 @@ pub struct Choice {
     /// The quick study's model: a hub id, a folder, lstm or cnn [default: BERT-tiny]
     #[arg(long, value_name = "ID")]
     model: Option<String>,
+    /// How the trials are spent [default: the study file's; without one, rounds, or what the results were begun with]
+    #[arg(long)]
+    protocol: Option<ProtocolKind>,
+    /// The score to go by, such as accuracy or macro_f1 [default: suits the task, and under rounds the classes]
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
     #[command(flatten)]
     reading: Reading,
 }
 
 impl Choice {
-    pub fn study(&self) -> augstudy::Result<Study> {
-        let study = match &self.study {
-            Some(path) if path.as_os_str() != "quickstart" || path.is_file() => Study::read(path)?,
-            _ if self.data.is_empty() => Study::quickstart(),
-            _ => Study::of_files(&self.data, &self.reading.layout()),
+    pub fn study(&self, options: &RunOptions) -> augstudy::Result<Study> {
+        let file = self.study.as_ref().filter(|path| path.as_os_str() != "quickstart" || path.is_file());
+        let study = match file {
+            Some(path) => Study::read(path)?,
+            None if self.data.is_empty() => Study::quickstart(),
+            None => Study::of_files(&self.data, &self.reading.layout()),
         };
         let study = self.reading.data_dir.iter().fold(study, |study, folder| study.with_data_dir(folder));
-        Ok(self.model.iter().fold(study, |study, id| study.with_model(id)))
+        let study = self.model.iter().fold(study, |study, id| study.with_model(id));
+        let protocol = match (self.protocol, file) {
+            (Some(protocol), _) => protocol,
+            (None, Some(_)) => study.protocol(),
+            (None, None) => Results::protocol_in(&options.results.join(study.name()))?.unwrap_or(ProtocolKind::Rounds),
+        };
+        self.metric.iter().try_fold(study.with_protocol(protocol)?, |study, name| study.with_metric(name))
     }
 }
 
+/// A flag that the first Ctrl-C sets. A second one ends the program at once.
+fn on_interrupt() -> Option<Arc<AtomicBool>> {
+    let flag = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register_conditional_default(SIGINT, Arc::clone(&flag)).ok()?;
+    signal_hook::flag::register(SIGINT, Arc::clone(&flag)).ok().map(|_| flag)
+}
+
 impl Run {
-    pub fn execute(self) -> Outcome {
-        let study = self.choice.study()?;
+    pub fn execute(mut self) -> Outcome {
+        let study = self.choice.study(&self.options)?;
         self.report.check()?;
+        // Only rounds have an answer to give at any moment.
+        self.options.interrupt = (study.protocol() == ProtocolKind::Rounds).then(on_interrupt).flatten();
         let results = study.run(&self.options)?;
+        // A shell expects 128 and the signal's number from a program that was interrupted.
+        let interrupted =
+            self.options.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed)).then(|| ExitCode::from(130));
         if self.options.until.is_some() {
-            return Ok(ExitCode::SUCCESS);
+            return Ok(interrupted.unwrap_or(ExitCode::SUCCESS));
         }
         let summary = results.summary()?;
         let printed = answer(format_args!("\n{summary}\n"))?;
         let report = results.report(&self.report)?;
         report.write()?;
         answer(format_args!("Report: {}", report.page().display()))?;
-        Ok(if summary.is_held_up() { ExitCode::FAILURE } else { printed })
+        Ok(interrupted.unwrap_or(if summary.is_held_up() { ExitCode::FAILURE } else { printed }))
     }
 }

@@ -54,7 +54,7 @@ impl<'a> Stages<'a> {
             model,
             starts: BTreeMap::new(),
             domains,
-            answering: answering(prepared.study, &prepared.datasets),
+            answering: answering(&prepared.study, &prepared.datasets),
         };
         for stage in &stages.design.stages {
             let Some(id) = &stage.start else { continue };

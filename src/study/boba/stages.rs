@@ -2,30 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Boba, Settings};
+use super::settings::{Boba, Settings};
 use crate::study::{Cell, Config, Slot, TrainSize, TrialKey};
 
 pub const BASELINE_STAGE: &str = "baseline";
 pub const MAIN_STAGE: &str = "boba";
-
-pub(super) const VARIANTS: [&str; 16] = [
-    "untrained",
-    "baseline",
-    "only",
-    "mlp-gate",
-    "adversarial",
-    "m",
-    "expert",
-    "frozen",
-    "boba-plain",
-    "boba",
-    "frozen-blocks",
-    "length-loss",
-    "length-decoding",
-    "pooled",
-    "pooled-plain",
-    "average",
-];
 
 /// What a stage makes of its parents' models.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -270,6 +251,7 @@ impl Boba {
 
 #[cfg(test)]
 mod tests {
+    use super::super::settings::VARIANTS;
     use super::*;
 
     fn design(more: &str) -> BobaDesign {

@@ -1,16 +1,14 @@
 //! The study file: read once, and checked here so that nothing later has to.
 
+mod boba;
 mod dataset;
 mod raw;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::names::{check_folder_name, last_part};
-use super::search::RATES;
-use super::{
-    Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Protocol, Schedule, Sizes, Study, Titles, TrainSize,
-};
+use super::names::{check_folder_name, last_part, locate};
+use super::{Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Sizes, Study, Titles};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::text::encoding;
@@ -63,55 +61,8 @@ fn only_line_with(text: &str, word: &str) -> Option<usize> {
     lines.next().filter(|_| lines.next().is_none())
 }
 
-/// Gives a study of BoBA its one arm and its one size, and all of its data.
-fn settle_boba(raw: &mut RawStudy, folder: &Path) -> Result<()> {
-    let Some(boba) = &mut raw.boba else { return Ok(()) };
-    let unused = [
-        ("sizes", raw.sizes != Sizes::Paper),
-        ("augmentations", raw.augmentations.is_some()),
-        ("protocol", raw.protocol != Protocol::default()),
-        ("search", !raw.search.0.is_empty() || raw.model.iter().any(|model| !model.search.0.is_empty())),
-        ("domains", raw.dataset.iter().any(|dataset| !dataset.domains.is_empty())),
-        ("batch_size", raw.model.iter().any(|model| model.batch_size.is_some())),
-    ];
-    if let Some((key, _)) = unused.iter().find(|(_, given)| *given) {
-        return Err(Error::input(format!("`{key}` has no use in a study of BoBA"))
-            .help("set each stage under [boba.stage1] to [boba.stage4]"));
-    }
-    let [model] = &mut raw.model[..] else {
-        return Err(Error::input("a study of BoBA has one `model`").help("give each model a study of its own"));
-    };
-    model.schedule.get_or_insert(Schedule::Constant);
-    boba.starts_mut().for_each(|id| *id = locate(id, folder));
-    let arm = raw.augmentation.entry(Method::Boba.name()).or_default();
-    if arm.seed.is_some() {
-        return Err(Error::input("an arm's `seed` has no use in a study of BoBA").help("set the study's own seed"));
-    }
-    if let Some(key) =
-        RATES.iter().find(|key| arm.settings.contains_key(**key)).or((!arm.search.0.is_empty()).then_some(&"search"))
-    {
-        return Err(
-            Error::input(format!("`{key}` is set for each stage")).help("move it under [boba.stage1] to [boba.stage4]")
-        );
-    }
-    if boba.translates() {
-        arm.settings.insert("back_translation".into(), 1.0.into());
-    }
-    (raw.augmentations, raw.sizes) = (Some(vec![Method::Boba.name()]), vec![TrainSize::Full].into());
-    raw.protocol = Protocol {
-        configs: 1,
-        search_seeds: 1,
-        final_seeds: boba.seeds.clamp(1, 10_000),
-        keep: boba.seeds.clamp(1, 10_000),
-        ..raw.protocol
-    };
-    raw.checkpoint_seconds = boba.checkpoint_seconds.or(raw.checkpoint_seconds);
-    raw.split.pool.get_or_insert(usize::MAX);
-    Ok(())
-}
-
 fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
-    settle_boba(&mut raw, folder)?;
+    boba::settle(&mut raw, folder)?;
     raw.qa.check()?;
     check_folder_name(&raw.name).map_err(|error| error.at("`name`"))?;
     raw.protocol.check()?;
@@ -127,16 +78,16 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
         raw.model.into_iter().map(|model| resolve_model(model, folder)).collect::<Result<_>>()?;
     distinct("dataset", datasets.iter().map(|dataset| dataset.name.clone()))?;
     distinct("model", models.iter().map(|model| model.name.clone()))?;
-    if let Some(boba) = &mut raw.boba {
-        boba.check(&datasets.iter().map(|dataset| dataset.name.clone()).collect::<Vec<_>>())?;
-        raw.protocol.margin = boba.margin;
-    }
+    raw.boba
+        .as_mut()
+        .map_or(Ok(()), |boba| boba.check(&datasets.iter().map(|dataset| dataset.name.clone()).collect::<Vec<_>>()))?;
     if raw.save_best && !models.iter().all(ModelSpec::is_pretrained) {
         return Err(Error::input("`save_best` cannot save the LSTM or the CNN, which `transformers` does not have")
             .help("run them in a study of their own"));
     }
 
     let default_arms = || [BASELINE, CONTROL, "eda"].map(String::from).into();
+    let has_default_arms = raw.augmentations.is_none();
     let names: Vec<String> = raw.augmentations.unwrap_or_else(default_arms);
     distinct("augmentations", names.iter().cloned())?;
     let mut tables = raw.augmentation;
@@ -181,11 +132,12 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
         ..
     } = raw;
     let (seed, store_text) = (seed.unwrap_or(1), store_text.unwrap_or(true));
-    Ok(Study {
+    let study = Study {
         name,
         seed,
         sizes,
         arms,
+        has_default_arms,
         compare,
         datasets,
         models,
@@ -201,7 +153,8 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
         checkpoint_seconds,
         titles,
         scratch: false,
-    })
+    };
+    study.check_protocol().map(|()| study)
 }
 
 fn distinct(key: &str, names: impl Iterator<Item = String>) -> Result<()> {
@@ -217,12 +170,6 @@ fn distinct(key: &str, names: impl Iterator<Item = String>) -> Result<()> {
     } else {
         Ok(())
     }
-}
-
-/// A model's id as it should be opened: a folder beside the study file, or else the id as it stands.
-fn locate(id: &str, folder: &Path) -> String {
-    let beside = folder.join(id);
-    if beside.is_dir() || id.starts_with('.') { beside.to_string_lossy().into_owned() } else { id.to_owned() }
 }
 
 fn resolve_model(mut model: ModelSpec, folder: &Path) -> Result<ModelSpec> {

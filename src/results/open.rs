@@ -1,0 +1,48 @@
+//! Reads a results folder.
+
+use std::path::{Path, PathBuf};
+
+use super::extras::Extras;
+use super::{Folder, Origin, Results, frames};
+use crate::system::error::{Error, Result};
+
+impl Results {
+    /// Reads a results folder, with any trials that a running or interrupted study has not yet folded in.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        let folder = folder.as_ref();
+        let (manifest, trials) = Folder::at(folder).contents()?;
+        let manifest = manifest.ok_or_else(|| {
+            Error::input(format!("{} is not a results folder: it has no manifest.json", folder.display()))
+                .help("give a study's own folder, such as results/quickstart")
+        })?;
+        let published = if manifest.origin == Origin::Published { frames::read_cells(folder)? } else { Vec::new() };
+        Ok(Self { trials, extras: Extras::read(folder)?, manifest, published, with_text: false })
+    }
+
+    /// The results folders directly under `root`, in order.
+    pub fn folders(root: &Path) -> Result<Vec<PathBuf>> {
+        let entries = std::fs::read_dir(root).into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut folders: Vec<PathBuf> = entries.filter(|folder| folder.join("manifest.json").is_file()).collect();
+        folders.sort();
+        if folders.is_empty() {
+            return Err(Error::input(format!("there are no results in {}", root.display()))
+                .help("run a study first with `augstudy run`, or name the results' folder with --results"));
+        }
+        Ok(folders)
+    }
+
+    /// The study's name.
+    pub fn name(&self) -> &str {
+        &self.manifest.study.name
+    }
+
+    /// The protocol of the study that was begun in `folder`, if one was.
+    pub fn protocol_in(folder: &Path) -> Result<Option<crate::options::ProtocolKind>> {
+        Ok(Folder::at(folder).manifest()?.map(|manifest| manifest.study.protocol.kind))
+    }
+
+    /// A row for each trial, with the columns of `trials.parquet`.
+    pub fn trials(&self) -> Result<polars::prelude::DataFrame> {
+        frames::trials_frame(&self.trials)
+    }
+}

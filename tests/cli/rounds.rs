@@ -24,7 +24,7 @@ fn rounds(max_rounds: u32) -> Workspace {
 
 fn decisions(here: &Workspace, folder: &str) -> Value {
     let summary = here.json(&format!("summary {folder}"));
-    let row = |one: &Value| json!([one["augmentation"], one["decision"], one["rounds"], one["gain"]]);
+    let row = |one: &Value| json!([one["augmentation"], one["decision"], one["rounds"], one["difference"]]);
     summary["comparisons"].as_array().unwrap().iter().map(row).collect()
 }
 

@@ -74,7 +74,7 @@ fn the_quickstart_names_what_it_could_not_download() {
 #[test]
 fn init_writes_a_study_that_can_be_planned_and_overwrites_nothing() {
     let here = Workspace::new();
-    assert_eq!(here.run("init data.csv --label label -o studies/mine.toml"), "studies/mine.toml\n");
+    assert_eq!(here.run("init data.csv --label label --protocol paper -o studies/mine.toml"), "studies/mine.toml\n");
     here.refuses("init data.csv -o studies/mine.toml", &["exists already"]);
     let written = here.read("studies/mine.toml").replace("\"google/bert_uncased_L-2_H-128_A-2\"", "\"cnn\"");
     here.write("studies/mine.toml", written);

@@ -112,7 +112,8 @@ fn interrupting_killing_and_more_jobs_change_neither_a_decision_nor_its_round() 
         std::process::Command::new("kill").args([signal, &run.id().to_string()]).status().unwrap();
         let output = run.wait_with_output().unwrap();
         assert_eq!(output.status.code(), status);
-        assert_eq!(String::from_utf8_lossy(&output.stdout).contains("Undecided"), status.is_some());
+        assert_eq!(String::from_utf8_lossy(&output.stdout).contains("Report: "), status.is_some());
+        assert!(here.json("plan s.toml")["left"].as_u64() > Some(0));
         assert!(!here.column("results/s", "status").contains(&"failed".into()));
     }
     here.run("run s.toml --jobs 7");
@@ -198,7 +199,12 @@ fn the_saved_model_has_seen_every_row_and_replaces_nothing_of_the_users() {
     assert!(here.read("model/README.md").contains(&format!("**{expected:.1}**")));
 
     here.run("predict data.csv --model model -o said.jsonl");
-    let right = here.json_lines("said.jsonl").iter().filter(|row| row["label"] == row["input_label"]).count();
+    let right = here
+        .json_lines("said.jsonl")
+        .iter()
+        .zip(examples(120))
+        .filter(|(row, (_, label))| row["label"] == *label)
+        .count();
     assert!(right > 90, "{right} of 120");
     let weights = std::fs::read(here.path("model/model.safetensors")).unwrap();
     here.run("run s.toml --save model");

@@ -93,7 +93,7 @@ def check_boba() -> None:
 def check_augmenters() -> None:
     lines = (FOLDER / "sentences" / "train.jsonl").read_text().splitlines(keepends=True)
     (FOLDER / "few.jsonl").write_text("".join(lines[:40]))
-    translators = ["--forward", HERE / "translators" / "marian", "--backward", HERE / "translators" / "t5"]
+    translators = ["--forward", f"{HERE}/translators/marian", "--backward", f"{HERE}/translators/t5"]
     for method, flags in [("contextual", ["--masked-model", "./tiny"]), ("bt", translators)]:
         rows = []
         for device in ["cpu", "cuda:0"]:

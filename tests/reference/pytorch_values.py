@@ -359,7 +359,7 @@ def shared_texts() -> list[list[Pair]]:
 def real(root: Path) -> None:
     tiny = "google/bert_uncased_L-2_H-128_A-2"
     pretrained_case(root / "models" / "bert-tiny", tiny, Settings(learning_rate=1e-4))
-    pretrained_case(root / "models" / "ner", "dslim/bert-base-NER", Settings(outputs=9, task="tags", steps=0))
+    pretrained_case(root / "tagger", "dslim/bert-base-NER", Settings(outputs=9, task="tags", steps=0))
     modern = "answerdotai/ModernBERT-base"
     pretrained_case(root / "modernbert", modern, Settings(steps=0, max_length=300), repeats=5)
     others = {

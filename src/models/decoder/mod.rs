@@ -71,7 +71,9 @@ impl Decoder {
             return job.run(&mut Plain::new(parameters, &stream, device, Precision::Tf32)?, queue(), &finished);
         }
         let engines = (prompts.len() / PROMPTS_FOR_AN_ENGINE).clamp(1, threads::cores().min(MOST_ENGINES));
-        threads::each(0..engines, |_| job.run(&mut Fused::new(parameters, &stream).steady(), queue(), &finished))?;
+        threads::each(0..engines, |_| {
+            job.run(&mut Fused::new(parameters, &stream).batch_invariant(), queue(), &finished)
+        })?;
         Ok(())
     }
 }

@@ -172,7 +172,7 @@ fn bf16_products_pass_their_gradients_on() {
 #[test]
 #[ignore = "needs large models and PyTorch"]
 fn published_checkpoints_match_pytorch() {
-    check_both(cases(&real_references().join("models"), 7));
+    check_both(cases(&real_references().join("models"), 6));
 }
 
 #[test]
@@ -181,6 +181,14 @@ fn published_modernbert_matches_pytorch_beyond_its_local_window() {
     let case = Case::load(&real_references().join("modernbert"));
     // A token in a local layer attends to 64 tokens on each side.
     assert!(case.batches[0].packing.longest() > 90);
+    check_both([case].into_iter());
+}
+
+#[test]
+#[ignore = "needs large models and PyTorch"]
+fn published_tagger_matches_pytorch() {
+    let case = Case::load(&real_references().join("tagger"));
+    assert_eq!(case.classifier.kind, ClassifierKind::Tags);
     check_both([case].into_iter());
 }
 

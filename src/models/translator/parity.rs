@@ -56,7 +56,7 @@ fn check_all(root: &Path, count: usize) {
         );
         case.decoded.iter().for_each(|(ids, text)| assert_eq!(vocabulary.decode(ids).as_ref(), Some(text), "{name}"));
         let stream = Stream::new(0);
-        check(&mut Fused::new(&network.parameters, &stream).steady(), &network, &case, name);
+        check(&mut Fused::new(&network.parameters, &stream).batch_invariant(), &network, &case, name);
         check(
             &mut Plain::new(&network.parameters, &stream, Device::Cpu, Precision::F32).unwrap(),
             &network,

@@ -53,9 +53,12 @@ impl Translator {
         let mut found = match device {
             _ if fitting.is_empty() => Vec::new(),
             // The rounding must not depend on the batch. If it did, the other texts could decide a near tie between beams.
-            Device::Cpu => {
-                search::decode(&mut Fused::new(parameters, &stream).steady(), &self.network, fitting, decoding)?
-            }
+            Device::Cpu => search::decode(
+                &mut Fused::new(parameters, &stream).batch_invariant(),
+                &self.network,
+                fitting,
+                decoding,
+            )?,
             gpu => search::decode(
                 &mut Plain::new(parameters, &stream, gpu, Precision::Tf32)?,
                 &self.network,

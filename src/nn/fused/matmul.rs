@@ -31,7 +31,7 @@ pub fn matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
 
 /// The [`Product`] in f32, such that each row of the result has the same bits whatever other rows `a` has. That holds
 /// only with AVX2.
-pub fn steady_matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
+pub fn batch_invariant_matmul(out: ViewMut<'_>, add: bool, a: View<'_>, b: View<'_>) {
     #[cfg(target_arch = "x86_64")]
     if packed::is_supported() {
         return in_parts(packed::matmul, out, add, a, b);
@@ -141,7 +141,7 @@ mod tests {
     fn a_product_has_the_same_bits_on_any_number_of_cores() {
         let with_gemm: Product = |out, add, a, b| in_parts(portable, out, add, a, b);
         for_each_product(|bits, case| {
-            for product in [matmul, steady_matmul, bf16_matmul, with_gemm] {
+            for product in [matmul, batch_invariant_matmul, bf16_matmul, with_gemm] {
                 let alone = on_cores(1, || bits(product));
                 assert!([2, 12].iter().all(|&cores| on_cores(cores, || bits(product)) == alone), "{case}");
             }
@@ -190,7 +190,7 @@ mod tests {
                 let cell = &mut expected[i * (n + 2) + j];
                 *cell = f32::from(add) * *cell + (0..k).map(|l| at(a, i, l) * at(b, l, j)).sum::<f32>();
             }
-            for kernel in [matmul, steady_matmul, bf16_matmul] {
+            for kernel in [matmul, batch_invariant_matmul, bf16_matmul] {
                 let mut found = before.clone();
                 kernel(ViewMut::new(&mut found, n + 2).take_cols(n), add, a, b);
                 assert!(found == expected, "{m} x {k} x {n}, case {case}");
@@ -200,12 +200,12 @@ mod tests {
 
     #[test]
     #[cfg(target_arch = "x86_64")]
-    fn a_steady_row_has_the_same_bits_in_any_batch() {
+    fn a_batch_invariant_row_has_the_same_bits_in_any_batch() {
         let mut rng = Stream::new(1).rng();
         let [a, b] = [300, 260].map(|rows| (0..rows * 1000).map(|_| rng.normal() as f32).collect::<Vec<f32>>());
         let first_row = |rows: usize| {
             let mut out = vec![0.0; rows * 260];
-            steady_matmul(
+            batch_invariant_matmul(
                 ViewMut::new(&mut out, 260),
                 false,
                 View::new(&a[..rows * 1000], 1000),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::buffer::Buffer;
 use super::cores::{self, CoreClaim};
-use super::matmul::{Product, bf16_matmul, has_bf16, matmul, steady_matmul};
+use super::matmul::{Product, batch_invariant_matmul, bf16_matmul, has_bf16, matmul};
 use super::store::Store;
 use super::value::{Gradient, Value};
 use crate::nn::mask::Masks;
@@ -43,8 +43,8 @@ impl Fused {
 
     /// Makes each sequence's results the same to the last bit whatever else is in its batch, at some cost in speed. This
     /// works only on processors with AVX2.
-    pub fn steady(self) -> Self {
-        Self { product: steady_matmul, ..self }
+    pub fn batch_invariant(self) -> Self {
+        Self { product: batch_invariant_matmul, ..self }
     }
 
     /// Makes linear layers multiply in bf16, if `precision` says so and [`Self::has_bf16`]. The sums of those products,

@@ -67,7 +67,7 @@ fn advise<'a>(analysis: &Analysis<'_>, baseline: Cell, all: Vec<&'a Comparison>)
     Advice { cost: cost(), constant: top.and_then(|top| unbeaten_constant(analysis, top)), chosen, cell, all }
 }
 
-/// The commonest class's score, unless the cell is above it by a point, or by more than its own interval.
+/// The commonest class's score, unless the cell is above it by more than a point, or by more than its own interval.
 fn unbeaten_constant(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Option<f64> {
     let constant = classes::of_commonest(analysis.results, result)?;
     (result.score.mean - result.score.half_width.unwrap_or(0.0).min(1.0) <= constant + 1e-9).then_some(constant)

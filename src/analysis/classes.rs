@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::arms::Analysis;
 use super::cells::CellResult;
 use crate::protocol::rounds::tested;
 use crate::results::Results;
@@ -29,9 +30,16 @@ fn predictions(results: &Results, result: &CellResult<'_>) -> Option<Vec<(Vec<f6
         .filter(|all| !all.is_empty())
 }
 
-/// For each class that has a test example. It is empty without stored predictions.
-pub fn scores(results: &Results, result: &CellResult<'_>) -> Vec<ClassScore> {
-    let Some(trials) = predictions(results, result) else { return Vec::new() };
+/// For each class that has a test example. It is empty without stored predictions. Arms stop at different rounds, so
+/// only as many count as every arm of the setting has.
+pub fn scores(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Vec<ClassScore> {
+    let results = analysis.results;
+    let Some(mut trials) = predictions(results, result) else { return Vec::new() };
+    if analysis.is_rounds() {
+        let arms = analysis.axis(|cell| &cell.augmentation).into_iter();
+        arms.filter_map(|arm| analysis.cell(&result.cell.with_arm(arm)))
+            .for_each(|one| trials.truncate(one.kept().len()));
+    }
     let facts = &results.extras.datasets[&result.cell.dataset];
     let mut counts = vec![[0.0; 4]; facts.classes.len()];
     let mut count = |class: f64, which: usize| counts.get_mut(class as usize).map(|counts| counts[which] += 1.0);

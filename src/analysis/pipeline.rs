@@ -26,6 +26,9 @@ impl<'a> Analysis<'a> {
         };
         let (cells, unfinished) = cells::all(results, select(trials, &scores, &searches), repeats);
         let mut analysis = Self::of_cells(results, cells, unfinished);
+        if records.is_some() && analysis.origin() == Origin::Measured {
+            rounds::align_means(&mut analysis);
+        }
         analysis.comparisons = match &records {
             Some(records) => rounds::comparisons(&analysis, records),
             None => verdicts::all(&analysis),
@@ -61,7 +64,7 @@ impl<'a> Analysis<'a> {
             direction: objective.test.direction,
             validation: result.validation(),
             validation_direction: first.and(objective.validation.as_ref()).map(|measure| measure.direction),
-            classes: classes::scores(self.results, result),
+            classes: classes::scores(self, result),
             ..CellSummary::new(result.cell.clone(), result.score)
         }
     }

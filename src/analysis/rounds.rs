@@ -7,14 +7,15 @@ use super::cells::CellResult;
 use super::comparison::{Comparison, Rounds};
 use super::pairs;
 use super::search::{Search, Searches};
+use super::selection::test_of;
 use super::verdicts::described;
 use crate::protocol::rounds::{self as protocol, Record, round_score};
 use crate::results::{Results, Trial};
 use crate::stats::decision::Decision;
-use crate::stats::mean;
 use crate::stats::order::distinct;
 use crate::stats::sequence::{MIN_ROUNDS, RoundScore, Rules, Sequence, Standing};
 use crate::stats::verdict::{Effect, Verdict};
+use crate::stats::{Estimate, Welch, mean};
 use crate::study::{BASELINE, Cell};
 
 /// Each measured arm's rounds, as the protocol went through them when it ran the study.
@@ -50,6 +51,23 @@ pub fn searches(results: &Results, records: &[Record<'_>]) -> Searches {
     Searches::listed(trials, &searches)
 }
 
+/// An arm that stopped early missed some training samples, which may have been easier or harder than the others. The
+/// baseline trained on them all, so it shows by how much. Two cells' means then differ by their paired difference.
+pub fn align_means(analysis: &mut Analysis<'_>) {
+    let aligned = |result: &CellResult<'_>| {
+        let baseline = analysis.cell(&result.cell.with_arm(BASELINE)).unwrap_or(result);
+        Estimate::with_control(&test_of(&result.kept()), &test_of(&baseline.kept()))
+    };
+    let scores: Vec<Estimate> = analysis.cells.iter().map(aligned).collect();
+    analysis.cells.iter_mut().zip(scores).for_each(|(result, score)| result.score = score);
+}
+
+/// The trials of the rounds that both cells have, in their order.
+fn paired<'a>([arm, baseline]: [&CellResult<'a>; 2]) -> Vec<[&'a Trial; 2]> {
+    let partners: BTreeMap<u32, &Trial> = baseline.kept().into_iter().map(|trial| (trial.key.repeat, trial)).collect();
+    arm.kept().into_iter().filter_map(|trial| Some([trial, *partners.get(&trial.key.repeat)?])).collect()
+}
+
 /// Each arm against the baseline, and the further pairs that the study asks for.
 pub fn comparisons(analysis: &Analysis<'_>, records: &[Record<'_>]) -> Vec<Comparison> {
     let design = &analysis.results.manifest.study;
@@ -80,9 +98,7 @@ fn replay(analysis: &Analysis<'_>, [arm, baseline]: [&CellResult<'_>; 2], arms: 
         score: analysis.direction(dataset).sign() * trial.test.unwrap_or_default(),
         ..arm.metric().map(|metric| round_score(metric, gold, trial)).unwrap_or_default()
     };
-    let partners: BTreeMap<u32, &Trial> = baseline.kept().into_iter().map(|trial| (trial.key.repeat, trial)).collect();
-    let paired: Vec<[&Trial; 2]> =
-        arm.kept().into_iter().filter_map(|trial| Some([trial, *partners.get(&trial.key.repeat)?])).collect();
+    let paired = paired([arm, baseline]);
     let mut sequence = Sequence::new(Rules { margin: analysis.margin(dataset), arms, folds: analysis.folds(dataset) });
     let mut standings: Vec<Standing> = Vec::new();
     for [ours, theirs] in &paired {
@@ -106,7 +122,10 @@ fn rounds_of<'a>(standings: Vec<Standing>, trials: impl Iterator<Item = &'a [&'a
 fn judged(analysis: &Analysis<'_>, cells: [&CellResult<'_>; 2], rounds: Rounds) -> Comparison {
     let sign = analysis.direction(&cells[0].cell.dataset).sign();
     let comparison = described(analysis, cells, Effect::of_rounds(&rounds.last).scaled(sign));
+    let [ours, theirs] = [0, 1].map(|side| paired(cells).iter().filter_map(|pair| pair[side].test).collect::<Vec<_>>());
     Comparison {
+        welch: Welch::of(&ours, &theirs),
+        all_seeds: Some((mean(&ours) - mean(&theirs), comparison.chance_of_beating(&ours, &theirs))),
         verdict: if rounds.last.rounds < MIN_ROUNDS { Verdict::CannotTell } else { comparison.verdict },
         decision: rounds.last.decision(),
         rounds: Some(rounds),

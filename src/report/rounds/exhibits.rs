@@ -10,6 +10,7 @@ use crate::report::sections::layout::{KEYS, Panels, keys};
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, test_remark};
 use crate::report::wording::advice::MOST_SETTINGS;
+use crate::results::Origin;
 use crate::stats::order::grouped;
 use crate::stats::sequence::{MIN_ROUNDS, Standing};
 use crate::study::{BASELINE, Metric};
@@ -72,12 +73,15 @@ fn decisions(analysis: &Analysis<'_>) -> Table {
         ];
         [keys(&names, &comparison.cell), entries].concat()
     };
+    let why = match analysis.origin() {
+        Origin::Measured => " A gain is over no augmentation at the better of two recipes, so it can be less than",
+        _ => " A difference is over the rounds that its decision took, so it need not equal",
+    };
     let caption = "Each decision, and the rounds that it took. The last column, if there is one, is about how many more \
-        rounds would settle an undecided arm. A difference is over the rounds that the comparison took, so it need not \
-        equal the difference between two cells' means.";
+        rounds would settle an undecided arm.";
     let header = [&KEYS[..], &["Against", "Difference", "95% interval", "Rounds", "Decision", "More rounds"]].concat();
-    Table::new("decisions", caption.to_owned() + &test_remark(analysis), header, compared(analysis).map(row).collect())
-        .trimmed(3)
+    let caption = format!("{caption}{why} the difference between two cells.{}", test_remark(analysis));
+    Table::new("decisions", caption, header, compared(analysis).map(row).collect()).trimmed(3)
 }
 
 /// A study of one setting has its advice only in words.
@@ -98,8 +102,7 @@ fn advice(analysis: &Analysis<'_>) -> Table {
 fn class_rows(analysis: &Analysis<'_>, names: &Names<'_>, arms: &[&String]) -> Vec<Vec<Entry>> {
     let mut rows = Vec::new();
     for (setting, _) in grouped(&analysis.cells, |result| result.cell.with_arm(BASELINE)) {
-        let of_arm =
-            |arm: &&String| analysis.cell(&setting.with_arm(arm)).map(|one| classes::scores(analysis.results, one));
+        let of_arm = |arm: &&String| analysis.cell(&setting.with_arm(arm)).map(|one| classes::scores(analysis, one));
         let scores: Vec<_> = arms.iter().map(|arm| of_arm(arm).unwrap_or_default()).collect();
         for (place, class) in scores.iter().find(|own| !own.is_empty()).into_iter().flatten().enumerate() {
             let f1 = scores.iter().map(|own| Entry::number(own.get(place).map(|class| class.f1), |f1| fixed(f1, 1)));
@@ -113,7 +116,7 @@ fn class_rows(analysis: &Analysis<'_>, names: &Names<'_>, arms: &[&String]) -> V
 fn by_class(analysis: &Analysis<'_>) -> Table {
     let (names, arms) = (Names::of(analysis.results), analysis.axis(|cell| &cell.augmentation));
     let header = KEYS[..3].iter().copied().chain(["Class", "Examples"]).chain(arms.iter().map(|arm| names.arm(arm)));
-    let caption = "The F1 of each class, over the test predictions of all an arm's rounds.";
+    let caption = "The F1 of each class, over the test predictions of the rounds that every arm ran.";
     Table::new("classes", caption, header, class_rows(analysis, &names, &arms)).trimmed(3)
 }
 
@@ -126,12 +129,12 @@ pub fn in_brief(analysis: &Analysis<'_>) -> Vec<Table> {
     classes_in_brief(analysis).into_iter().chain(advice).filter(|table| !table.is_empty()).collect()
 }
 
-/// The scores by class, if they are few, and unless the metric is accuracy on two classes.
+/// The scores by class, if they are few, and the metric is not plain accuracy.
 fn classes_in_brief(analysis: &Analysis<'_>) -> Option<Table> {
     let classes =
         |dataset: &String| analysis.results.extras.datasets.get(dataset).map_or(0, |facts| facts.classes.len());
     let baselines = || analysis.cells.iter().filter(|result| result.cell.augmentation == BASELINE);
-    let matter = baselines().any(|one| one.metric() != Some(Metric::Accuracy) || classes(&one.cell.dataset) > 2);
+    let matter = baselines().any(|one| one.metric() != Some(Metric::Accuracy));
     let rows: usize = baselines().map(|result| classes(&result.cell.dataset)).sum();
     (matter && rows <= MOST_CLASS_ROWS).then(|| by_class(analysis))
 }

@@ -65,6 +65,9 @@ fn outlook(comparison: &Comparison, rounds: &Rounds, units: Units<'_>) -> Option
     let is_real = rounds.last.interval().is_some_and(|[low, _]| low > 0.0);
     Some(match (comparison.decision, rounds.to_settle()) {
         (Decision::Skip, _) if is_real => format!("The gain is real, but below {}.", margin(comparison, units)),
+        (Decision::Skip, _) if rounds.last.interval() == Some([0.0; 2]) => {
+            "The scores were equal in every round.".into()
+        }
         (Decision::Use | Decision::Skip, _) => return None,
         (_, Some(more)) => {
             let time = rounds.seconds.map(|each| format!(", in {} on one core or GPU", duration(each * more as f64)));
@@ -163,7 +166,8 @@ pub fn design(analysis: &Analysis<'_>) -> String {
          arms were then trained in paired rounds, in each of which they shared a training sample and a seed. Each arm \
          was compared with no augmentation both at the baseline's best recipe and at the arm's own, and its gain is \
          the smaller of the two. An arm stopped once it was decided, once the test examples were too few to decide it, \
-         or after {} rounds.{cross_validation} A cell's score is the mean of its rounds, with a 95% Student's t interval.",
+         or after {} rounds.{cross_validation} A cell's score is the mean of its rounds, with a 95% Student's t interval. \
+         For an arm that stopped early, it is the baseline's mean over all the rounds plus their paired difference.",
         if protocol.search == Strategy::Halving { "successive halving" } else { "a random search" },
         counted(protocol.configs as usize, "config"),
         counted(protocol.search_seeds as usize, "seed"),

@@ -103,8 +103,12 @@ impl<'a> CellResult<'a> {
 
     /// How many of the kept trials give every test example the same class or value.
     pub fn constant_trials(&self) -> usize {
+        // Where contributions to the score are stored, they are also all the same if every prediction is right.
+        let is_perfect =
+            |trial: &Trial| self.metric().is_some_and(|own| own.stores_contributions()) && trial.test > Some(0.0);
         let is_constant = |trial: &&Trial| {
-            trial.test_predictions().is_some_and(|all| all.len() > 1 && all.iter().all(|one| *one == all[0]))
+            !is_perfect(trial)
+                && trial.test_predictions().is_some_and(|all| all.len() > 1 && all.iter().all(|one| *one == all[0]))
         };
         self.kept().into_iter().filter(is_constant).count()
     }

@@ -12,6 +12,7 @@ mod cells;
 pub mod classes;
 mod comparison;
 pub mod confusion;
+pub mod entities;
 mod overview;
 mod pairs;
 pub mod paper;

@@ -107,9 +107,18 @@ impl Augmentation {
                 (example, json!({"id": id, "source": source, "operation": operation}))
             };
             destination.write_json(&squad_json(all.zip(0..).map(question)))?;
+        } else if dataset.task == TaskKind::Tagging {
+            let cells = |(source, example, operation): (usize, &Example, &str)| {
+                let tags = example.tags.iter().flatten().map(|&tag| dataset.classes[tag as usize].as_str());
+                vec![example.text.split(' ').collect(), tags.collect(), json!(source), json!(operation)]
+            };
+            destination.write(&["tokens", "tags", "source", "operation"], &all.map(cells).collect::<Vec<_>>())?;
         } else {
             let cells = |(source, example, operation): (usize, &Example, &str)| {
                 let label = match example.label {
+                    Label::Class(_) if dataset.task == TaskKind::MultiLabel => {
+                        serde_json::from_str(&dataset.spell(example.label)).unwrap_or_default()
+                    }
                     Label::Class(_) => json!(dataset.spell(example.label)),
                     Label::Value(value) => json!(value),
                     Label::Unknown => Value::Null,

@@ -2,7 +2,7 @@
 
 use super::augmenter::{Augmenter, Definition};
 use super::rare_classes::RareFirst;
-use super::{aeda, back_translation, boba, command, contextual, copy, eda, english, llm, ready_made};
+use super::{aeda, back_translation, boba, command, contextual, copy, eda, english, llm, ready_made, same_tag};
 use crate::data::Example;
 use crate::options::{self, Classes, Method, MethodSettings};
 use crate::study::{Arm, Dimension, Search};
@@ -21,6 +21,8 @@ fn definition(method: Method) -> Definition {
         Method::Command => command::DEFINITION,
         Method::Boba => boba::DEFINITION,
         Method::Llm => llm::DEFINITION,
+        Method::Mention => same_tag::MENTION,
+        Method::Lwtr => same_tag::LABEL_WISE,
     }
 }
 
@@ -52,8 +54,14 @@ pub fn check_settings(method: Method, settings: &MethodSettings) -> Result<()> {
     (definition(method).check)(settings)
 }
 
-/// Refuses questions if `method` cannot say where their answers have gone.
+/// Refuses questions and tagged sentences if `method` cannot say where their answers or tags have gone.
 pub fn check_suits(method: Method, examples: &[Example]) -> Result<()> {
+    let keeps_tags =
+        matches!(method, Method::Mention | Method::Lwtr) || definition(method).takes_questions && method != Method::Bt;
+    if !keeps_tags && examples.iter().any(|example| example.tags.is_some()) {
+        return Err(Error::input(format!("the method {} does not take tagged sentences", method.name()))
+            .help("use a method that keeps each tag on its word, such as mention, lwtr or eda"));
+    }
     if definition(method).takes_questions || examples.iter().all(|example| example.gold.is_none()) {
         return Ok(());
     }

@@ -21,7 +21,9 @@ mod methods;
 mod rare_classes;
 mod ready_made;
 mod request;
+mod same_tag;
 mod segments;
+mod tagged;
 mod words;
 
 pub use augmenter::{Augmenter, Cost};

@@ -2,6 +2,7 @@
 //! choosing among rows that were made elsewhere.
 
 use super::edit::Draft;
+use super::tagged;
 use crate::data::formats::number;
 use crate::data::{Example, Label};
 use crate::stats::random::{Rng, Stream};
@@ -88,6 +89,10 @@ impl<'a> Request<'a> {
         let mut rng = self.stream.rng();
         let row = |source: usize| {
             let mut example = self.sources[source].clone();
+            if example.tags.is_some() {
+                let operation = tagged::rewrite(&mut example, self.classes, |draft| rewrite(draft, &mut rng))?;
+                return Ok(Row { source, example, operation });
+            }
             let kept = example.gold().spans.clone();
             let text = match &mut example.text_b {
                 Some(text_b) if example.gold.is_some() || rng.below(2) == 1 => text_b,

@@ -7,6 +7,8 @@ use super::carried::Carried;
 use super::example::{Example, Label, tidy};
 use super::lineage::Derived;
 use crate::options::TaskKind;
+use crate::stats::entities::are_bio;
+use crate::stats::metrics::Metric;
 use crate::system::hash;
 use crate::text::prose::{agreeing, counted};
 
@@ -151,6 +153,22 @@ impl Dataset {
 
     pub(super) fn part(&self, rows: Vec<usize>) -> Part {
         Part { examples: rows.iter().map(|&row| self.examples[row].tidied()).collect(), rows }
+    }
+
+    /// The metrics that suit this dataset, the default first.
+    pub fn metrics(&self) -> &'static [Metric] {
+        let are_plain_tags = self.task == TaskKind::Tagging && !are_bio(&self.classes);
+        if are_plain_tags { &[Metric::TagAccuracy] } else { self.task.metrics() }
+    }
+
+    /// The metric that a user means by `named`. Macro-F1 and accuracy have their own forms for label sets and tags.
+    pub fn metric_called(&self, named: Metric) -> Metric {
+        match (self.task, named) {
+            (TaskKind::MultiLabel, Metric::MacroF1) => Metric::LabelMacroF1,
+            (TaskKind::Tagging, Metric::Accuracy) => Metric::TagAccuracy,
+            (TaskKind::Tagging, Metric::F1) => Metric::EntityF1,
+            _ => named,
+        }
     }
 
     /// A label as a file would have it.

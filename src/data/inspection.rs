@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::dataset::{Dataset, Labels};
 use super::distinct::Distinct;
 use super::example::{Example, Label};
-use super::tagged;
+use crate::stats::entities::are_bio;
 use crate::study::{Layout, TaskKind};
 use crate::system::error::Result;
 use crate::text::prose::{agreeing, counted};
@@ -79,7 +79,7 @@ fn label_counts(dataset: &Dataset) -> Vec<(&str, usize)> {
         };
         own.iter().for_each(|&index| counts[index as usize].1 += 1);
     }
-    if dataset.task == TaskKind::Tagging && tagged::mark_entities(names) {
+    if dataset.task == TaskKind::Tagging && are_bio(names) {
         // Each entity has one B tag.
         return counts.into_iter().filter_map(|(tag, count)| Some((tag.strip_prefix("B-")?, count))).collect();
     }
@@ -102,11 +102,10 @@ impl Inspection {
             examples.iter().map(|example| example.label.number()).filter(|_| dataset.task == TaskKind::Regression);
         let range = values.map(|x| [x, x]).reduce(|[low, high], [x, _]| [low.min(x), high.max(x)]);
         let labels = label_counts(&dataset);
-        let entities =
-            (dataset.task == TaskKind::Tagging && tagged::mark_entities(&dataset.classes)).then(|| Entities {
-                entities: labels.iter().map(|(_, count)| count).sum(),
-                repaired: dataset.repaired_entities.total(),
-            });
+        let entities = (dataset.task == TaskKind::Tagging && are_bio(&dataset.classes)).then(|| Entities {
+            entities: labels.iter().map(|(_, count)| count).sum(),
+            repaired: dataset.repaired_entities.total(),
+        });
         let mut words: Vec<u32> = examples.iter().map(|example| example.words() as u32).collect();
         words.sort_unstable();
         let distinct = Distinct::among(&dataset, 0..examples.len());

@@ -9,6 +9,7 @@ use super::example::{Example, Label, composed};
 use super::formats::number;
 use super::label_lists;
 use crate::options::{Layout, TaskKind};
+use crate::stats::entities::are_entity_tags;
 use crate::system::error::{Error, Result};
 
 /// Labels with fractions are still classes if they have at most this many values. Half-star ratings have ten.
@@ -90,6 +91,11 @@ impl Spellings {
             self.all.iter().map(|own| self.is_gold(own, pairs).then(|| own.clone())).collect();
         let texts: Vec<(&str, &str)> = gold.iter().flatten().map(|own| (&own.text[..], &own.place[..])).collect();
         let (mut notes, task) = (Vec::new(), layout.task.or(layout.bins.map(|_| TaskKind::Classification)));
+        if task.is_none() && texts.len() > 2 && are_entity_tags(texts.iter().map(|(text, _)| text.trim())) {
+            return Err(Error::input(format!("{}: the labels are the tags of words, such as O and B-LOC", texts[0].1)).help(
+                "give each row one word and its tag, or set --format conll; if they are classes, set --task classification",
+            ));
+        }
         let Some(lists) = label_lists::find(&texts, task, &mut notes)? else {
             return single(&gold, layout)
                 .map(|meanings| Meanings { notes: [notes, meanings.notes].concat(), ..meanings });

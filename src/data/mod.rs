@@ -41,7 +41,7 @@ mod write;
 
 pub use answered::Answered;
 pub use columns::LABELS as LABEL_COLUMNS;
-pub use dataset::{Dataset, Labels, Part};
+pub use dataset::{Dataset, LabelSets, Labels, Part};
 pub use example::{Example, Label};
 pub use inspection::Inspection;
 pub use split::Splits;

@@ -3,44 +3,34 @@
 use std::path::PathBuf;
 
 use super::dataset::{Dataset, Labels};
-use super::example::tidy;
+use super::example::{Example, tidy};
 use super::gather::Gatherer;
 use super::{catalogue, locate, unlabelled};
-use crate::options::{Layout, TaskKind, name_of};
+use crate::options::{Layout, TaskKind};
 use crate::study::DatasetSpec;
-use crate::system::error::{Error, Result};
+use crate::system::error::Result;
+use crate::text::words::has_unspaced_script;
 
 impl Dataset {
     /// `paths` are files, folders or `hf://` addresses, or one name from the catalogue.
     pub fn read(paths: &[PathBuf], layout: &Layout, labels: Labels) -> Result<Self> {
         let spec = DatasetSpec { paths: paths.into(), layout: layout.clone(), ..DatasetSpec::default() };
-        let dataset = Self::gather(&spec, labels)?;
-        if labels == Labels::Optional {
-            dataset.check_supported("augmented")?;
-        }
-        Ok(dataset)
+        Self::gather(&spec, labels)
     }
 
     /// A study's dataset. Its sets are the main files, the validation files, the test files, and then each domain's.
     pub fn of(spec: &DatasetSpec) -> Result<Self> {
         let mut dataset = Self::gather(spec, Labels::Required)?;
-        dataset.check_supported("studied")?;
         if dataset.task == TaskKind::Qa {
             let read = |paths: &[PathBuf]| Self::read(paths, &Layout::default(), Labels::Required);
             unlabelled::label_test(&mut dataset, spec, read)?;
+            let is_unspaced =
+                |example: &&Example| example.gold().answers.iter().any(|answer| has_unspaced_script(answer));
+            if dataset.examples.iter().filter(is_unspaced).count() * 4 > dataset.examples.len() {
+                dataset.notes.push(format!("{}: the answers have no spaces between words, so a trial's F1 is close to exact match; `score` counts characters", spec.name));
+            }
         }
         Ok(dataset)
-    }
-
-    fn check_supported(&self, verb: &str) -> Result<()> {
-        let remedy = match self.task {
-            TaskKind::MultiLabel => "to treat each set of labels as one class, set --task classification",
-            TaskKind::Tagging => "give texts that have one label each, or questions",
-            _ => return Ok(()),
-        };
-        Err(Error::input(format!("the task is {}, which can be inspected but not yet {verb}", name_of(&self.task)))
-            .found(self.readings.first().cloned().unwrap_or_default())
-            .help(remedy))
     }
 
     fn gather(spec: &DatasetSpec, labels: Labels) -> Result<Self> {

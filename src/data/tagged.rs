@@ -6,7 +6,7 @@ use super::formats::{Grid, list, number, structure};
 use super::schemes::Scheme;
 use super::spans;
 use crate::options::{Layout, TaskKind};
-use crate::stats::entities::are_entity_tags;
+use crate::stats::entities::{are_bio, are_entity_tags};
 use crate::system::error::{Error, Result};
 
 /// The names of columns of words, and of columns of tags or spans, in order of preference.
@@ -129,11 +129,16 @@ impl TaggedColumns {
     }
 
     /// A sentence for each row, and the line that says how the file was read. `name` is the file's.
-    pub fn read(&self, grid: &Grid, name: &str, repairs: &mut Tallies) -> (Vec<Sentence>, String) {
+    pub fn read(&self, grid: &Grid, name: &str, labels: Labels, repairs: &mut Tallies) -> (Vec<Sentence>, String) {
         let place = |row: usize| format!("{name}, {}", grid.place(row));
         let sentence = |row: usize| {
             let (text, tags) = (grid.cell(row, self.words), grid.cell(row, self.tags));
             let [words, tags] = match self.are_spans {
+                false if labels == Labels::Ignored => {
+                    let words = items(text);
+                    let unknown = vec!["O".to_owned(); words.len()];
+                    [words, unknown]
+                }
                 _ if tags.trim().is_empty() => return Err("with no tags"),
                 true => spans::tagged(text, spans::parse(tags).ok_or("whose spans cannot be read")?, |repair| {
                     repairs.add(repair, 1, || place(row))
@@ -165,15 +170,10 @@ impl TaggedColumns {
     }
 }
 
-/// Whether a dataset's `tags`, which are plain or BIO, mark entities.
-pub fn mark_entities(tags: &[String]) -> bool {
-    tags.iter().any(|tag| tag.starts_with("B-"))
-}
-
 /// It is an error if some files had the tags of entities and others plain tags. Gives a note if the tags are numbers.
 pub fn check(tags: &[String]) -> Result<Option<String>> {
     let is_bio = |tag: &&String| *tag == "O" || tag.starts_with("B-") || tag.starts_with("I-");
-    if let Some(plain) = tags.iter().find(|tag| !is_bio(tag)).filter(|_| mark_entities(tags)) {
+    if let Some(plain) = tags.iter().find(|tag| !is_bio(tag)).filter(|_| are_bio(tags)) {
         return Err(Error::input(format!("some tags mark entities, and others such as {plain:?} do not"))
             .help("give files with one kind of tag; --label chooses the column"));
     }

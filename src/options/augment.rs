@@ -55,6 +55,10 @@ pub enum Method {
     Boba,
     /// Rows that a language model writes
     Llm,
+    /// Entities replaced by others of their type, in tagged sentences
+    Mention,
+    /// Words replaced by others with their tag (label-wise token replacement)
+    Lwtr,
 }
 
 /// One of EDA's four edits.

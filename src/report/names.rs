@@ -17,7 +17,7 @@ const DATASETS: [&str; 12] =
 const FAMILIES: [&str; 8] = ["BERT", "RoBERTa", "XLNet", "DistilBERT", "ModernBERT", "MiniLM", "LSTM", "CNN"];
 
 /// Each arm's name and its title.
-const ARMS: [(&str, &str); 8] = [
+const ARMS: [(&str, &str); 10] = [
     ("none", "No augmentation"),
     ("duplicate", "Duplication"),
     ("eda", "EDA"),
@@ -26,6 +26,8 @@ const ARMS: [(&str, &str); 8] = [
     ("contextual", "Contextual replacement"),
     ("llm", "LLM"),
     ("boba", "BoBA"),
+    ("mention", "Mention replacement"),
+    ("lwtr", "Label-wise replacement"),
 ];
 
 /// The titles of a study's models, datasets and arms. A name that the study lacks is its own title.
@@ -104,7 +106,10 @@ pub fn size_name(size: TrainSize) -> String {
 
 pub fn metric_name(name: Option<&str>) -> &str {
     match name.unwrap_or("score") {
-        "macro_f1" => "macro-F1",
+        "macro_f1" | "label_macro_f1" => "macro-F1",
+        "micro_f1" => "micro-F1",
+        "entity_f1" => "entity F1",
+        "tag_accuracy" => "tag accuracy",
         "matthews" => "Matthews correlation",
         "spearman" => "Spearman correlation",
         "f1" => "F1",

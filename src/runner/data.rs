@@ -235,8 +235,8 @@ impl Data {
 }
 
 fn metric_of(chosen: Option<Metric>, name: &str, dataset: &Dataset) -> Result<Metric> {
-    let metrics = dataset.task.metrics();
-    let metric = chosen.unwrap_or(metrics[0]);
+    let metrics = dataset.metrics();
+    let metric = chosen.map_or(metrics[0], |named| dataset.metric_called(named));
     if metrics.contains(&metric) {
         return Ok(metric);
     }

@@ -14,12 +14,14 @@ use crate::nn::Device;
 use crate::stats::random::Stream;
 use crate::study::{Answering, Config, Metric, Precision, TaskKind};
 use crate::system::error::Result;
-use crate::train::tasks::{Labels, Questions};
+use crate::train::tasks::{Labels, MultiLabel, Questions, Tagging};
 use crate::train::{Item, Judged, Learner, Order, Recipe, Task, start};
 
 pub fn encode(model: &Model, data: &Data, answering: Answering) -> Result<Box<dyn Encoded>> {
     Ok(match data.dataset.task {
         TaskKind::Qa => Box::new(Encoding::<Questions>::new(model, data, answering)?),
+        TaskKind::MultiLabel => Box::new(Encoding::<MultiLabel>::new(model, data, answering)?),
+        TaskKind::Tagging => Box::new(Encoding::<Tagging>::new(model, data, answering)?),
         _ => Box::new(Encoding::<Labels>::new(model, data, answering)?),
     })
 }
@@ -172,7 +174,7 @@ impl<T: Task> Encoded for Encoding<T> {
     }
 
     fn open<'a>(&'a self, model: &'a Model, device: Device, precision: Precision) -> Result<Box<dyn Trained + 'a>> {
-        let learner = start(T::fine_tuned(model, self.answering)?, device, precision, Stream::new(0))?;
+        let learner = start(self.task.reopened(model, self.answering)?, device, precision, Stream::new(0))?;
         Ok(Box::new(FineTuned { encoding: self, model, learner }))
     }
 

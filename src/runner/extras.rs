@@ -159,7 +159,9 @@ pub fn facts(data: &Data) -> DatasetFacts {
     if data.dataset.task == TaskKind::Qa {
         return question_facts(split);
     }
-    let gold = |part: &Part| part.examples.iter().map(|example| example.label.number()).collect();
+    // A set of labels or of entities is no single number, and its trials store their scores' contributions instead.
+    let has_sets = data.setup.metric.stores_contributions();
+    let gold = |part: &Part| part.examples.iter().map(|one| if has_sets { 0.0 } else { one.label.number() }).collect();
     let all = || [&split.train, &split.validation, &split.test].into_iter().flat_map(|part| &part.examples);
     let pairs = split.train.examples[0].text_b.is_some();
     let seen: HashSet<String> = split.train.examples.iter().chain(&split.validation.examples).flat_map(words).collect();
@@ -172,7 +174,7 @@ pub fn facts(data: &Data) -> DatasetFacts {
         words(example).into_iter().filter(|word| !seen.contains(word)).map(number).collect()
     };
     DatasetFacts {
-        classes: data.dataset.classes.clone(),
+        classes: if has_sets { Vec::new() } else { data.dataset.classes.clone() },
         pairs,
         mean_words: all().map(Example::words).sum::<usize>() as f64 / (all().count() * (1 + usize::from(pairs))) as f64,
         validation_rows: split.validation.rows.clone(),

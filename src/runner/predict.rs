@@ -1,20 +1,23 @@
-//! The `predict` command: a fine-tuned model's label for each text of some files, or its answer to each question.
+//! The `predict` command: a fine-tuned model's labels or tags for each text of some files, or its answer to each question.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::machine::lanes;
-use crate::data::{Dataset, Destination, Example, Labels};
-use crate::models::{Model, Pretrained, Reading};
+use crate::data::{Dataset, Destination, Example, Label, Labels};
+use crate::models::{ClassifierKind, Model, Pretrained, Reading};
 use crate::nn::Device;
 use crate::options::Prediction;
+use crate::stats::entities::Entity;
 use crate::stats::random::Stream;
 use crate::study::{Answering, Layout, Precision, TaskKind, model_files};
 use crate::system::error::{Error, Result};
 use crate::system::threads;
 use crate::text::prose::agreeing;
-use crate::train::tasks::{self, Labelled, Questions};
+use crate::text::words;
+use crate::train::tasks::{self, Labelled, MultiLabel, Predicted, Questions, Tagging};
 use crate::train::{Task, start};
 
 impl Prediction {
@@ -103,17 +106,73 @@ impl Prediction {
         Ok(examples.len())
     }
 
-    fn label(&self, model: &Model, dataset: &Dataset, destination: &Destination<'_>) -> Result<usize> {
-        let task = tasks::Labels::fine_tuned(model, Answering::default())?;
-        let tidied: Vec<Example> = dataset.examples.iter().map(Example::tidied).collect();
-        let predictions = self.predictions(&task, model, &tidied.iter().collect::<Vec<_>>())?;
-        let row = |(source, (example, Labelled { label, probability })): (&usize, (&Example, Labelled))| {
-            let label = if probability.is_some() { json!(task.names[label as usize]) } else { json!(label) };
-            vec![json!(example.text), json!(example.text_b), label, json!(probability), json!(source)]
+    /// For each text: its words, their tags, and its entities with their offsets in code points.
+    fn tag(&self, model: &Model, dataset: &Dataset) -> Result<Vec<Vec<Value>>> {
+        let task = Tagging::fine_tuned(model, Answering::default())?;
+        // The words of a tagged file are given. Any other text is cut at its spaces and its punctuation.
+        let words_of = |example: &Example| {
+            if example.tags.is_some() { words::between_spaces(&example.text) } else { words::ranges(&example.text) }
         };
-        let (carried, answered) = (&dataset.carried, dataset.examples.iter().zip(predictions));
-        let mut rows: Vec<Vec<Value>> = carried.rows.iter().zip(answered).map(row).collect();
-        let mut header = ["text", "text_b", "label", "probability", "source"].map(String::from).to_vec();
+        let all_words: Vec<_> = dataset.examples.iter().map(words_of).collect();
+        let sentence = |(example, words): (&Example, &Vec<Range<usize>>)| {
+            let words: Vec<&str> = words.iter().map(|word| &example.text[word.clone()]).collect();
+            Example::new(words.join(" "), None, Label::Unknown)
+        };
+        let sentences: Vec<Example> = dataset.examples.iter().zip(&all_words).map(sentence).collect();
+        let tidied: Vec<Example> = sentences.iter().map(Example::tidied).collect();
+        let predictions = self.predictions(&task, model, &Vec::from_iter(&tidied))?;
+        let cells = |(index, tags): (usize, Vec<u32>)| {
+            let (text, words) = (&dataset.examples[index].text, &all_words[index]);
+            let starts: Vec<usize> = text.char_indices().map(|(at, _)| at).collect();
+            let entity = |own: Entity<'_>| {
+                let bytes = words[own.words.start].start..words[own.words.end - 1].end;
+                let [start, end] = [bytes.start, bytes.end].map(|byte| starts.partition_point(|&at| at < byte));
+                json!({"start": start, "end": end, "label": own.kind, "text": text[bytes]})
+            };
+            let names = tags.iter().map(|&tag| task.names[tag as usize].as_str());
+            vec![
+                sentences[index].text.split(' ').collect(),
+                names.collect(),
+                task.entities(&tags).into_iter().map(entity).collect(),
+            ]
+        };
+        Ok(predictions.into_iter().enumerate().map(cells).collect())
+    }
+
+    fn label(&self, model: &Model, dataset: &Dataset, destination: &Destination<'_>) -> Result<usize> {
+        let tidied: Vec<Example> = dataset.examples.iter().map(Example::tidied).collect();
+        let (examples, answering) = (Vec::from_iter(&tidied), Answering::default());
+        let (names, said): (&[&str], Vec<Vec<Value>>) = match model.fine_tuned()?.0.kind {
+            ClassifierKind::OneLabel => {
+                let task = tasks::Labels::fine_tuned(model, answering)?;
+                let cells = |Labelled { label, probability }| {
+                    let label = if probability.is_some() { json!(task.names[label as usize]) } else { json!(label) };
+                    vec![label, json!(probability)]
+                };
+                (&["label", "probability"], self.predictions(&task, model, &examples)?.into_iter().map(cells).collect())
+            }
+            ClassifierKind::MultiLabel => {
+                let task = MultiLabel::fine_tuned(model, answering)?;
+                let cells = |own| {
+                    let labels = task.labels(&own).into_iter().map(|label| task.sets.names[label as usize].as_str());
+                    let logits = if let Predicted::Logits(logits) = &own { &logits[..] } else { &[] };
+                    let probabilities = logits.iter().map(|logit| (1.0 + (-logit).exp()).recip());
+                    vec![labels.collect(), task.sets.names.iter().zip(probabilities).collect()]
+                };
+                (
+                    &["labels", "probabilities"],
+                    self.predictions(&task, model, &examples)?.into_iter().map(cells).collect(),
+                )
+            }
+            ClassifierKind::Tags => (&["tokens", "tags", "entities"], self.tag(model, dataset)?),
+        };
+        let row = |((example, said), source): ((&Example, Vec<Value>), &usize)| {
+            [vec![json!(example.text), json!(example.text_b)], said, vec![json!(source)]].concat()
+        };
+        let carried = &dataset.carried;
+        let mut rows: Vec<Vec<Value>> = dataset.examples.iter().zip(said).zip(&carried.rows).map(row).collect();
+        let mut header: Vec<String> =
+            [&["text", "text_b"], names, &["source"]].concat().into_iter().map(String::from).collect();
         for (column, name) in carried.names.iter().enumerate() {
             let mut name = name.clone();
             while header.contains(&name) {

@@ -48,6 +48,11 @@ pub fn are_entity_tags<'a>(tags: impl Iterator<Item = &'a str>) -> bool {
     outside > 0 && positioned > 4 * others
 }
 
+/// Whether the `names` of a dataset's tags, which are either plain or BIO, are BIO.
+pub fn are_bio(names: &[String]) -> bool {
+    names.iter().any(|tag| tag.starts_with("B-"))
+}
+
 /// An entity goes on while the next word's tag is `I` or `E` of its type, and the last was not `E` or `S`. Any other
 /// tag with a position starts a new entity, so IOB1, BIO and BIOES are all read, and no sequence is invalid.
 pub fn entities<'a>(tags: impl IntoIterator<Item = Option<(Position, &'a str)>>) -> Vec<Entity<'a>> {

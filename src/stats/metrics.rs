@@ -2,7 +2,8 @@
 //! correlation, scores 0.
 //!
 //! An answer is text, so it is judged first, by [`super::squad`]. Here its prediction is the score that it got, and its
-//! gold value is the number of its context.
+//! gold value is the number of its context. Sets of labels and tagged sentences are also judged first, by
+//! [`super::set_scores`]. Here their prediction is their contribution to the score, and their gold value is not used.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -21,6 +22,10 @@ pub enum Metric {
     Pearson,
     F1,
     ExactMatch,
+    MicroF1,
+    LabelMacroF1,
+    EntityF1,
+    TagAccuracy,
 }
 
 impl fmt::Display for Metric {
@@ -47,6 +52,7 @@ impl Metric {
             Self::Spearman => 100.0 * pearson(&ranks(gold), &ranks(predicted)),
             Self::Pearson => 100.0 * pearson(gold, predicted),
             Self::F1 | Self::ExactMatch => mean(predicted),
+            Self::MicroF1 | Self::LabelMacroF1 | Self::EntityF1 | Self::TagAccuracy => mean(predicted),
         }
     }
 
@@ -54,9 +60,14 @@ impl Metric {
         matches!(self, Self::F1 | Self::ExactMatch)
     }
 
-    /// The score of always predicting the commonest of `gold`.
+    /// Whether a trial stores each example's contribution to this score in place of a predicted class or value.
+    pub fn stores_contributions(self) -> bool {
+        matches!(self, Self::MicroF1 | Self::LabelMacroF1 | Self::EntityF1 | Self::TagAccuracy)
+    }
+
+    /// The score of always predicting the commonest of `gold`. It is taken as 0 where the gold values are not labels.
     pub fn of_best_constant(self, gold: &[f64]) -> f64 {
-        if self.is_of_answers() {
+        if self.is_of_answers() || self.stores_contributions() {
             return 0.0;
         }
         let mut sorted = gold.to_vec();
@@ -65,9 +76,12 @@ impl Metric {
         self.score(gold, &vec![commonest; gold.len()])
     }
 
-    /// Nearly independent values whose mean varies between test sets as the score does: for accuracy each example's
-    /// score, for answers each context's, and otherwise Tukey's pseudo-values for groups of examples.
+    /// Nearly independent values whose mean varies between test sets as the score does. For accuracy they are the
+    /// examples' scores, for answers those of the contexts, and otherwise the jackknife's pseudo-values.
     pub fn contributions(self, gold: &[f64], predicted: &[f64]) -> Vec<f64> {
+        if self.stores_contributions() {
+            return predicted.to_vec();
+        }
         if self == Self::Accuracy {
             return gold.iter().zip(predicted).map(|(a, b)| 100.0 * f64::from(a == b)).collect();
         }
@@ -94,7 +108,7 @@ struct Counts {
     right: f64,
 }
 
-/// For each class that is present or predicted.
+/// The counts of each class that is gold or predicted for some example.
 fn by_class(gold: &[f64], predicted: &[f64]) -> Vec<Counts> {
     let mut classes: BTreeMap<u32, Counts> = BTreeMap::new();
     for (&gold, &predicted) in gold.iter().zip(predicted) {

@@ -10,6 +10,7 @@ pub mod objective;
 pub mod order;
 pub mod random;
 pub mod sequence;
+pub mod set_scores;
 pub mod squad;
 mod student;
 #[cfg(test)]

@@ -14,8 +14,8 @@ impl TaskKind {
         match self {
             Self::Classification => &[Metric::Accuracy, Metric::MacroF1, Metric::Matthews],
             Self::Regression => &[Metric::Spearman, Metric::Pearson],
-            Self::MultiLabel => &[Metric::MacroF1],
-            Self::Tagging => &[Metric::Accuracy],
+            Self::MultiLabel => &[Metric::MicroF1, Metric::LabelMacroF1],
+            Self::Tagging => &[Metric::EntityF1, Metric::TagAccuracy],
             Self::Qa => &[Metric::F1, Metric::ExactMatch],
         }
     }

@@ -20,6 +20,12 @@ pub fn ranges(text: &str) -> Vec<Range<usize>> {
     WORD.find_iter(text).map(|word| word.range()).collect()
 }
 
+/// The bytes of each run of characters between spaces.
+pub fn between_spaces(text: &str) -> Vec<Range<usize>> {
+    let ends = text.match_indices(' ').map(|(at, _)| at).chain([text.len()]);
+    ends.scan(0, |start, end| Some(std::mem::replace(start, end + 1)..end)).collect()
+}
+
 /// Whether `text` has a character of a script such as Chinese, Japanese or Thai.
 pub fn has_unspaced_script(text: &str) -> bool {
     !text.is_ascii() && CHARACTER.is_match(text)

@@ -6,6 +6,7 @@ use super::batches::Order;
 use crate::data::Example;
 use crate::models::{Model, Tokens};
 use crate::nn::{Engine, Parameters};
+use crate::stats::set_scores::SetScore;
 use crate::study::{Answering, Config, Metric};
 use crate::system::error::Result;
 
@@ -28,6 +29,11 @@ pub trait Task: Clone + Send + Sync + 'static {
 
     /// A model that was saved with its head.
     fn fine_tuned(model: &Model, answering: Answering) -> Result<Self>;
+
+    /// A saved model that was trained on this task's dataset, ready to be judged on it.
+    fn reopened(&self, model: &Model, answering: Answering) -> Result<Self> {
+        Self::fine_tuned(model, answering)
+    }
 
     fn parameters(&self) -> &Parameters;
 
@@ -82,8 +88,20 @@ impl<I> Copy for Item<'_, I> {}
 pub struct Judged {
     /// In points.
     pub scores: Vec<(Metric, f64)>,
-    /// A number for each example: its class, its value, or the score of its answer.
+    /// A number for each example: its class, its value, the score of its answer, or its contribution to the score.
     pub predictions: Vec<f32>,
     /// Further numbers for each example, by name, for the error analysis.
     pub details: Vec<(&'static str, Vec<f32>)>,
+}
+
+impl Judged {
+    /// From the scores of predictions that are sets. The examples' contributions to `metric` are kept.
+    pub fn of_sets(scores: Vec<(Metric, SetScore)>, metric: Metric) -> Self {
+        let kept = scores.iter().filter(|(own, _)| *own == metric).flat_map(|(_, score)| &score.contributions);
+        Self {
+            predictions: kept.map(|&value| value as f32).collect(),
+            scores: scores.iter().map(|(metric, own)| (*metric, own.score)).collect(),
+            details: Vec::new(),
+        }
+    }
 }

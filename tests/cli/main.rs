@@ -21,4 +21,5 @@ mod records;
 mod reports;
 mod rounds;
 mod slurm;
+mod tasks;
 mod workspace;

@@ -75,6 +75,10 @@ pub fn looks_like(text: &str, hints: Hints<'_>) -> bool {
     {
         return false;
     }
+    // CoNLL has no quoting, so a file that quotes every field is a table too.
+    if rows().flatten().all(|field| field.len() > 1 && field.starts_with('"')) {
+        return false;
+    }
     if hints.has_extension(&["conll", "conllu", "conllx", "iob", "iob2", "bio"])
         || numbered && width == CONLL_U.len() && text.trim_start().starts_with("# ")
     {
@@ -103,7 +107,10 @@ pub fn read(text: &str) -> Result<Grid> {
     let is_conll_u = numbered && width == CONLL_U.len();
     let mut grid = Grid::new(if is_conll_u { "CoNLL-U" } else { "CoNLL" });
     grid.header = (0..width).map(|column| if is_conll_u { CONLL_U[column].into() } else { String::new() }).collect();
-    (grid.roles.text, grid.roles.label) = (Some(usize::from(numbered)), Some(if is_conll_u { 3 } else { width - 1 }));
+    let column = |column: usize| sample.iter().flatten().filter_map(move |(fields, _)| fields.get(column).copied());
+    let tags =
+        if is_conll_u { 3 } else { (0..width).rfind(|&tags| are_entity_tags(column(tags))).unwrap_or(width - 1) };
+    (grid.roles.text, grid.roles.label) = (Some(usize::from(numbered || tags == 0)), Some(tags));
     grid.roles.are_tags = true;
     for mut sentence in sentences(text) {
         let start = sentence[0].1;

@@ -69,5 +69,6 @@ fn stands_apart(grid: &Grid, row: usize) -> bool {
         .zip(0..)
         .all(|(cell, index): (&str, u32)| cell == index.to_string());
     let short = grid.row(row).all(|cell| cell.split_whitespace().count() <= 12);
-    counts_up || short && (0..grid.row(row).len().min(500)).any(unlike)
+    let is_tagged_word = grid.row(row).any(|cell| cell == "O");
+    counts_up || short && !is_tagged_word && (0..grid.row(row).len().min(500)).any(unlike)
 }

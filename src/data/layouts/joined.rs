@@ -64,6 +64,9 @@ pub fn recognise(mut grid: Grid, layout: &Layout, labels: Labels) -> Result<Grid
         Some(_) => cells.into_iter().filter(|cell| !cell.is_empty()).collect::<Value>().to_string(),
     };
     let mut new = with_column(&grid, &layout.label.clone().unwrap_or_else(|| names.join("+")), &parts, join)?;
+    if let (None, Some(row), Some(_)) = (other, first_row(str::is_empty), first_row(|cell| flag(cell) == Some(false))) {
+        new.notes.push(format!("an empty cell in the column of a label is read as 0 ({})", grid.place(row)));
+    }
     new.roles.label = Some(grid.width());
     Ok(new)
 }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod arms;
+mod entities;
 mod errors;
 pub(super) mod layout;
 pub mod main_table;
@@ -25,7 +26,7 @@ use crate::analysis::Analysis;
 type Build = fn(&Analysis<'_>) -> Vec<Block>;
 
 pub(super) fn page(analysis: &Analysis<'_>) -> Page {
-    let builders: [(&str, &str, Build); 11] = [
+    let builders: [(&str, &str, Build); _] = [
         ("answer", "Verdicts", answer::in_words),
         ("rounds", "Rounds", rounds::blocks),
         ("main", "Main results", main_results),
@@ -33,6 +34,7 @@ pub(super) fn page(analysis: &Analysis<'_>) -> Page {
         ("effects", "Effects", answer::in_detail),
         ("arms", "What the arms did to the text", arms::blocks),
         ("errors", "Errors", errors::blocks),
+        ("entities", "Errors in entities", entities::blocks),
         ("paper", "The analysis of Longpre et al.", paper::blocks),
         ("rescued", "Examples that only augmentation gets right", rescued::blocks),
         ("tuning", "Seeds and tuning", tuning::blocks),

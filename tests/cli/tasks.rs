@@ -122,7 +122,7 @@ fn a_tagger_learns_through_windows_and_predicts_as_it_was_scored() {
 }
 
 #[test]
-fn arms_are_compared_on_both_tasks_with_each_metric() {
+fn arms_are_compared_on_both_tasks_under_both_protocols() {
     for (rows, arms, named, metric) in [
         (topics(), r#"["none", "aeda"]"#, "macro_f1", "label_macro_f1"),
         (sentences(), r#"["none", "mention"]"#, "entity_f1", "entity_f1"),
@@ -136,6 +136,11 @@ fn arms_are_compared_on_both_tasks_with_each_metric() {
         assert!(here.column("results/s", "metric").iter().all(|own| own == metric));
         let comparison = &here.json("summary results/s")["comparisons"][0];
         assert!(comparison["ci_low"].as_f64().unwrap() < comparison["ci_high"].as_f64().unwrap(), "{comparison}");
+
+        here.edit("final_seeds = 2, keep = 2", "kind = 'rounds', max_rounds = 3");
+        here.run("run s.toml --results rounds");
+        let comparison = &here.json("summary rounds/s")["comparisons"][0];
+        assert!(comparison["rounds"] == 3 && comparison["difference"].is_number(), "{comparison}");
     }
 }
 

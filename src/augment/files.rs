@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::methods::{build, check_settings, check_suits, foreign_text_warning};
 use super::request::{Request, Row, SYNTHETIC};
@@ -107,32 +107,13 @@ impl Augmentation {
                 (example, json!({"id": id, "source": source, "operation": operation}))
             };
             destination.write_json(&squad_json(all.zip(0..).map(question)))?;
-        } else if dataset.task == TaskKind::Tagging {
-            let cells = |(source, example, operation): (usize, &Example, &str)| {
-                let tags = example.tags.iter().flatten().map(|&tag| dataset.classes[tag as usize].as_str());
-                vec![example.text.split(' ').collect(), tags.collect(), json!(source), json!(operation)]
-            };
-            destination.write(&["tokens", "tags", "source", "operation"], &all.map(cells).collect::<Vec<_>>())?;
         } else {
-            let cells = |(source, example, operation): (usize, &Example, &str)| {
-                let label = match example.label {
-                    Label::Class(_) if dataset.task == TaskKind::MultiLabel => {
-                        serde_json::from_str(&dataset.spell(example.label)).unwrap_or_default()
-                    }
-                    Label::Class(_) => json!(dataset.spell(example.label)),
-                    Label::Value(value) => json!(value),
-                    Label::Unknown => Value::Null,
-                };
-                vec![
-                    json!(example.text),
-                    json!(example.text_b),
-                    label,
-                    json!((operation != SYNTHETIC).then_some(source)),
-                    json!(operation),
-                ]
-            };
-            destination
-                .write(&["text", "text_b", "label", "source", "operation"], &all.map(cells).collect::<Vec<_>>())?;
+            destination.write_examples(
+                &dataset,
+                all.map(|(source, example, operation)| {
+                    ((operation != SYNTHETIC).then_some(source), example, operation)
+                }),
+            )?;
         }
         let unchanged = rows.iter().filter(|row| row.example == examples[row.source]).count();
         Ok(Augmented { examples: examples.len(), rows: rows.len(), unchanged, notes })

@@ -46,7 +46,7 @@ impl Augmenter for SameTag {
         };
         let sentences: Vec<_> = request.sources.iter().map(sentence).collect();
         // An entity's first tag gives its type. Every occurrence is listed, so common ones are drawn more often.
-        let mut by_first_tag: HashMap<u32, Vec<(&[String], &[u32])>> = HashMap::new();
+        let mut by_first_tag: HashMap<u32, Vec<_>> = HashMap::new();
         for (words, tags, stretches) in &sentences {
             for own in stretches {
                 by_first_tag.entry(tags[own.start]).or_default().push((&words[own.clone()], &tags[own.clone()]));

@@ -164,11 +164,12 @@ fn detect_separator(labels: &[(&str, &str)], notes: &mut Vec<String>) -> Result<
         if separator == ',' && are_numbers() {
             continue;
         }
-        if if separator == ' ' {
+        let is_sure = if separator == ' ' {
             sure.len() >= 3 && sure.len() * 2 > joined.several.len()
         } else {
             !sure.is_empty() || joined.changes_order()
-        } {
+        };
+        if is_sure {
             notes.push(format!("the labels are split at {separator:?}; --task classification keeps each whole"));
             return Ok(Some(separator));
         }

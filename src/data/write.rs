@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use polars::prelude::{Column, DataFrame, ParquetWriter};
 use serde_json::{Value, json};
 
-use super::example::Example;
+use super::dataset::Dataset;
+use super::example::{Example, Label};
+use crate::options::TaskKind;
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::text::offsets::code_points;
@@ -44,6 +46,34 @@ impl<'a> Destination<'a> {
 
     pub fn write_json(&self, value: &Value) -> Result<()> {
         disk::write(self.path, format!("{value}\n"))
+    }
+
+    /// Writes examples of `dataset` that are not questions. Each comes with the index of any source, and its operation.
+    pub fn write_examples<'e>(
+        &self,
+        dataset: &Dataset,
+        rows: impl Iterator<Item = (Option<usize>, &'e Example, &'e str)>,
+    ) -> Result<()> {
+        let is_tagging = dataset.task == TaskKind::Tagging;
+        let cells = |(source, example, operation): (Option<usize>, &Example, &str)| {
+            let label = match example.label {
+                Label::Class(_) if dataset.task == TaskKind::MultiLabel => {
+                    serde_json::from_str(&dataset.spell(example.label)).unwrap_or_default()
+                }
+                Label::Class(_) => json!(dataset.spell(example.label)),
+                Label::Value(value) => json!(value),
+                Label::Unknown => Value::Null,
+            };
+            let tags = example.tags.iter().flatten().map(|&tag| dataset.classes[tag as usize].as_str());
+            let own = if is_tagging {
+                vec![example.text.split(' ').collect(), tags.collect()]
+            } else {
+                vec![json!(example.text), json!(example.text_b), label]
+            };
+            [own, vec![json!(source), json!(operation)]].concat()
+        };
+        let own: &[&str] = if is_tagging { &["tokens", "tags"] } else { &["text", "text_b", "label"] };
+        self.write(&[own, &["source", "operation"]].concat(), &rows.map(cells).collect::<Vec<_>>())
     }
 
     /// This is data for programs, so each text is written exactly as it is.

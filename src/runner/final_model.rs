@@ -143,11 +143,10 @@ fn write_rows(data: &Data, rows: &Rows, folder: &Path) -> Result<&'static str> {
         let question = |((example, source, operation), nth): ((&'_ Example, usize, &str), usize)| json!({"id": format!("{}-{operation}-{nth}", example.gold().id), "source": source, "operation": operation});
         destination.write_json(&squad_json(all.zip(0..).map(|row| (row.0.0, question(row)))))?;
     } else {
-        let cells = |(example, source, operation): (&Example, usize, &str)| {
-            let label = json!(data.dataset.spell(example.label));
-            vec![json!(example.text), json!(example.text_b), label, json!(source), json!(operation)]
-        };
-        destination.write(&["text", "text_b", "label", "source", "operation"], &all.map(cells).collect::<Vec<_>>())?;
+        destination.write_examples(
+            &data.dataset,
+            all.map(|(example, source, operation)| (Some(source), example, operation)),
+        )?;
     }
     Ok(name)
 }

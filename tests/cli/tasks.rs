@@ -41,9 +41,9 @@ fn assert_f1_is_a_trials(here: &Workspace, items: impl Fn(usize) -> [HashSet<Str
 fn topics() -> Vec<Value> {
     let row = |row: usize| {
         // `cat` is rare, and one row in seven has a wrong label.
-        let words = [(row % 2 == 0, "good"), (row % 3 == 0, "coast"), (row % 15 == 1, "cat")];
+        let words = [(row.is_multiple_of(2), "good"), (row.is_multiple_of(3), "coast"), (row % 15 == 1, "cat")];
         let present: Vec<&str> = words.iter().filter(|(has, _)| *has).map(|(_, word)| *word).collect();
-        json!({"text": format!("The {} was {} {row}", THINGS[row % 5], present.join(" ")), "labels": present[usize::from(row % 7 == 0).min(present.len())..]})
+        json!({"text": format!("The {} was {} {row}", THINGS[row % 5], present.join(" ")), "labels": present[usize::from(row.is_multiple_of(7)).min(present.len())..]})
     };
     (0..120).map(row).collect()
 }
@@ -59,7 +59,7 @@ fn sentences() -> Vec<Value> {
             place,
         ];
         words.extend((row % 8 < 4).then_some(("cat", "I-PLACE")));
-        words[0].1 = if row % 7 == 0 { "B-THING" } else { "O" };
+        words[0].1 = if row.is_multiple_of(7) { "B-THING" } else { "O" };
         let (mut tokens, mut tags): (Vec<Value>, Vec<Value>) =
             words.into_iter().map(|(word, tag)| (json!(word), json!(tag))).unzip();
         tokens.push(json!(row.to_string()));

@@ -87,7 +87,10 @@ def null_folds(data: Path, folder: Path, seed: int) -> bool:
 
 
 def doubled(data: Path, folder: Path, seed: int) -> bool:
-    """Each row of the study has a partner of its class, which is in none of the study's splits."""
+    """Each row of the study has a partner of its class, which is in none of the study's splits.
+
+    The search is the default one. The other checks' few epochs would end before a model has learnt its further rows.
+    """
     rows = sst2(data)
     rows = sample(rows, len(rows), seed)
     classes = [[row for row in rows if row[1] == label] for label in "01"]
@@ -98,7 +101,10 @@ def doubled(data: Path, folder: Path, seed: int) -> bool:
 dataset = [{{ path = "half.csv", split = {{ validation = 500, test = 1500 }} }}]
 augmentations = ["none", "more"]
 augmentation.more = {{ rows = "more.csv" }}
-{CNN}{ROUNDS}"""
+model = [{{ id = "cnn", batch_size = 16 }}]
+search = {{ dose = 1 }}
+protocol = {{ kind = "rounds" }}
+"""
     return bool(study(folder, "doubled", seed, settings)[0]["decision"] == "use")
 
 

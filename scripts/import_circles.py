@@ -22,7 +22,7 @@ def module_of(path: Path) -> Name:
 
 
 def code_of(path: Path) -> str:
-    code = re.sub(r"^\s*//.*", "", path.read_text(), flags=re.M)
+    code = re.sub(r"^\s*//.*|\(in crate::[\w:]+\)", "", path.read_text(), flags=re.M)
     code = re.split(r"^#\[cfg\((?:all\()?test\b.*\n(?:pub\S* )?mod \w+ \{", code, flags=re.M)[0]
     return re.sub(r"#\[cfg\((?:all\()?test\b.*\n\s*(?:pub\S* )?(?:use|mod) [^;]*;", "", code)
 

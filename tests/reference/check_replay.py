@@ -19,7 +19,9 @@ for name, count in (study.split(":") for study in studies):
         table = shutil.copytree(ROOT / "results" / name, Path(folder, name)) / "trials.parquet"
         stored = pandas.read_parquet(table).set_index("key", drop=False)
         # The final seeds of a smaller search's winner are no longer asked for.
-        shuffled = stored[stored.stage != "final"].sample(frac=1, random_state=1)
+        # Word edits have been corrected since these trials, so about one edited row in fifty would now differ.
+        unedited = (stored.augmentation == "duplicate") | (stored.dose.fillna(0) == 0) & stored.parent.isna()
+        shuffled = stored[(stored.stage != "final") & unedited].sample(frac=1, random_state=1)
         taken = shuffled.groupby("augmentation").cumcount().sort_values(kind="stable").index[: int(count)]
         stored.drop(taken).to_parquet(table, index=False)
         flags = ["--data-dir", data, "--results", folder, "--out", f"{folder}/reports"]

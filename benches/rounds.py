@@ -97,13 +97,13 @@ def doubled(data: Path, folder: Path, seed: int) -> bool:
     pairs = [pair for own in classes for pair in zip(own[::2], own[1::2], strict=False)]
     write(folder / "half.csv", ["text", "label"], [first for first, _ in pairs])
     write(folder / "more.csv", ["source_text", "text"], [(first[0], second[0]) for first, second in pairs])
-    settings = f"""sizes = [100]
-dataset = [{{ path = "half.csv", split = {{ validation = 500, test = 1500 }} }}]
+    settings = """sizes = [100]
+dataset = [{ path = "half.csv", split = { validation = 500, test = 1500 } }]
 augmentations = ["none", "more"]
-augmentation.more = {{ rows = "more.csv" }}
-model = [{{ id = "cnn", batch_size = 16 }}]
-search = {{ dose = 1 }}
-protocol = {{ kind = "rounds" }}
+augmentation.more = { rows = "more.csv" }
+model = [{ id = "cnn", batch_size = 16 }]
+search = { dose = 1 }
+protocol = { kind = "rounds" }
 """
     return bool(study(folder, "doubled", seed, settings)[0]["decision"] == "use")
 

@@ -176,6 +176,10 @@ pub fn page(scored: &Scored, baseline: Baseline<'_>) -> Page {
         ),
         ("errors", "Errors", details(&scored.cases)),
     ];
+    let advice = match scored.cases.iter().any(|case| case.text.is_some()) {
+        true => "Under Errors, see which kinds of question go wrong, and browse the wrong answers in their contexts.",
+        false => "Under Errors, see which kinds of question go wrong. To browse the wrong answers, run augstudy score.",
+    };
     let mut numbers =
         vec![("f1".into(), points(scored.all.f1)), ("exact-match".into(), points(scored.all.exact_match))];
     numbers.extend(baseline.map(|(_, change)| ("f1/difference".into(), signed(change.f1.difference))));
@@ -184,6 +188,7 @@ pub fn page(scored: &Scored, baseline: Baseline<'_>) -> Page {
         question: "how good are the answers?",
         provenance: "Predicted answers, scored by the rules of SQuAD.".into(),
         headline: said[0].clone(),
+        advice: Some(advice.into()),
         sections: page::sections(sections, None),
         methods: vec!["Exact match and F1 follow SQuAD (Rajpurkar et al., 2016). Intervals are from a bootstrap over contexts, which is paired for a difference.".into()],
         numbers,

@@ -15,6 +15,7 @@ mod library;
 mod llm;
 mod models;
 mod ownership;
+mod paper;
 mod questions;
 mod reading;
 mod records;

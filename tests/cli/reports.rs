@@ -1,17 +1,14 @@
 //! Reports: rebuilt from the results alone, and safe for any name.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::importing::{import, table};
-use crate::questions::{lines, questions};
 use crate::workspace::{Workspace, csv, examples, model};
 
-const ODD: &str = r"=a_b & 50% #1 {x} ~^\ <script> [é中]";
+pub const ODD: &str = r"=a_b & 50% #1 {x} ~^\ <script> [é中]";
 
 /// Two models on a dataset, with odd names and texts throughout.
-fn odd_study() -> Workspace {
+pub fn odd_study() -> Workspace {
     let here = Workspace::new();
     here.write(
         "data.csv",
@@ -272,87 +269,4 @@ fn the_papers_table_2_is_recomputed_from_its_cells() {
     );
     assert!(["30,16,1,", "30,16,0,", "30,15,0,"].iter().all(|row| wins.contains(row)), "{wins}");
     assert!([",60,10\n", ",60,30\n", ",60,38\n"].iter().all(|row| below.contains(row)), "{below}");
-}
-
-#[test]
-#[ignore = "needs pdflatex"]
-fn the_latex_compiles_with_no_overfull_box() {
-    let here = odd_study();
-    let mut command = here.command("report");
-    command.args(["--results", concat!(env!("CARGO_MANIFEST_DIR"), "/results")]);
-    Workspace::finish(command, 0);
-    here.write("gold.jsonl", lines(&questions("$x_1 & {", "cat", 9)));
-    for (name, answer) in [("new", "cat \\\\ 50%"), ("old", "cat")] {
-        here.write(&format!("{name}.json"), format!(r#"{{"$x_1 & {{1": "{answer}", "$x_1 & {{2": "to"}}"#));
-    }
-    here.run("score gold.jsonl --predictions new.json --baseline old.json");
-    let shipped =
-        [("longpre2020", "bert-base/RT/500/bt/vs/none/difference"), ("boba-tiny", "boba/vs/baseline/difference")];
-    for (name, key) in [("s", "margin"), ("new-scores", "f1")].into_iter().chain(shipped) {
-        let source = here
-            .read(&format!("reports/{name}/report.tex"))
-            .replace(r"\maketitle", &format!("\\maketitle \\result{{{key}}} \\input{{methods}}"));
-        here.write(&format!("reports/{name}/report.tex"), source);
-        let mut command = Command::new("pdflatex");
-        command
-            .args(["-interaction=nonstopmode", "-halt-on-error", "report.tex"])
-            .current_dir(here.path("reports").join(name));
-        let output = command.output().unwrap();
-        let log = String::from_utf8_lossy(&output.stdout);
-        assert!(output.status.success() && !log.contains("Overfull") && !log.contains("too large"), "{log}");
-    }
-}
-
-#[test]
-#[ignore = "needs Chromium"]
-fn the_page_fits_a_phone_and_copies_its_latex() {
-    let here = odd_study();
-    let probe = r#"<iframe src="reports/s/index.html" width="360" onload="
-        const page = contentDocument;
-        contentWindow.navigator.clipboard.writeText = async text => { document.body.dataset.copied = text; };
-        page.querySelector('#table-cells-bert button').click();
-        document.body.dataset.fits = page.documentElement.scrollWidth <= page.documentElement.clientWidth;"></iframe>"#;
-    let dom = in_chromium(&here, probe);
-    let copied = dom.split("data-copied=\"").nth(1).and_then(|rest| rest.split('"').next()).expect(&dom);
-    assert_eq!(copied.replace("&amp;", "&").replace("&gt;", ">"), here.read("reports/s/tables/cells-bert.tex"));
-    assert!(dom.contains("data-fits=\"true\""), "{dom}");
-}
-
-#[test]
-#[ignore = "needs Chromium"]
-fn the_page_of_errors_is_filtered_by_kind_and_by_text() {
-    let here = Workspace::new();
-    here.write("gold.jsonl", lines(&questions("q", "cat", 9)));
-    here.write("mine.json", r#"{"q0": "cat", "q1": "cat to", "q2": "and cat"}"#);
-    here.run("score gold.jsonl --predictions mine.json");
-    let probe = r#"<iframe src="reports/mine-scores/errors.html" onload="
-        const form = contentDocument.forms[0];
-        const shown = (field, value) => {
-            form.elements[field].value = value;
-            form.dispatchEvent(new Event('input'));
-            return [...contentDocument.querySelectorAll('li')].filter(error => error.offsetParent).length;
-        };
-        document.body.dataset.shown = [shown('kind', ''), shown('kind', 'overlapping'), shown('text', 'Q2')];"></iframe>"#;
-    assert!(in_chromium(&here, probe).contains("data-shown=\"8,2,1\""));
-}
-
-/// The page `probe`, once it has loaded.
-fn in_chromium(here: &Workspace, probe: &str) -> String {
-    here.write("probe.html", probe);
-    let mut command = Command::new("chromium");
-    command.args([
-        "--headless",
-        "--disable-gpu",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--no-first-run",
-        "--allow-file-access-from-files",
-        "--dump-dom",
-    ]);
-    // Chromium will not start as root with its sandbox on.
-    if Command::new("id").arg("-u").output().unwrap().stdout == b"0\n" {
-        command.arg("--no-sandbox");
-    }
-    command.arg(format!("--user-data-dir={}", here.path("profile").display())).arg(here.path("probe.html"));
-    Workspace::finish(command, 0).0
 }

@@ -46,8 +46,8 @@ pub fn mark(comparison: Option<&Comparison>) -> &'static str {
 /// The sentences of a caption that explain the marks, in a study of so many `comparisons`.
 pub fn explain_marks(baseline: &str, comparisons: usize) -> String {
     format!(
-        " {EFFECT} Better or worse than {baseline}: the 95% interval of the difference excludes zero, and does not lie \
-         within the margin of a negligible effect. {CORRECTED_EFFECT} Also significant after Holm's correction for {}.",
+        " {EFFECT}Better or worse than {baseline}: the 95% interval of the difference excludes zero, and does not lie \
+         within the margin of a negligible effect. {CORRECTED_EFFECT}Also significant after Holm's correction for {}.",
         counted(comparisons, "comparison")
     )
 }

@@ -33,11 +33,13 @@ pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
             setup.models.iter().map(|model| training(model, &names)).collect::<Vec<_>>().join(" "),
         ],
         (None, Origin::Published) => {
-            let source = "The cells are as printed (Longpre et al., 2020), and everything else is computed from them.";
-            return vec![format!("{} {source}", subjects(analysis))];
+            let source = "Its cells are as printed, and everything else is computed from them.";
+            return vec![format!("The paper (Longpre et al., 2020) compares {}. {source}", subjects(analysis))];
         }
-        (None, _) if analysis.is_rounds() => vec![format!("{} {}", subjects(analysis), rounds::design(analysis))],
-        (None, _) => vec![format!("{} {}", subjects(analysis), imported(analysis))],
+        (None, _) if analysis.is_rounds() => {
+            vec![format!("We compare {}. {}", subjects(analysis), rounds::design(analysis))]
+        }
+        (None, _) => vec![format!("We compare {}. {}", subjects(analysis), imported(analysis))],
     };
     paragraphs.extend(coverage(analysis).map(|coverage| {
         if analysis.is_rounds() {
@@ -63,7 +65,7 @@ fn subjects(analysis: &Analysis<'_>) -> String {
     let datasets = analysis.axis(|cell| &cell.dataset).into_iter();
     let datasets: Vec<_> =
         datasets.map(|name| names.dataset(name).to_owned() + &references::of_dataset(results, name)).collect();
-    format!("We compare {}, for {}, on {}.", list(&arms, "and"), list(&models, "and"), list(&datasets, "and"))
+    format!("{}, for {}, on {}", list(&arms, "and"), list(&models, "and"), list(&datasets, "and"))
 }
 
 fn imported(analysis: &Analysis<'_>) -> String {

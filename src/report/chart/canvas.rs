@@ -172,7 +172,7 @@ impl Legend {
             let length = Self::SAMPLE + GAP / 2 + width_of(&name);
             next = if next.0 + length > width { (GAP, next.1 + LINE) } else { next };
             entries.push((name, pen, next));
-            next.0 += length + GAP;
+            next.0 += length + 2 * GAP;
         }
         Self { bottom: if entries.is_empty() { top } else { next.1 + LINE / 2 }, entries }
     }

@@ -56,7 +56,7 @@ pub(super) fn page(analysis: &Analysis<'_>) -> Page {
 }
 
 fn main_results(analysis: &Analysis<'_>) -> Vec<Block> {
-    [Block::Table(main_table::table(analysis))].into_iter().chain(score_figures::overview(analysis)).collect()
+    score_figures::overview(analysis).into_iter().chain([Block::Table(main_table::table(analysis))]).collect()
 }
 
 /// The cells and the verdicts.

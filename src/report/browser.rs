@@ -13,6 +13,7 @@ use super::templates::Templates;
 use crate::analysis::answers::{Case, CaseText};
 use crate::stats::squad::Kind;
 use crate::system::error::Result;
+use crate::text::offsets::byte_of;
 
 const EXAMPLES_IN_A_PART: usize = 2000;
 /// The characters of a context that are shown on each side of a marked span.
@@ -32,7 +33,7 @@ pub struct Wrong {
     context: Vec<Stretch>,
 }
 
-/// Characters of a context that are marked alike.
+/// Neighbouring characters of a context that have the same marks.
 #[derive(Serialize)]
 struct Stretch {
     text: String,
@@ -40,27 +41,40 @@ struct Stretch {
     predicted: bool,
 }
 
+/// The text from code point `start` to just before `end`.
+fn between(text: &str, [start, end]: [usize; 2]) -> Option<&str> {
+    text.get(byte_of(text, start)?..byte_of(text, end)?)
+}
+
+/// The parts of `context` near the gold span and the predicted one, with an ellipsis for each part that is left out.
+/// If both spans are empty, it is the start of the context.
+fn excerpt(context: &str, spans: [[usize; 2]; 2]) -> Vec<Stretch> {
+    let length = context.chars().count();
+    let marked = spans.into_iter().filter(|[start, end]| start < end || spans == [[0; 2]; 2]);
+    let shown: Vec<[usize; 2]> = marked.map(|[start, end]| [start.saturating_sub(AROUND), end + AROUND]).collect();
+    // The marks of the character at a place, or `None` if it is left out.
+    let marks = |at: usize| {
+        let covers = |[start, end]: [usize; 2]| (start..end).contains(&at);
+        shown.iter().copied().any(covers).then(|| spans.map(covers))
+    };
+    let mut starts: Vec<usize> =
+        shown.iter().chain(&spans).flatten().copied().chain([0]).filter(|&at| at < length).collect();
+    starts.sort_unstable();
+    starts.dedup_by_key(|at| marks(*at));
+    let stretch = |(nth, &start): (usize, &usize)| {
+        let text = between(context, [start, starts.get(nth + 1).copied().unwrap_or(length)]);
+        let [gold, predicted] = marks(start).unwrap_or_default();
+        Stretch { text: marks(start).and(text).unwrap_or(" … ").into(), gold, predicted }
+    };
+    starts.iter().enumerate().map(stretch).collect()
+}
+
 impl Wrong {
+    /// `None` if the answer is exact, or its text was withheld.
     pub fn of(case: &Case) -> Option<Self> {
         let CaseText { question, context, predicted } = case.text.as_ref().filter(|_| case.kind() != Kind::Exact)?;
-        let letters: Vec<char> = context.chars().collect();
-        let is_nearest = |span: &&[usize; 2]| {
-            letters.get(span[0]..span[1]).is_some_and(|own| own.iter().copied().eq(case.gold().chars()))
-        };
-        let gold = question.spans.iter().find(is_nearest).or(question.spans.first()).copied().unwrap_or_default();
-        let spans = [gold, case.answered.span];
-        let is_shown = |at: usize| {
-            spans.iter().any(|[start, end]| {
-                (start < end || spans == [[0; 2]; 2]) && start.saturating_sub(AROUND) <= at && at < end + AROUND
-            })
-        };
-        let look = |at: usize| is_shown(at).then(|| spans.map(|[start, end]| (start..end).contains(&at)));
-        let looks: Vec<_> = letters.iter().enumerate().map(|(at, &letter)| (look(at), letter)).collect();
-        let stretch = |run: &[(Option<[bool; 2]>, char)]| {
-            let [gold, predicted] = run[0].0.unwrap_or_default();
-            let text = run[0].0.map_or(" … ".into(), |_| run.iter().map(|(_, letter)| letter).collect());
-            Stretch { text, gold, predicted }
-        };
+        let nearest = question.spans.iter().find(|span| between(context, **span) == Some(case.gold()));
+        let gold = nearest.or(question.spans.first()).copied().unwrap_or_default();
         Some(Self {
             id: question.id.clone(),
             domain: case.domain.clone(),
@@ -70,7 +84,7 @@ impl Wrong {
             gold: case.gold().into(),
             predicted: predicted.clone(),
             f1: fixed(case.f1(), 0),
-            context: looks.chunk_by(|a, b| a.0 == b.0).map(stretch).collect(),
+            context: excerpt(context, [gold, case.answered.span]),
         })
     }
 }
@@ -105,43 +119,71 @@ pub type Example = (usize, String, usize, Vec<usize>);
 /// Each file's name and bytes.
 type Files = Vec<(String, Vec<u8>)>;
 
-pub fn of_answers(name: &str, errors: &[Wrong], templates: &Templates) -> Result<Files> {
+pub fn of_answers(name: &str, errors: Vec<Wrong>, templates: &Templates) -> Result<Files> {
     let values = |field: fn(&Wrong) -> &str| errors.iter().map(field).collect::<BTreeSet<_>>();
     let choices = json!({
         "kind": values(|error| error.kind),
         "domain": values(|error| &error.domain),
         "word": values(|error| &error.word),
     });
-    let row = |Wrong { id, domain, kind, word, question, gold, predicted, f1, context }: &Wrong| {
+    let row = |Wrong { id, domain, kind, word, question, gold, predicted, f1, context }: Wrong| {
         let context: Vec<_> =
             context.iter().map(|run| (&run.text, u8::from(run.gold), u8::from(run.predicted))).collect();
         json!([kind, domain, word, id, question, gold, predicted, f1, context])
     };
     // Only a template of the user's own lists the errors itself.
-    let listed = if templates.uses("errors.html", "errors") { errors } else { &[] };
-    files(json!({"name": name, "errors": listed}), json!({"choices": choices}), errors, row, templates)
+    let listed = if templates.uses("errors.html", "errors") { &errors[..] } else { &[] };
+    let context = json!({"name": name, "errors": listed});
+    files(context, json!({"choices": choices}), errors.into_iter().map(row), templates)
 }
 
-pub fn of_classes(name: &str, errors: &Misclassified, templates: &Templates) -> Result<Files> {
+pub fn of_classes(name: &str, errors: Misclassified, templates: &Templates) -> Result<Files> {
     let index = json!({"classes": errors.classes, "views": errors.views});
-    files(json!({"name": name, "errors": []}), index, &errors.examples, |example| json!(example), templates)
+    files(
+        json!({"name": name, "errors": []}),
+        index,
+        errors.examples.into_iter().map(|example| json!(example)),
+        templates,
+    )
 }
 
 /// `context` is what the template is given, and `index` is what the page's script is given besides the examples.
-fn files<T>(
+/// Each example is dropped as soon as it is written, which keeps the memory for a large set low.
+fn files(
     mut context: Value,
     mut index: Value,
-    examples: &[T],
-    row: impl Fn(&T) -> Value,
+    mut examples: impl ExactSizeIterator<Item = Value>,
     templates: &Templates,
 ) -> Result<Files> {
-    let mut parts = examples.chunks(EXAMPLES_IN_A_PART).map(|part| part.iter().map(&row).collect::<Value>());
-    index["examples"] = parts.next().unwrap_or(json!([]));
     index["total"] = examples.len().into();
+    let further_parts = 1..examples.len().div_ceil(EXAMPLES_IN_A_PART);
+    let mut next_part = || examples.by_ref().take(EXAMPLES_IN_A_PART).collect::<Value>();
+    index["examples"] = next_part();
     context["of_classes"] = index.get("views").is_some().into();
     // Without a `<`, no text of the data can end the script element that holds it.
     context["index"] = index.to_string().replace('<', "\\u003c").into();
-    let part = |(part, number): (Value, usize)| (format!("errors/{number}.js"), format!("addPart({part});\n").into());
     let page = ("errors.html".into(), templates.render("errors.html", &context)?.into());
-    Ok([page].into_iter().chain(parts.zip(1..).map(part)).collect())
+    let part = |number| (format!("errors/{number}.js"), ["addPart(", &next_part().to_string(), ");\n"].concat().into());
+    Ok([page].into_iter().chain(further_parts.map(part)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_excerpt_marks_both_spans_and_leaves_out_what_is_far_from_them() {
+        let shown = |context: &str, spans| -> Vec<_> {
+            excerpt(context, spans).into_iter().map(|part| (part.text, part.gold, part.predicted)).collect()
+        };
+        let part = |text: &str, gold, predicted| (text.to_owned(), gold, predicted);
+        let overlapping =
+            [part("é ", false, false), part("ab", true, false), part("c", true, true), part("d", false, true)];
+        assert_eq!(shown("é abcd", [[2, 5], [4, 6]]), overlapping);
+        let (near, gap) = (part(&"é".repeat(AROUND), false, false), part(" … ", false, false));
+        let far = format!("a{}b", "é".repeat(400));
+        let apart = [part("a", true, false), near.clone(), gap.clone(), near.clone(), part("b", false, true)];
+        assert_eq!(shown(&far, [[0, 1], [401, 402]]), apart);
+        assert_eq!(shown(&far[1..], [[0, 0], [0, 0]]), [near, gap]);
+    }
 }

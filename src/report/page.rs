@@ -116,10 +116,8 @@ impl Page {
                     }
                 }
                 // The page only links to the errors, so they are taken out of its blocks.
-                Block::Errors(errors) => files.extend(browser::of_answers(&self.name, &take(errors), templates)?),
-                Block::Misclassified(errors) => {
-                    files.extend(browser::of_classes(&self.name, &take(errors), templates)?)
-                }
+                Block::Errors(errors) => files.extend(browser::of_answers(&self.name, take(errors), templates)?),
+                Block::Misclassified(errors) => files.extend(browser::of_classes(&self.name, take(errors), templates)?),
                 _ => {}
             }
         }

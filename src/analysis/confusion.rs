@@ -2,8 +2,10 @@
 
 use super::arms::Analysis;
 use super::cells::CellResult;
+use crate::protocol::rounds::tested;
 use crate::results::extras::DatasetFacts;
 use crate::stats::order::grouped;
+use crate::study::Metric;
 
 /// The class that a cell gives each test example.
 pub struct Classified<'a> {
@@ -23,26 +25,30 @@ pub struct Changes {
 }
 
 impl<'a> Classified<'a> {
-    /// `None` unless the dataset has one class for each example, and every kept trial stored its predictions.
+    /// `None` unless the dataset has one class for each example, and the stored predictions cover every example.
     pub fn of(analysis: &Analysis<'a>, result: &CellResult<'_>) -> Option<Self> {
+        result.metric().filter(|metric| matches!(metric, Metric::Accuracy | Metric::MacroF1 | Metric::Matthews))?;
         let facts = analysis.results.extras.datasets.get(&result.cell.dataset)?;
-        let trials: Vec<Vec<f64>> =
-            result.kept().iter().map(|trial| trial.test_predictions()).collect::<Option<_>>()?;
-        Self::by_vote(facts, &trials)
+        // Under cross-validation a trial predicts only the examples of its own fold.
+        let mut votes = vec![Vec::new(); facts.test_gold.len()];
+        for trial in result.kept() {
+            let (_, predicted, places) = tested(&facts.test_gold, trial)?;
+            places.into_iter().zip(predicted).for_each(|(place, class)| votes[place].push(class));
+        }
+        Self::by_vote(facts, &votes)
     }
 
-    fn by_vote(facts: &'a DatasetFacts, trials: &[Vec<f64>]) -> Option<Self> {
-        let examples = facts.test_gold.len();
+    /// `votes` has, for each test example, the classes that the trials give it.
+    fn by_vote(facts: &'a DatasetFacts, votes: &[Vec<f64>]) -> Option<Self> {
         let is_class = |value: &f64| value.fract() == 0.0 && (0.0..facts.classes.len() as f64).contains(value);
-        let are_classes = |values: &Vec<f64>| values.len() == examples && values.iter().all(is_class);
-        if examples == 0 || !are_classes(&facts.test_gold) || !trials.iter().all(are_classes) {
+        if votes.is_empty() || !facts.test_gold.iter().chain(votes.iter().flatten()).all(is_class) {
             return None;
         }
-        let vote = |example: usize| {
-            let votes = grouped(trials.iter().map(|trial| trial[example] as usize), |class| *class);
-            votes.iter().rev().max_by_key(|(_, votes)| votes.len()).map(|(class, _)| *class)
+        let winner = |votes: &Vec<f64>| {
+            let by_class = grouped(votes.iter().map(|&class| class as usize), |class| *class);
+            by_class.iter().rev().max_by_key(|(_, votes)| votes.len()).map(|(class, _)| *class)
         };
-        Some(Self { facts, predicted: (0..examples).map(vote).collect::<Option<_>>()? })
+        Some(Self { facts, predicted: votes.iter().map(winner).collect::<Option<_>>()? })
     }
 
     pub fn gold(&self, example: usize) -> usize {
@@ -95,17 +101,15 @@ mod tests {
     fn the_kept_trials_vote_and_the_errors_are_counted() {
         let classes = ["a", "b", "c"].map(String::from).into();
         let facts = DatasetFacts { classes, test_gold: vec![0.0, 1.0, 1.0, 2.0, 2.0], ..DatasetFacts::default() };
-        let trials = [vec![0.0, 2.0, 1.0, 1.0, 2.0], vec![1.0, 1.0, 1.0, 0.0, 1.0], vec![0.0, 0.0, 2.0, 1.0, 2.0]];
-        let arm = Classified::by_vote(&facts, &trials).unwrap();
+        let votes =
+            [[0.0, 1.0, 0.0], [2.0, 1.0, 0.0], [1.0, 1.0, 2.0], [0.0, 1.0, 1.0], [2.0, 1.0, 2.0]].map(Vec::from);
+        let arm = Classified::by_vote(&facts, &votes).unwrap();
         assert_eq!(arm.predicted, [0, 2, 1, 1, 2]);
         assert_eq!(arm.matrix(&[0, 1, 2]), [[1, 0, 0], [0, 1, 1], [0, 1, 1]]);
         assert_eq!(arm.most_confused(2), [1, 2]);
-        let baseline = Classified::by_vote(&facts, &trials[1..2]).unwrap();
+        let baseline = Classified::by_vote(&facts, &[1.0, 1.0, 1.0, 0.0, 1.0].map(|class| vec![class])).unwrap();
         assert_eq!(arm.changes_from(&baseline), Changes { fixed: 2, broken: 1, wrong_for_both: 1 });
-        assert!(
-            [vec![], vec![vec![3.0; 5]], vec![vec![0.0; 4]]]
-                .iter()
-                .all(|bad| Classified::by_vote(&facts, bad).is_none())
-        );
+        // An example that no trial predicted, and a class that the dataset lacks.
+        assert!([vec![], vec![3.0]].into_iter().all(|bad| Classified::by_vote(&facts, &vec![bad; 5]).is_none()));
     }
 }

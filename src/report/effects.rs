@@ -16,8 +16,8 @@ const CORRECTED_EFFECT: &str = "‡";
 /// The titles of the columns that [`entries`] fills.
 pub const COLUMNS: [&str; 5] = ["Difference", "95% interval", "Verdict", "Decision", "Holm's p"];
 /// The sentences of a caption that explain those columns.
-pub const EXPLANATION: &str = "The decision is to use the first of a pair if it helps, and to skip it if any gain is \
-    below the margin. Holm's p is corrected for the number of rows.";
+pub const EXPLANATION: &str = "The decision is “skip” if the interval rules out a gain as large as the margin, and \
+    otherwise “use” if it shows a gain. Holm's p is corrected for the number of rows.";
 
 pub fn entries(comparison: &Comparison, units: Units<'_>) -> Vec<Entry> {
     vec![

@@ -134,14 +134,15 @@ fn verdicts(analysis: &Analysis<'_>) -> Table {
 }
 
 fn all_seeds(analysis: &Analysis<'_>) -> Table {
-    let caption = "The same comparisons over all final seeds, kept or not. Wins is the chance that one run of the arm beats one of \
+    let trials = if analysis.is_rounds() { "rounds" } else { "final seeds, kept or not" };
+    let caption = "Wins is the chance that one run of the arm beats one of \
         the baseline. A run has failed if it diverged or did no better than a constant. The last column is how many more labelled \
         examples the baseline would need to reach the arm's score, interpolated between two training sizes.";
     table(
         analysis,
         &analysis.comparisons,
         "all-seeds",
-        &(caption.to_owned() + &test_remark(analysis)),
+        &format!("The same comparisons over all {trials}. {caption}{}", test_remark(analysis)),
         &["Difference", "Wins (%)", "Failed (%)", "Baseline failed (%)", "Equal to more examples"],
         |comparison| {
             let ((difference, wins), (failed, baseline)) = (comparison.all_seeds.unzip(), comparison.failed.unzip());

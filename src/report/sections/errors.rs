@@ -12,7 +12,7 @@ use crate::study::{BASELINE, Cell};
 
 /// The most classes that a confusion matrix shows.
 const MOST_CLASSES: usize = 12;
-const VOTE: &str = "An example counts as the class that most of the kept trials give it.";
+const VOTE: &str = "An example counts as the class that most of the trials behind the score give it.";
 
 /// The cells of one dataset, each with its predictions.
 type Cells<'a> = Vec<(&'a Cell, Classified<'a>)>;
@@ -29,7 +29,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     if datasets.is_empty() {
         return vec![Block::Missing(
             "Confusion matrices",
-            "they need each trial's predicted classes for one test set.",
+            "they need a stored prediction of one class for every test example.",
         )];
     }
     let names = Names::of(analysis.results);

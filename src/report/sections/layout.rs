@@ -97,6 +97,11 @@ impl SizeAxis {
     }
 }
 
+/// What a caption calls the trials behind a cell's score.
+pub fn scored_trials(analysis: &Analysis<'_>) -> &'static str {
+    if analysis.is_rounds() { "rounds" } else { "kept trials" }
+}
+
 /// What the mean and the interval of these cells are of, for a caption.
 pub fn spread(analysis: &Analysis<'_>, cells: &[&CellResult<'_>]) -> String {
     let is_unchosen = cells.iter().all(|result| analysis.objective(&result.cell.dataset).validation.is_none());

@@ -119,7 +119,9 @@ fn marks(analysis: &Analysis<'_>, any_marked: bool, has_average: bool) -> String
         " No difference is tested, because that needs the trials.".into()
     } else if any_marked {
         let averages = if has_average { " That correction is not applied to averages." } else { "" };
-        effects::explain_marks(&baseline, analysis.comparisons.len()) + averages
+        let rounds = " A difference is tested on the paired rounds that its comparison took, wherever they stopped.";
+        let rounds = if analysis.is_rounds() { rounds } else { "" };
+        effects::explain_marks(&baseline, analysis.comparisons.len()) + averages + rounds
     } else if against_baseline().any(|one| one.effect.interval().is_some()) {
         format!(" No arm is shown to be better or worse than {baseline} at the 5% level.")
     } else {

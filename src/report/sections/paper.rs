@@ -1,6 +1,6 @@
 //! The analysis of Longpre et al., as written: Table 2, the arms head to head, the t-tests, and Table 6.
 
-use super::layout::{KEYS, keys};
+use super::layout::{KEYS, keys, scored_trials};
 use crate::analysis::paper::{self, Choice, is_augmenting, is_mnli};
 use crate::analysis::{Analysis, Comparison};
 use crate::report::block::Block;
@@ -204,10 +204,18 @@ fn t_tests(analysis: &Analysis<'_>) -> Block {
         )
     };
     let header = [&KEYS[..], &["Against", "Difference", "t", "df", "p (greater)", "p (less)"]].concat();
-    let caption = "Welch's one-sided t-tests on the kept trials. A comparison with one trial, or with no variance in either arm, has none.";
+    let caption = format!(
+        "Welch's one-sided t-tests on the {}. A comparison with one trial, or with no variance in either arm, has none.{}",
+        scored_trials(analysis),
+        if analysis.is_rounds() {
+            " They are too hopeful here, because the scores decided when the rounds stopped."
+        } else {
+            ""
+        }
+    );
     let table = Table::new(
         "t-tests",
-        caption.to_owned() + &test_remark(analysis),
+        caption + &test_remark(analysis),
         header,
         analysis.comparisons.iter().filter_map(row).collect(),
     );
@@ -258,6 +266,6 @@ fn sufficiency(analysis: &Analysis<'_>) -> Block {
     table_or(
         table.trimmed(2),
         "Tuning sufficiency (Table 6)",
-        "it needs a study that was run, and then run again with twice the configs.",
+        "it needs a study under the paper's protocol that was run, and then run again with twice the configs.",
     )
 }

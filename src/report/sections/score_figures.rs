@@ -70,6 +70,10 @@ fn gain_title(units: Units<'_>) -> String {
 /// The end of a sentence about gains.
 fn gain_intervals(analysis: &Analysis<'_>) -> &'static str {
     match analysis.comparisons.iter().any(|comparison| comparison.effect.interval().is_some()) {
+        true if analysis.is_rounds() => {
+            ", with the 95% interval that its decision rests on. A gain is over the paired rounds that its comparison \
+             took, so it need not equal the difference between two means"
+        }
         true => ", with the 95% interval that its verdict rests on",
         false if analysis.origin() == Origin::Published => ". A gain has no interval, because that needs the trials",
         false => ". There are too few trials for its interval",

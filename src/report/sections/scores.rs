@@ -1,6 +1,6 @@
 //! Each cell's score: Tables 7 to 9 of Longpre et al., and the scores on further test sets.
 
-use super::layout::{KEYS, keys, spread};
+use super::layout::{KEYS, keys, scored_trials, spread};
 use super::score_figures::single_panels;
 use crate::analysis::Analysis;
 use crate::report::block::Block;
@@ -61,6 +61,9 @@ fn further(analysis: &Analysis<'_>) -> Table {
             }
         }
     }
-    let caption = "The kept trials on test sets from other domains: mean ± 95% interval. These scores played no part in choosing configs or trials.";
+    let caption = format!(
+        "The {} on test sets from other domains: mean ± 95% interval. These scores played no part in any choice.",
+        scored_trials(analysis)
+    );
     Table::new("domains", caption, [&KEYS[..], &["Domain", "Score"]].concat(), rows).trimmed(2)
 }

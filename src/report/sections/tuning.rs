@@ -41,6 +41,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
             .collect()
     };
     let remark = validation_remark(analysis);
+    let trial = if analysis.is_rounds() { "round" } else { "final seed" };
     let filled = match !analysis.is_rounds() && analysis.cells.iter().any(|result| result.validation().is_some()) {
         true => " Filled marks were kept, by their validation scores.",
         false => "",
@@ -48,7 +49,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     let mut blocks = vec![
         figure(
             "seeds",
-            format!("The test score of every final seed.{filled}{}", test_remark(analysis)),
+            format!("The test score of every {trial}.{filled}{}", test_remark(analysis)),
             groups.iter().map(|cells| seeds(analysis, &panels, cells)),
         ),
         figure(

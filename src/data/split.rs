@@ -202,12 +202,8 @@ impl Splits {
         self.sampler.folds(&self.places(), k, stream)
     }
 
-    /// A training sample, as indices into `train`. Within a repeat, each sample is the start of every larger one.
-    pub fn sample(&self, stream: &Stream, repeat: u32, size: TrainSize) -> Vec<usize> {
-        self.sample_among(&self.places(), stream, repeat, size)
-    }
-
-    /// A training sample drawn from `places`, which are indices into `train`.
+    /// A training sample drawn from `places`, which are indices into `train`. Within a repeat, each sample is part of every
+    /// larger one.
     pub fn sample_among(&self, places: &[usize], stream: &Stream, repeat: u32, size: TrainSize) -> Vec<usize> {
         let mut order = places.to_vec();
         stream.child("sample").child(repeat).rng().shuffle(&mut order);
@@ -310,7 +306,9 @@ mod tests {
     #[test]
     fn a_sample_has_the_same_number_of_each_class_and_lies_inside_a_larger_one() {
         let (_, pool) = uneven();
-        let sample = |size| pool.check_size(&pool.places(), size).map(|()| pool.sample(&Stream::new(1), 0, size));
+        let sample = |size| {
+            pool.check_size(&pool.places(), size).map(|()| pool.sample_among(&pool.places(), &Stream::new(1), 0, size))
+        };
         let sample = |count| sample(TrainSize::PerClass(count));
         let (small, large) = (sample(2).unwrap(), sample(5).unwrap());
         let count = |class| large.iter().filter(|&&at| pool.train.examples[at].label == Label::Class(class)).count();

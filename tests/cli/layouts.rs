@@ -598,6 +598,10 @@ fn every_way_of_writing_tags_gives_the_same_sentences() {
     same(&here, &plain, "kaggle.csv", "Sentence #,Word,POS,Tag\n".to_owned() + &numbered.replace("\n\n", "\n"));
     let gaps = "text,label\n".to_owned() + &rows(&|_, _, word| format!("{},{}", quoted(word[0]), word[1]));
     same(&here, &plain, "gaps.csv", &gaps);
+    same(&here, &plain, "quoted.txt", rows(&|_, _, word| format!("{}\t{}", quoted(word[0]), quoted(word[1]))));
+    same(&here, &plain, "reversed.txt", rows(&|_, _, word| format!("{}\t{}\tchecked", word[1], word[0])));
+    here.write("phrases.csv", gaps.replace("saw", "did see"));
+    here.refuses("inspect phrases.csv", &["the labels are the tags of words", "--task classification"]);
     here.write("endless.csv", gaps.replace("\n\n", "\n"));
     here.refuses("inspect endless.csv", &["where a sentence ends", "--task classification"]);
     assert_eq!(here.json("inspect endless.csv --task classification")["rows"], 12);

@@ -3,6 +3,7 @@
 use super::cells::number;
 use super::grid::{Grid, same_name};
 use super::hints::Hints;
+use crate::stats::entities::{self, are_entity_tags};
 
 /// How far down a header is looked for.
 const TITLE_ROWS: usize = 12;
@@ -69,6 +70,10 @@ fn stands_apart(grid: &Grid, row: usize) -> bool {
         .zip(0..)
         .all(|(cell, index): (&str, u32)| cell == index.to_string());
     let short = grid.row(row).all(|cell| cell.split_whitespace().count() <= 12);
-    let is_tagged_word = grid.row(row).any(|cell| cell == "O");
+    let is_tag = |(column, cell): (usize, &str)| {
+        (cell == "O" || entities::parse(cell).is_some())
+            && are_entity_tags(grid.sample().map(|other| grid.cell(other, column)))
+    };
+    let is_tagged_word = grid.row(row).take(500).enumerate().any(is_tag);
     counts_up || short && !is_tagged_word && (0..grid.row(row).len().min(500)).any(unlike)
 }

@@ -17,6 +17,8 @@ enum Noise {
     /// Exponential. The baseline's runs are normal and steadier, so that the differences are skewed too.
     SkewedUp,
     SkewedDown,
+    /// Log-normal with a shape of 0.6, times this sign. These played no part in shaping the method.
+    LogNormal(f64),
     /// Normal, and this share of every arm's runs fail, the baseline's too.
     Failing(f64),
 }
@@ -35,13 +37,14 @@ struct Setting {
 impl Setting {
     /// `lasting` is what the test examples add to the run's score in every round, by bin.
     fn run(&self, level: f64, is_arm: bool, lasting: &[f64], rng: &mut Rng) -> RoundScore {
-        let is_skewed = matches!(self.noise, Noise::SkewedUp | Noise::SkewedDown);
+        let is_skewed = matches!(self.noise, Noise::SkewedUp | Noise::SkewedDown | Noise::LogNormal(_));
         let share: f64 = if is_skewed { [0.1, 0.9][usize::from(is_arm)] } else { 0.5 };
         let deviation = self.deviation * share.sqrt();
         let noise = match self.noise {
             Noise::HeavyTailed => rng.normal() / (0..3).map(|_| rng.normal().powi(2)).sum::<f64>().sqrt(),
             Noise::SkewedUp if is_arm => -(1.0 - rng.unit()).ln() - 1.0,
             Noise::SkewedDown if is_arm => (1.0 - rng.unit()).ln() + 1.0,
+            Noise::LogNormal(sign) if is_arm => sign * (0.6 * rng.normal() - 0.18).exp_m1() / 0.36_f64.exp_m1().sqrt(),
             _ => rng.normal(),
         };
         let has_failed = matches!(self.noise, Noise::Failing(rate) if rng.unit() < rate);
@@ -119,8 +122,8 @@ fn settings(noise: Noise) -> Vec<Setting> {
 fn error_rates_of_rounds() {
     let mut faults = Vec::new();
     println!("| Rounds | False use | False skip | Interval misses | Rounds at s = 0.5, 1, 2, 3.5 |");
-    let failing = [0.02, 0.1].map(Noise::Failing);
-    for noise in [Noise::Normal, Noise::HeavyTailed, Noise::SkewedUp, Noise::SkewedDown].into_iter().chain(failing) {
+    let further = [Noise::LogNormal(1.0), Noise::LogNormal(-1.0), Noise::Failing(0.02), Noise::Failing(0.1)];
+    for noise in [Noise::Normal, Noise::HeavyTailed, Noise::SkewedUp, Noise::SkewedDown].into_iter().chain(further) {
         let (mut worst, mut rounds) = ([0.0_f64; 3], Vec::new());
         for setting in settings(noise) {
             let rates = setting.rates(STUDIES);

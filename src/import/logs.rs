@@ -1,6 +1,6 @@
 //! Training logs, in which one trial's validation and test scores are on separate rows, as Lightning writes them.
 
-use super::rows::Row;
+use super::row::Row;
 use crate::data::formats::Grid;
 use crate::results::Status;
 use crate::stats::order::grouped;

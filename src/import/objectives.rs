@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::columns::{self, Source};
 use super::naming::Table;
-use super::rows::Row;
+use super::row::Row;
 use crate::analysis::{Selection, test_of};
 use crate::results::Trial;
 use crate::stats::mean;

@@ -6,7 +6,8 @@ use std::path::Path;
 use super::columns::{FIELDS, Source};
 use super::naming::{Name, Naming, Table};
 use super::objectives::{self, Objectives};
-use super::{Import, logs, scale, settings};
+use super::row::Row;
+use super::{Import, logs, pooling, scale};
 use crate::data::formats::{Grid, number};
 use crate::results::{Status, Trial};
 use crate::stats::objective::Direction;
@@ -14,19 +15,6 @@ use crate::stats::order::{distinct, grouped};
 use crate::study::{Config, Slot, TrialKey};
 use crate::system::error::{Error, Result};
 use crate::text::prose::{agreeing, counted};
-
-/// A row of a table, as a trial whose repeat, config and seed have no numbers yet.
-pub struct Row {
-    pub trial: Trial,
-    /// What the table calls its repeat, config and seed.
-    pub names: [Name; 3],
-    /// Whether its table tells the runs of one config apart, by a seed or a round.
-    pub seeded: bool,
-    /// Its place in its table, from 0.
-    pub row: usize,
-    /// Its file and line, for a message.
-    pub place: String,
-}
 
 /// The rows of every table so far.
 pub struct Rows {
@@ -72,8 +60,8 @@ impl Rows {
         let mut rows = self.read(&table, &file)?;
         let is_rounds = table.sources.contains_key("round");
         if !is_rounds && !table.sources.contains_key("config") && self.naming.choices.config_columns(grid).is_none() {
-            self.notes.push(settings::describe(&table, &file));
-            self.notes.extend(settings::check_others(&table, &rows, &file)?);
+            self.notes.push(pooling::describe(&table, &file));
+            self.notes.extend(pooling::check_others(&table, &rows, &file)?);
         }
         self.notes.extend(objectives::read(&table, &rows, self.direction, &file, &mut self.objectives)?);
         self.notes.extend(scale::to_points(&mut rows, self.scale, &self.objectives, &file)?);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::objectives::Objectives;
-use super::rows::Row;
+use super::row::Row;
 use crate::results::Trial;
 use crate::stats::objective::{Direction, Objective};
 use crate::study::Cell;

@@ -7,6 +7,7 @@
 //! Test scores decide when an arm stops, but never which recipe it has.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Mutex;
 
 use super::algorithm1::{Waiting, validation_of};
 use super::planner::{Agenda, Extent, Job, Planner, finished};
@@ -19,6 +20,7 @@ use crate::stats::order::grouped;
 use crate::stats::sequence::{MIN_ROUNDS, RoundScore, Rules, Sequence, Standing};
 use crate::study::{BASELINE, Cell, Design, Metric, Protocol, Search, Setup, Slot, Split, TrialKey};
 use crate::system::hash;
+use crate::system::threads::locked;
 
 /// The search trains on the samples from this number on, which no round reaches.
 const FIRST_SEARCH_SAMPLE: u32 = 1_000_000;
@@ -43,6 +45,9 @@ pub struct Contest {
     metric: Metric,
     /// Of each test example. For questions, the number of its context.
     gold: Vec<f64>,
+    /// Of the finished trials that have been replayed. A run replays after every trial, and without these it would go
+    /// through all the earlier trials' predictions each time.
+    scores: Mutex<HashMap<TrialKey, RoundScore>>,
 }
 
 pub struct Contender {
@@ -77,6 +82,7 @@ impl Rounds {
                 gold: facts.get(&dataset.name).map(|facts| facts.test_gold.clone()).unwrap_or_default(),
                 protocol: design.protocol,
                 metric: dataset.metric,
+                scores: Mutex::default(),
                 baseline,
                 arms,
             })
@@ -154,7 +160,7 @@ impl Contest {
     /// of later rounds change nothing. `trials` are in the order of their keys.
     pub fn replay<'a>(&'a self, trials: &'a [Trial]) -> Vec<Record<'a>> {
         let baselines = self.best_config(&self.baseline, trials).ok();
-        let mut scores: HashMap<&TrialKey, RoundScore> = HashMap::new();
+        let mut scores = locked(&self.scores);
         let record = |arm: &'a Contender| {
             let configs = self.best_config(&arm.cell, trials).ok().zip(baselines).map(<[u32; 2]>::from);
             let mut record = Record { cell: &arm.cell, configs, trials: Vec::new(), standings: Vec::new() };
@@ -163,7 +169,9 @@ impl Contest {
                 let jobs = self.round_jobs(arm, configs, record.trials.len() as u32 + 1);
                 let [Some(own), Some(plain), Some(matched)] = jobs.map(|job| finished(trials, &job.key)) else { break };
                 for trial in [own, plain, matched] {
-                    scores.entry(&trial.key).or_insert_with(|| round_score(self.metric, &self.gold, trial));
+                    if !scores.contains_key(&trial.key) {
+                        scores.insert(trial.key.clone(), round_score(self.metric, &self.gold, trial));
+                    }
                 }
                 let references = [&scores[&plain.key], &scores[&matched.key]];
                 sequence.push(&scores[&own.key], &references[..if plain.key == matched.key { 1 } else { 2 }]);

@@ -19,7 +19,6 @@ mod views;
 pub use basis::Basis;
 pub use contents::Results;
 pub use folder::Folder;
-pub use frames::PublishedCell;
 pub(crate) use frames::frame;
 pub use journal::Journal;
 pub use manifest::{Manifest, Origin};

@@ -19,7 +19,7 @@ mod split;
 
 use serde::Deserialize;
 
-pub use crate::options::{Format, Layout, Method, MethodSettings, Operation, ProtocolKind as Kind, Slurm, TaskKind};
+pub use crate::options::{Layout, Method, MethodSettings, Operation, ProtocolKind as Kind, Slurm, TaskKind};
 pub use crate::stats::metrics::Metric;
 pub use answering::Answering;
 pub use arm::{Arm, BASELINE, CONTROL};

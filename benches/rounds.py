@@ -3,9 +3,9 @@
 Usage: python3 benches/rounds.py DATA_DIR CHECK [STUDIES], with pandas and pyarrow.
 
     null        an arm that adds nothing, on 100 examples of SST-2; "use" in at most 2 of 40 studies
-    null-folds  the same by cross-validation of 600-row samples
+    null-folds  the same by cross-validation of 600-row samples of TREC
     doubled     an arm that doubles 100 examples with further real ones; "use" in at least 9 of 10
-    coverage    cross-validation's interval for EDA covers its gain on 3,000 other rows in at least 34 of 40
+    coverage    cross-validation's interval for EDA covers its gain on 3,000 other rows of TREC in at least 34 of 40
     quickstart  the quickstart decides every comparison within 3 minutes and 1 GB, on at least 9 of 10 seeds
     datasets    `run --data --minutes 15` on 2,000 rows of six datasets decides three quarters of the comparisons
 
@@ -74,6 +74,11 @@ def sst2(data: Path) -> list[Row]:
     return labelled_lines(data / "sst2/stsa.binary.train")
 
 
+def trec(data: Path) -> list[Row]:
+    """Its texts are short, and so are its trials. The class ABBR is too rare for five folds of 600 rows."""
+    return [row for row in labelled_lines(data / "trec/train_5500.label") if row[1] != "ABBR"]
+
+
 def null(data: Path, folder: Path, seed: int) -> bool:
     write(folder / "all.csv", ["text", "label"], sst2(data))
     settings = f'sizes = [100]\ndataset = [{{ path = "all.csv" }}]\n{CNN}{ROUNDS}{NULL_ARM}'
@@ -81,7 +86,7 @@ def null(data: Path, folder: Path, seed: int) -> bool:
 
 
 def null_folds(data: Path, folder: Path, seed: int) -> bool:
-    write(folder / "few.csv", ["text", "label"], sample(sst2(data), 600, seed))
+    write(folder / "few.csv", ["text", "label"], sample(trec(data), 600, seed))
     settings = f'sizes = ["full"]\ndataset = [{{ path = "few.csv" }}]\n{CNN}{ROUNDS}{NULL_ARM}'
     return bool(study(folder, "null", seed, settings)[0]["decision"] != "use")
 
@@ -110,7 +115,7 @@ protocol = { kind = "rounds" }
 
 def coverage(data: Path, folder: Path, seed: int) -> bool:
     """The other rows are a further test set, so the very models of the rounds are scored on them."""
-    rows = sample(sst2(data), 3600, seed)
+    rows = sample(trec(data), 3600, seed)
     write(folder / "few.csv", ["text", "label"], rows[:600])
     write(folder / "other.csv", ["text", "label"], rows[600:])
     settings = f"""sizes = ["full"]

@@ -5,7 +5,7 @@
 //! least one sees the other's draft, so neither can publish over a change that it has not read. The loser starts again.
 //! A writer that was killed holds nobody up, because its draft is removed like any other.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -45,7 +45,7 @@ impl Draft {
     /// A draft that can be published only as long as nobody else has replaced `target` since this call.
     pub fn claim(target: &Path) -> Result<Self> {
         let draft = Self::new(target)?;
-        let drafts = starting_with(&draft.folder, &prefix_for(target))?;
+        let drafts = disk::starting_with(&draft.folder, &prefix_for(target))?;
         let mut rivals = drafts.iter().filter(|path| path.file_name() != draft.file.path().file_name());
         rivals.try_for_each(|path| disk::remove(path)).map(|()| draft)
     }
@@ -63,19 +63,6 @@ impl Draft {
             Err(error) => Err(Error::writing(&self.target, error)),
         }
     }
-}
-
-/// The files of `folder` whose names start with `prefix`, in order. A folder that is not there has none.
-pub fn starting_with(folder: &Path, prefix: &str) -> Result<Vec<PathBuf>> {
-    let mut paths: Vec<PathBuf> = match fs::read_dir(folder) {
-        Err(error) if disk::is_gone(&error) => Vec::new(),
-        listed => listed
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
-            .map_err(|error| Error::reading(folder, &error))?,
-    };
-    paths.retain(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())));
-    paths.sort();
-    Ok(paths)
 }
 
 /// Repeats `attempt` until it gives something. It gives `None` when it has lost a draft to a rival.
@@ -111,6 +98,6 @@ mod tests {
         };
         crate::system::threads::each(0..8, |_| (0..20).try_for_each(|_| until_published(add_one))).unwrap();
         assert_eq!(disk::read_json::<u32>(&path).unwrap(), 160);
-        assert!(starting_with(folder.path(), PREFIX).unwrap().is_empty());
+        assert!(disk::starting_with(folder.path(), PREFIX).unwrap().is_empty());
     }
 }

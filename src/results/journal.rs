@@ -112,7 +112,7 @@ fn is_one_trial(path: &Path) -> bool {
 /// The journal's own files in a results folder. Any other file there is the user's.
 pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
     let is_worker = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(WORKER));
-    let mut paths = draft::starting_with(&folder.join(FOLDER), "")?;
+    let mut paths = disk::starting_with(&folder.join(FOLDER), "")?;
     paths.retain(|path| is_jsonl(path) && (is_one_trial(path) || is_worker(path)));
     Ok(paths)
 }
@@ -130,7 +130,7 @@ pub fn any_open(folder: &Path) -> Result<bool> {
 
 /// Removes the drafts that killed runs have left. A living worker that loses its draft writes another.
 pub fn remove_drafts(folder: &Path) -> Result<()> {
-    let drafts = draft::starting_with(&folder.join(FOLDER), &format!("{}{TRIAL}", draft::PREFIX))?;
+    let drafts = disk::starting_with(&folder.join(FOLDER), &format!("{}{TRIAL}", draft::PREFIX))?;
     drafts.iter().try_for_each(|path| disk::remove(path))
 }
 

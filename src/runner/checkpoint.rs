@@ -17,6 +17,8 @@ const PROGRESS: &str = "progress.safetensors";
 /// The digest of each version of [`PROGRESS`], added before that version takes the name.
 const PROGRESS_DIGESTS: &str = "progress.sha256";
 const PROGRESS_DRAFT: &str = ".partial-progress.safetensors";
+/// How the name of the file that `safetensors` is still writing starts. A kill leaves that file behind.
+const BEING_WRITTEN: &str = ".tmp";
 /// A run that is stopped saves a trial that has trained for so many seconds since it was last saved.
 const WORTH_SAVING: f64 = 20.0;
 
@@ -56,6 +58,8 @@ impl Checkpoint {
         (fresh, worker): (TrainingState, Worker<'_>),
         mut after_epoch: impl FnMut(&mut Learner<T>, &mut TrainingState) -> Result<()>,
     ) -> Result<TrainingState> {
+        // These are removed only at the end, because until then one may belong to another run of the same trial.
+        let abandoned = disk::starting_with(&self.folder, BEING_WRITTEN)?;
         let resumed = self.resume(learner, &fresh.digest)?;
         resumed.iter().for_each(|saved| eprintln!("{}: going on from step {}", self.name, saved.fit.steps));
         let (mut state, mut saved) = (resumed.unwrap_or(fresh), Instant::now());
@@ -73,6 +77,7 @@ impl Checkpoint {
             go_on
         })?;
         state.seconds += saved.elapsed().as_secs_f64();
+        abandoned.iter().try_for_each(|path| disk::remove(path))?;
         Ok(state)
     }
 

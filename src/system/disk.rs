@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::system::error::{Error, Result};
 
@@ -39,6 +39,19 @@ pub fn remove(path: &Path) -> Result<()> {
 /// Whether an error says that the file is not there. NFS has its own word for a file that another machine removed.
 pub fn is_gone(error: &std::io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle)
+}
+
+/// The files of `folder` whose names start with `prefix`, in order. A folder that is not there has none.
+pub fn starting_with(folder: &Path, prefix: &str) -> Result<Vec<PathBuf>> {
+    let mut paths: Vec<PathBuf> = match fs::read_dir(folder) {
+        Err(error) if is_gone(&error) => Vec::new(),
+        listed => listed
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+            .map_err(|error| Error::reading(folder, &error))?,
+    };
+    paths.retain(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())));
+    paths.sort();
+    Ok(paths)
 }
 
 /// Whether anything has this name, even a link that leads nowhere.

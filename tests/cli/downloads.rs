@@ -320,7 +320,7 @@ fn the_papers_checkpoints_in_pytorchs_old_format_download_and_run() {
     };
     let translate = "augment few.txt --method bt --forward some/model --backward some/model -o out.csv";
     for (folder, line, answer) in [
-        ("encoders/xlnet", "run s.toml", "none"),
+        ("encoders/xlnet", "run s.toml", "No augmentation"),
         ("translators/marian", translate, "1 new row"),
         ("translators/fsmt", translate, "1 new row"),
     ] {

@@ -248,7 +248,7 @@ fn an_arm_with_a_seed_has_its_own_draws_and_each_repeat_is_judged_alone() {
     let verdicts = ["helps", "hurts", "no_useful_effect", "cannot_tell"];
     assert_eq!((counts[0], counts[1..5].iter().sum()), (3, 3), "{table}");
     assert!(counts[1 + verdicts.iter().position(|verdict| once["verdict"] == *verdict).unwrap()] > 0, "{table}");
-    assert!(table.contains("\nsame,none,3,0,0,0,3,0,0\n"), "{table}");
+    assert!(table.contains("\nsame,No augmentation,3,0,0,0,3,0,0\n"), "{table}");
 
     here.edit("seed = 2", "seed = 3");
     here.refuses("run s.toml", &["seed of the arm twin was 2"]);

@@ -92,6 +92,9 @@ pub fn known_dataset(name: &str) -> Option<&'static str> {
 }
 
 fn model_title(name: &str) -> Option<String> {
+    if name == "bert_uncased_L-2_H-128_A-2" {
+        return Some("BERT-tiny".into());
+    }
     let (family, rest) = name.split_at(name.find('-').unwrap_or(name.len()));
     FAMILIES.into_iter().find(|title| title.eq_ignore_ascii_case(family)).map(|title| format!("{title}{rest}"))
 }
@@ -137,6 +140,7 @@ mod tests {
     fn known_names_get_their_proper_spelling_and_others_stay() {
         let models = titles(["roberta-base", "lstm", "bertie", "中-bert"].into_iter(), &BTreeMap::new(), model_title);
         assert_eq!(["roberta-base", "lstm", "bertie"].map(|name| &models[name]), ["RoBERTa-base", "LSTM", "bertie"]);
+        assert_eq!(model_title("bert_uncased_L-2_H-128_A-2").unwrap(), "BERT-tiny");
         assert_eq!(["sst2", "STS_B", "rte"].map(known_dataset), [Some("SST-2"), Some("STS-B"), None]);
     }
 

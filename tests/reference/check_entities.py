@@ -1,6 +1,6 @@
 """Checks that `augstudy predict` finds the entities that `transformers` finds with the same tagger.
 
-Usage: check_entities.py AUGSTUDY MODEL TEXTS, where TEXTS is a file with a text on each line.
+Usage: check_entities.py AUGSTUDY MODEL CONLLU COUNT, which takes the first COUNT sentences of a CoNLL-U file as text.
 """
 
 import json
@@ -12,9 +12,12 @@ from pathlib import Path
 from transformers import pipeline
 
 
-def main(program: str, model: str, texts: str) -> None:
+def main(program: str, model: str, conllu: str, count: str) -> None:
+    lines = Path(conllu).read_text().splitlines(keepends=True)
+    sentences = [line.removeprefix("# text = ") for line in lines if line.startswith("# text = ")]
     with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder) / "entities.jsonl"
+        texts, output = Path(folder) / "texts.txt", Path(folder) / "entities.jsonl"
+        texts.write_text("".join(sentences[: int(count)]))
         subprocess.run([program, "predict", texts, "--format", "lines", "--model", model, "-o", output], check=True)
         rows = [json.loads(line) for line in output.read_text().splitlines()]
     tagger = pipeline("token-classification", model=model, aggregation_strategy="first")

@@ -1,8 +1,8 @@
 """Runs whole commands on a GPU, and sets them against the same commands on the CPU.
 
 Usage: check_gpu.py AUGSTUDY FOLDER [CHECK...], where FOLDER was written by `benches/gpu.py --keep FOLDER`. The checks
-are families, saved_model, boba, augmenters and full_card. They can run side by side, except that full_card needs the
-card to itself.
+are families, tasks, saved_model, boba, augmenters and full_card. They can run side by side, except that full_card needs
+the card to itself.
 """
 
 import json
@@ -54,7 +54,7 @@ def compare_with_cpu(name: str, study: str) -> None:
 
 
 def check_families() -> None:
-    ids = [HERE / "models" / name for name in ["bert", "roberta", "xlm-roberta", "distilbert", "xlnet"]]
+    ids = [HERE / "models" / name for name in ["bert", "roberta", "xlm-roberta", "distilbert", "xlnet", "modernbert"]]
     models = ", ".join(
         f'{{ id = "{id}", max_length = 40, precision = "f32" }}' for id in [*ids, "./tiny", "lstm", "cnn"]
     )
@@ -63,6 +63,28 @@ def check_families() -> None:
         f"""{SENTENCES}model = [{models}]
         sizes = [130]
         augmentations = ["none", "eda"]
+        protocol = {{ configs = 1, search_seeds = 2, final_seeds = 2, keep = 2 }}
+        search = {{ epochs = 3 }}""",
+    )
+
+
+def check_tasks() -> None:
+    """A word's tag is its length, and a text's labels are the short words that it has."""
+    rows = [json.loads(line) for line in (FOLDER / "sentences" / "train.jsonl").read_text().splitlines()]
+    texts = [row["text"].split() for row in rows]
+    files = {
+        "tags": [{"tokens": words, "tags": [f"LONG{min(len(word), 5)}" for word in words]} for words in texts],
+        "sets": [{"text": " ".join(words), "labels": sorted({"a", "the", "of"} & set(words))} for words in texts],
+    }
+    for name, own in files.items():
+        (FOLDER / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in own))
+    models = [f'{{ id = "{id}", max_length = 40, precision = "f32" }}' for id in ["./tiny", HERE / "models/modernbert"]]
+    compare_with_cpu(
+        "tagging and multi-label",
+        f"""dataset = [{{ path = "tags.jsonl" }}, {{ path = "sets.jsonl" }}]
+        model = [{", ".join(models)}]
+        sizes = [130]
+        augmentations = ["none", "duplicate"]
         protocol = {{ configs = 1, search_seeds = 2, final_seeds = 2, keep = 2 }}
         search = {{ epochs = 3 }}""",
     )
@@ -124,7 +146,7 @@ def check_full_card() -> None:
 
 
 if __name__ == "__main__":
-    checks = [check_families, check_saved_model, check_boba, check_augmenters, check_full_card]
+    checks = [check_families, check_tasks, check_saved_model, check_boba, check_augmenters, check_full_card]
     by_name = {check.__name__.removeprefix("check_"): check for check in checks}
     for name in sys.argv[3:] or by_name:
         by_name[name]()

@@ -77,8 +77,10 @@ fn decisions(analysis: &Analysis<'_>) -> Table {
         Origin::Measured => " A gain is over no augmentation at the better of two recipes, so it can be less than",
         _ => " A difference is over the rounds that its decision took, so it need not equal",
     };
-    let caption = "Each decision, and the rounds that it took. The last column, if there is one, is about how many more \
-        rounds would settle an undecided arm.";
+    let mut caption = "Each decision, and the rounds that it took.".to_owned();
+    if compared(analysis).any(|(_, rounds)| rounds.to_settle().is_some()) {
+        caption += " The last column is about how many more rounds would settle an undecided arm.";
+    }
     let header = [&KEYS[..], &["Against", "Difference", "95% interval", "Rounds", "Decision", "More rounds"]].concat();
     let caption = format!("{caption}{why} the difference between two cells.{}", test_remark(analysis));
     Table::new("decisions", caption, header, compared(analysis).map(row).collect()).trimmed(3)

@@ -111,11 +111,15 @@ pub struct Gain {
 
 impl Gain {
     /// `t s / sqrt(n)`, below the mean and above it. Skewed rounds have too low a deviation just when their long tail
-    /// has yet to show, so on that side `t` gains the Cornish-Fisher term `|g| (2 t² + 1) / (6 sqrt(n))`.
+    /// has yet to show, so `t` gains the Cornish-Fisher term `h (2 t² + 1) / (6 sqrt(n))`. `h` is the skewness towards
+    /// that end. Such rounds also look less skewed than they are, so `h` is taken one standard error higher.
     fn reach_of_rounds(&self, rounds: usize, alpha: f64) -> [f64; 2] {
         let (t, root) = (boundary(rounds, alpha), (rounds as f64).sqrt());
-        let shift = self.skewness * (2.0 * t * t + 1.0) / (6.0 * root);
-        [-shift, shift].map(|shift| (t + shift.max(0.0)) * self.round_variance.sqrt() / root)
+        let skewness_error = (6.0 / rounds as f64).sqrt();
+        [-self.skewness, self.skewness].map(|skewness| {
+            let shift = (skewness + skewness_error).max(0.0) * (2.0 * t * t + 1.0) / (6.0 * root);
+            (t + shift) * self.round_variance.sqrt() / root
+        })
     }
 
     /// `z sqrt(v)`.

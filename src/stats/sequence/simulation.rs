@@ -17,7 +17,7 @@ enum Noise {
     /// Exponential. The baseline's runs are normal and steadier, so that the differences are skewed too.
     SkewedUp,
     SkewedDown,
-    /// Log-normal with a shape of 0.6, times this sign. These played no part in shaping the method.
+    /// Log-normal with a shape of 0.6, times this sign.
     LogNormal(f64),
     /// Normal, and this share of every arm's runs fail, the baseline's too.
     Failing(f64),

@@ -6,7 +6,7 @@ use crate::stats::decision::Decision;
 use crate::stats::objective::Direction;
 use crate::stats::sequence::Standing;
 use crate::stats::verdict::{Effect, Source, Verdict};
-use crate::stats::{Welch, chance_of_beating, holm_among, significant};
+use crate::stats::{ALPHA, Welch, chance_of_beating, holm_among, significant};
 use crate::study::{Cell, TrainSize};
 
 #[derive(Debug, Clone)]
@@ -130,6 +130,11 @@ impl Comparison {
         sources
     }
 
+    /// Whether the verdict is "helps" or "hurts", and stays so after Holm's correction.
+    pub fn survives_holm(&self) -> bool {
+        self.verdict.claims_an_effect() && self.p_holm.is_some_and(|p| p < ALPHA)
+    }
+
     /// How many repeats, taken alone, get `verdict`.
     pub fn alone_with(&self, verdict: Verdict) -> usize {
         self.alone.iter().filter(|(own, _)| *own == verdict).count()
@@ -151,4 +156,5 @@ pub struct Pooled {
     pub datasets: usize,
     pub effect: Effect,
     pub verdict: Verdict,
+    pub decision: Decision,
 }

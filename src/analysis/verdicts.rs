@@ -8,6 +8,7 @@ use super::comparison::{Comparison, Pooled, Remedy};
 use super::pairs;
 use super::selection::test_of;
 use crate::results::{Origin, Trial};
+use crate::stats::decision::Decision;
 use crate::stats::objective::Direction;
 use crate::stats::order::grouped;
 use crate::stats::sequence::MIN_ROUNDS;
@@ -166,7 +167,9 @@ pub fn pool(analysis: &Analysis<'_>) -> Vec<Pooled> {
             group.iter().any(|one| one.rounds.as_ref().is_some_and(|rounds| rounds.last.rounds < MIN_ROUNDS));
         let verdict =
             if is_early { Verdict::CannotTell } else { effect.verdict(mean(&margins)).towards(group[0].direction) };
-        Pooled { model, size, arm, baseline, datasets: group.len(), effect, verdict }
+        let gain = effect.clone().scaled(group[0].direction.sign()).interval().filter(|_| !is_early);
+        let decision = Decision::of(gain, mean(&margins));
+        Pooled { model, size, arm, baseline, datasets: group.len(), effect, verdict, decision }
     };
     several.map(pooled).collect()
 }

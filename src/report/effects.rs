@@ -6,7 +6,6 @@ use super::table::Entry;
 use super::units::Units;
 use super::wording::verdicts::verdict_name;
 use crate::analysis::Comparison;
-use crate::analysis::paper::ALPHA;
 use crate::text::prose::counted;
 
 /// The marks of an effect, and of one that survives Holm's correction.
@@ -29,15 +28,10 @@ pub fn entries(comparison: &Comparison, units: Units<'_>) -> Vec<Entry> {
     ]
 }
 
-/// Whether the verdict is "helps" or "hurts", and stays so after Holm's correction.
-pub fn survives_holm(comparison: &Comparison) -> bool {
-    comparison.verdict.claims_an_effect() && comparison.p_holm.is_some_and(|p| p < ALPHA)
-}
-
 /// The mark for a score that `comparison` sets against a baseline.
 pub fn mark(comparison: Option<&Comparison>) -> &'static str {
     match comparison {
-        Some(comparison) if survives_holm(comparison) => CORRECTED_EFFECT,
+        Some(comparison) if comparison.survives_holm() => CORRECTED_EFFECT,
         Some(comparison) if comparison.verdict.claims_an_effect() => EFFECT,
         _ => "",
     }

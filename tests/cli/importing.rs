@@ -213,7 +213,9 @@ fn rounds_need_no_flags_and_each_arm_stops_when_it_is_decided() {
     assert_eq!(each(&summary, "rounds"), json!([20, 20, 20, 30]));
     assert_eq!((&summary["advice"][0]["augmentation"], &summary["cells"][0]["n"]), (&json!("eda"), &json!(30)));
     // With four arms the boundary after 20 rounds is 4.5418 (tests/reference/boundary_values.json), and s² is 20 / 19.
-    assert!((summary["comparisons"][0]["ci_low"].as_f64().unwrap() - (3.0 - 4.541_806 / 19f64.sqrt())).abs() < 1e-6);
+    // The rounds are symmetric, so only the skewness's standard error widens it: by sqrt(6 / 20) (2 t² + 1) / (6 sqrt(20)).
+    let reach = (4.541_806 + 0.862_547) / 19f64.sqrt();
+    assert!((summary["comparisons"][0]["ci_low"].as_f64().unwrap() - (3.0 - reach)).abs() < 1e-6);
     for phrase in ["Use EDA.", "The gain is real, but below 1 point.", "more rounds would settle it", "--replace"] {
         assert!(unwrapped(&said).contains(phrase), "{phrase}: {said}");
     }
@@ -221,6 +223,25 @@ fn rounds_need_no_flags_and_each_arm_stops_when_it_is_decided() {
     assert!(here.read("reports/t/figures/rounds-d-500.svg").contains("Rounds"));
     assert!(here.read("reports/t/tables/decisions.csv").contains("undecided"));
     assert!(here.read("reports/t/methods.tex").contains("confidence sequence"));
+}
+
+#[test]
+fn rounds_on_several_datasets_share_their_advice_and_are_pooled_into_a_decision() {
+    let here = Workspace::new();
+    let on = |dataset: &str, gain: f64| {
+        let table = rounds(400, &[("none", 0.0, 0.0), ("eda", gain, 3.0)]);
+        table.replace("m,d,", &format!("m,{dataset},")).split_once('\n').unwrap().1.to_owned()
+    };
+    let table = rounds(0, &[]) + &on("a", 1.0) + &on("b", -1.0) + &on("c", -1.0);
+    let said = unwrapped(&import(&here, &table, "").0);
+    assert!(said.contains("of a, use EDA. In the other 2 settings, train without augmentation."), "{said}");
+    // An arm that stops as soon as its interval clears zero has a p-value just below 0.05.
+    assert_eq!(said.matches("does not survive Holm's correction").count(), 1, "{said}");
+    here.run("report");
+    assert!(here.read("reports/t/tables/pooled.csv").contains(",Decision\n"));
+
+    let said = unwrapped(&import(&Workspace::new(), &(rounds(0, &[]) + &on("b", -1.0) + &on("c", -1.0)), "").0);
+    assert!(said.contains("In both settings, train without augmentation."), "{said}");
 }
 
 #[test]

@@ -3,7 +3,6 @@
 use crate::analysis::boba::{BobaAnalysis, Row};
 use crate::analysis::{Comparison, mix_devices};
 use crate::report::answers::with_interval;
-use crate::report::effects::survives_holm;
 use crate::report::names::Names;
 use crate::report::number::{fixed, points, setting};
 use crate::report::references;
@@ -51,7 +50,7 @@ pub fn headline(analysis: &BobaAnalysis<'_>) -> String {
 /// The headline, with only the effects that survive Holm's correction.
 pub fn after_holm(analysis: &BobaAnalysis<'_>) -> Option<String> {
     let corrected = |comparison: &Comparison| match comparison.verdict {
-        verdict if verdict.claims_an_effect() && !survives_holm(comparison) => Verdict::CannotTell,
+        verdict if verdict.claims_an_effect() && !comparison.survives_holm() => Verdict::CannotTell,
         verdict => verdict,
     };
     (!analysis.comparisons.is_empty()).then(|| against_rivals(analysis, corrected))

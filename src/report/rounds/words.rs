@@ -48,7 +48,9 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
             true => format!("{change} points of {} after {after} ({interval}).", units.metric),
             false => format!("{} changes by {change} after {after} ({interval}), and lower is better.", units.metric),
         };
-        let sentences = [Some(measured), outlook(comparison, rounds, units), recipes(comparison, rounds, units)];
+        let holm = (*decision == Decision::Use && !comparison.survives_holm())
+            .then(|| "It does not survive Holm's correction for the study's other comparisons.".into());
+        let sentences = [Some(measured), holm, outlook(comparison, rounds, units), recipes(comparison, rounds, units)];
         Statement {
             verdict: comparison.verdict,
             label: decision.name(),
@@ -116,8 +118,11 @@ pub fn next_step(analysis: &Analysis<'_>) -> Option<String> {
         Some(_) => Some(format!("To go on, raise max_rounds above {most} in the study file, and run it again.")),
         None => open().next().map(|_| "To settle the rest, label more examples, or choose a wider margin.".into()),
     };
-    let save = (is_measured && !advice.is_empty())
-        .then(|| "To train the recommended model on all the data, run the same command with --save DIR.".to_owned());
+    let save = match analysis.axis(|cell| &cell.dataset).len() {
+        1 => "To train the recommended model on all the data, run the same command with --save DIR.",
+        _ => "To train a recommended model on all its data, run a study of that dataset alone with --save DIR.",
+    };
+    let save = (is_measured && !advice.is_empty()).then(|| save.to_owned());
     Some(go_on.into_iter().chain(save).collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
 }
 

@@ -43,7 +43,7 @@ pub fn after_holm(analysis: &Analysis<'_>) -> Option<String> {
     let arms = grouped(tested, |comparison| &comparison.cell.augmentation);
     let claim = |(arm, own): &(&String, Vec<&Comparison>)| {
         let phrase = |verdict: Verdict| {
-            let standing = own.iter().filter(|one| one.verdict == verdict && effects::survives_holm(one));
+            let standing = own.iter().filter(|one| one.verdict == verdict && one.survives_holm());
             let of = counted(own.len(), "setting");
             Some(standing.count())
                 .filter(|&some| some > 0)
@@ -174,14 +174,18 @@ fn repeats(analysis: &Analysis<'_>) -> Table {
 
 fn pooled(analysis: &Analysis<'_>) -> Table {
     let (names, units) = (Names::of(analysis.results), Units::of_all(analysis));
-    let row = |Pooled { model, size, arm, baseline, datasets, effect, verdict }: &Pooled| {
+    // Rounds stop at a decision, which is often before there is a verdict.
+    let has_rounds = analysis.comparisons.iter().any(|comparison| comparison.rounds.is_some());
+    let row = |Pooled { model, size, arm, baseline, datasets, effect, verdict, decision }: &Pooled| {
         let keys = [names.model(model), &size_name(*size), names.arm(arm), names.arm(baseline)].map(Entry::text);
         let figures = [Entry::count(*datasets), units.difference(effect.difference), units.interval(effect.interval())];
-        [&keys[..], &figures, &[Entry::text(verdict_name(*verdict))]].concat()
+        let outcome = if has_rounds { decision.name() } else { verdict_name(*verdict) };
+        [&keys[..], &figures, &[Entry::text(outcome)]].concat()
     };
     let caption =
         "Effects averaged over datasets. The intervals hold for these datasets, and say nothing about others.";
-    let header = ["Model", "Size", "Arm", "Against", "Datasets", "Difference", "95% interval", "Verdict"];
+    let outcome = if has_rounds { "Decision" } else { "Verdict" };
+    let header = ["Model", "Size", "Arm", "Against", "Datasets", "Difference", "95% interval", outcome];
     Table::new("pooled", caption.to_owned() + &test_remark(analysis), header, analysis.pooled.iter().map(row).collect())
         .trimmed(1)
 }

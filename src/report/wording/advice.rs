@@ -60,12 +60,7 @@ pub fn what_to_do(analysis: &Analysis<'_>) -> Option<String> {
     let parts = match &all[..] {
         [] => return None,
         [only] => vec![sentences(analysis, only)],
-        few if few.len() <= MOST_SETTINGS => few
-            .iter()
-            .map(|one| {
-                format!("{}, {}", with_setting(analysis, &names, &one.cell), in_one_setting(analysis, &names, one))
-            })
-            .collect(),
+        few if few.len() <= MOST_SETTINGS => in_a_few_settings(analysis, &names, few),
         many => vec![in_many_settings(&names, many)],
     };
     Some(parts.join(" "))
@@ -117,6 +112,23 @@ fn in_one_setting(analysis: &Analysis<'_>, names: &Names<'_>, advice: &Advice<'_
     }
 }
 
+/// Each setting has its own sentences, except that those in which every arm is skipped share one.
+fn in_a_few_settings(analysis: &Analysis<'_>, names: &Names<'_>, all: &[Advice<'_>]) -> Vec<String> {
+    let spelt_out = |one: &Advice<'_>| {
+        format!("{}, {}", with_setting(analysis, names, &one.cell), in_one_setting(analysis, names, one))
+    };
+    let (skipped, others): (Vec<_>, Vec<_>) =
+        all.iter().partition(|one| one.decision() == Decision::Skip && one.constant.is_none());
+    match skipped.len() {
+        0 | 1 => all.iter().map(spelt_out).collect(),
+        _ if others.is_empty() => vec![in_many_settings(names, all)],
+        several => {
+            let rest = format!("In the other {several} settings, train without augmentation.");
+            others.into_iter().map(spelt_out).chain([rest]).collect()
+        }
+    }
+}
+
 fn in_many_settings(names: &Names<'_>, all: &[Advice<'_>]) -> String {
     let outcome = |advice: &&Advice<'_>| match (advice.decision(), advice.cell.augmentation.as_str()) {
         _ if advice.constant.is_some() => (3, "the model does no better than the commonest class".to_owned()),
@@ -128,6 +140,7 @@ fn in_many_settings(names: &Names<'_>, all: &[Advice<'_>]) -> String {
     outcomes.sort_by_key(|((rank, _), _)| *rank);
     let phrases: Vec<String> = outcomes.iter().map(|((_, phrase), own)| format!("{phrase} in {}", own.len())).collect();
     match &outcomes[..] {
+        [((_, phrase), _)] if all.len() == 2 => format!("In both settings, {phrase}."),
         [((_, phrase), _)] => format!("In all {} settings, {phrase}.", all.len()),
         _ => format!("Of the {} settings, {}.", all.len(), phrases.join("; ")),
     }

@@ -67,6 +67,11 @@ pub enum Remedy {
     Both(usize, usize),
 }
 
+/// The decision on a difference of scores, whichever way they are better.
+pub(super) fn decide(effect: &Effect, direction: Direction, margin: f64) -> Decision {
+    Decision::of(effect.clone().scaled(direction.sign()).interval(), margin)
+}
+
 impl Comparison {
     /// With the verdict and the decision that follow from `effect`, and nothing beside them.
     pub fn new(cell: Cell, baseline: &str, effect: Effect, direction: Direction, margin: f64) -> Self {
@@ -77,7 +82,7 @@ impl Comparison {
             margin,
             draws_samples: false,
             verdict: effect.verdict(margin).towards(direction),
-            decision: Decision::of(effect.clone().scaled(direction.sign()).interval(), margin),
+            decision: decide(&effect, direction, margin),
             effect,
             p_holm: None,
             welch: None,

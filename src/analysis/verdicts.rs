@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::arms::Analysis;
 use super::cells::CellResult;
-use super::comparison::{Comparison, Pooled, Remedy};
+use super::comparison::{Comparison, Pooled, Remedy, decide};
 use super::pairs;
 use super::selection::test_of;
 use crate::results::{Origin, Trial};
@@ -165,10 +165,11 @@ pub fn pool(analysis: &Analysis<'_>) -> Vec<Pooled> {
         let (effect, margins) = (Effect::pooled(&effects), group.iter().map(|one| one.margin).collect::<Vec<_>>());
         let is_early =
             group.iter().any(|one| one.rounds.as_ref().is_some_and(|rounds| rounds.last.rounds < MIN_ROUNDS));
-        let verdict =
-            if is_early { Verdict::CannotTell } else { effect.verdict(mean(&margins)).towards(group[0].direction) };
-        let gain = effect.clone().scaled(group[0].direction.sign()).interval().filter(|_| !is_early);
-        let decision = Decision::of(gain, mean(&margins));
+        let (direction, margin) = (group[0].direction, mean(&margins));
+        let (verdict, decision) = match is_early {
+            true => (Verdict::CannotTell, Decision::Undecided),
+            false => (effect.verdict(margin).towards(direction), decide(&effect, direction, margin)),
+        };
         Pooled { model, size, arm, baseline, datasets: group.len(), effect, verdict, decision }
     };
     several.map(pooled).collect()

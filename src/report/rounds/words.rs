@@ -4,7 +4,7 @@ use crate::analysis::{Analysis, Comparison, Rounds};
 use crate::report::names::Names;
 use crate::report::number::fixed;
 use crate::report::units::Units;
-use crate::report::wording::advice::{Statement, margin, what_to_do, with_setting};
+use crate::report::wording::advice::{FAILS_HOLM, Statement, margin, what_to_do, with_setting};
 use crate::results::Origin;
 use crate::stats::decision::Decision;
 use crate::stats::sequence::MIN_ROUNDS;
@@ -48,8 +48,7 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
             true => format!("{change} points of {} after {after} ({interval}).", units.metric),
             false => format!("{} changes by {change} after {after} ({interval}), and lower is better.", units.metric),
         };
-        let holm = (*decision == Decision::Use && !comparison.survives_holm())
-            .then(|| "It does not survive Holm's correction for the study's other comparisons.".into());
+        let holm = (*decision == Decision::Use && !comparison.survives_holm()).then(|| FAILS_HOLM.into());
         let sentences = [Some(measured), holm, outlook(comparison, rounds, units), recipes(comparison, rounds, units)];
         Statement {
             verdict: comparison.verdict,

@@ -175,16 +175,15 @@ fn repeats(analysis: &Analysis<'_>) -> Table {
 fn pooled(analysis: &Analysis<'_>) -> Table {
     let (names, units) = (Names::of(analysis.results), Units::of_all(analysis));
     // Rounds stop at a decision, which is often before there is a verdict.
-    let has_rounds = analysis.comparisons.iter().any(|comparison| comparison.rounds.is_some());
     let row = |Pooled { model, size, arm, baseline, datasets, effect, verdict, decision }: &Pooled| {
         let keys = [names.model(model), &size_name(*size), names.arm(arm), names.arm(baseline)].map(Entry::text);
         let figures = [Entry::count(*datasets), units.difference(effect.difference), units.interval(effect.interval())];
-        let outcome = if has_rounds { decision.name() } else { verdict_name(*verdict) };
+        let outcome = if analysis.is_rounds() { decision.name() } else { verdict_name(*verdict) };
         [&keys[..], &figures, &[Entry::text(outcome)]].concat()
     };
     let caption =
         "Effects averaged over datasets. The intervals hold for these datasets, and say nothing about others.";
-    let outcome = if has_rounds { "Decision" } else { "Verdict" };
+    let outcome = if analysis.is_rounds() { "Decision" } else { "Verdict" };
     let header = ["Model", "Size", "Arm", "Against", "Datasets", "Difference", "95% interval", outcome];
     Table::new("pooled", caption.to_owned() + &test_remark(analysis), header, analysis.pooled.iter().map(row).collect())
         .trimmed(1)

@@ -15,6 +15,9 @@ use crate::text::prose::{count, counted, list};
 /// A study with more settings than this has its advice counted, and not spelt out for each.
 pub const MOST_SETTINGS: usize = 4;
 
+/// Follows an effect that holds only when it is taken alone.
+pub const FAILS_HOLM: &str = "It does not survive Holm's correction for the study's other comparisons.";
+
 /// One comparison in words.
 #[derive(Serialize)]
 pub struct Statement {

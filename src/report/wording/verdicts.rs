@@ -1,6 +1,6 @@
 //! The answer of a study of arms, as sentences. Those for rounds come from `report::rounds::words`.
 
-use super::advice::{Statement, amount, what_to_do, with_setting};
+use super::advice::{FAILS_HOLM, Statement, amount, what_to_do, with_setting};
 use super::caveats;
 use crate::analysis::paper::ALPHA;
 use crate::analysis::{Analysis, Comparison, Remedy};
@@ -107,7 +107,7 @@ pub fn headline(analysis: &Analysis<'_>) -> String {
 /// How many effects remain after Holm's correction for the number of comparisons.
 pub fn survivors(analysis: &Analysis<'_>) -> Option<String> {
     let claims = || analysis.comparisons.iter().filter(|one| one.verdict.claims_an_effect());
-    let standing = claims().filter(|claim| claim.p_holm.is_some_and(|p| p < ALPHA)).count();
+    let standing = claims().filter(|claim| claim.survives_holm()).count();
     claims().next().map(|_| {
         format!(
             "Of the {}, {} an effect, and {} Holm's correction.",
@@ -202,7 +202,7 @@ fn detail(comparison: &Comparison, units: Units<'_>) -> String {
         ));
     }
     if comparison.verdict.claims_an_effect() && comparison.p_holm.is_some_and(|p| p >= ALPHA) {
-        sentences.push("It does not survive Holm's correction for the study's other comparisons.".into());
+        sentences.push(FAILS_HOLM.into());
     }
     if let Some(examples) = comparison.worth_examples.filter(|_| comparison.verdict == Verdict::Helps) {
         sentences.push(format!(

@@ -144,6 +144,12 @@ impl Data {
         Ok(data)
     }
 
+    /// About how many examples a trial of that size trains on. Folds may differ a little.
+    pub fn examples_at(&self, size: TrainSize) -> usize {
+        let DatasetSetup { train, folds, .. } = self.setup;
+        self.split.sample_size(size).min(train - folds.map_or(0, |folds| train / folds))
+    }
+
     /// The same dataset, with every example of its main files for training.
     pub fn with_every_example(&self, study: &Study, spec: &DatasetSpec) -> Result<Self> {
         let dataset = Dataset::of(spec)?;

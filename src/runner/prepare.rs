@@ -184,6 +184,12 @@ impl Loaded {
             (training.batch_size, search) = (spec.batch_size.unwrap_or(16), search.under(&few_epochs));
         }
         let chosen = if questions && study.scratch { &few_epochs } else { &study.search };
+        let own = match (datasets[0].dataset.task, datasets[0].setup.sizes.last()) {
+            (TaskKind::Classification | TaskKind::Regression, Some(&size)) => {
+                study.search_of(spec, datasets[0].examples_at(size))
+            }
+            _ => spec.search.clone(),
+        };
         let setup = ModelSetup {
             name: spec.name.clone(),
             id: crate::study::portable_id(&spec.id),
@@ -192,7 +198,7 @@ impl Loaded {
             parameters: encoded[0].size().parameters,
             vocabulary: model.vocabulary(),
             training,
-            search: search.under(chosen).under(&spec.search),
+            search: search.under(chosen).under(&own),
         };
         Ok(Self { training: setup.training.clone(), setup, model, datasets: encoded })
     }

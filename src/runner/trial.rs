@@ -85,8 +85,7 @@ impl<'a> Setting<'a> {
     pub fn cost(&self, job: &Job) -> f64 {
         let (setup, size, config) = (&self.data.setup, self.encoded.size(), self.config(job));
         let held_out_share = setup.folds.map_or(1.0, |folds| 1.0 / folds as f64);
-        let available = setup.train - setup.folds.map_or(0, |folds| setup.train / folds);
-        let examples = self.data.split.sample_size(job.key.cell.size).min(available);
+        let examples = self.data.examples_at(job.key.cell.size);
         let rows = examples + rows_at(examples, config.dose.filter(|_| !job.is_paired).unwrap_or(0.0));
         let trained = rows as f64 * config.epochs.unwrap_or(0.0) * size.tokens as f64 / setup.train as f64;
         let scored: usize = self.held_out(job, None).iter().map(|part| size.held_out_tokens[part.place]).sum();

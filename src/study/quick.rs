@@ -8,6 +8,8 @@ use super::{
 };
 
 const BERT_TINY: &str = "google/bert_uncased_L-2_H-128_A-2";
+/// BERT-tiny's learning rates for about a hundred examples.
+const TINY_RATES: [f64; 2] = [6e-4, 1.2e-3];
 
 impl Study {
     /// BERT-tiny on the built-in task, telling the topic of a WordNet definition, with a budget of a minute or two.
@@ -32,6 +34,19 @@ impl Study {
         }
         let model = quick_model(id);
         Self { name: format!("{}-{}", self.name, model.name), models: vec![model], ..self }
+    }
+
+    /// A model's own ranges, for training on so many examples with one label or value each.
+    ///
+    /// A study of a whole file may have many examples. BERT-tiny's rates for a hundred are then too high: they cost
+    /// accuracy, and make the rounds noisy. So they fall with the fourth root of the number, to half at 1,600.
+    pub(crate) fn search_of(&self, model: &ModelSpec, examples: usize) -> Search {
+        if self.sizes != Sizes::NearlyAll || model.id != BERT_TINY {
+            return model.search.clone();
+        }
+        let share = (100.0 / examples.max(100) as f64).sqrt().sqrt();
+        let rates = TINY_RATES.map(|rate| (rate * share * 1e5).round() / 1e5);
+        model.search.under(&Search::of([("learning_rate", Dimension::Range(rates))]))
     }
 
     fn quick(name: &str, dataset: DatasetSpec) -> Self {
@@ -63,10 +78,25 @@ impl Study {
 fn quick_model(id: &str) -> ModelSpec {
     // Small samples need small batches: at the paper's 50, a hundred examples give two steps an epoch.
     // Six configs cannot search a wide range, and their luck would swamp any effect.
-    let search = if id == BERT_TINY {
-        Search::of([("learning_rate", Dimension::Range([6e-4, 1.2e-3]))])
-    } else {
-        Search::default()
-    };
+    let search =
+        if id == BERT_TINY { Search::of([("learning_rate", Dimension::Range(TINY_RATES))]) } else { Search::default() };
     ModelSpec { id: id.to_owned(), name: last_part(id), batch_size: Some(16), search, ..ModelSpec::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::study::Kind;
+
+    #[test]
+    fn only_rounds_on_a_whole_file_lower_bert_tinys_rates() {
+        let rates = |study: &Study, examples| study.search_of(&study.models[0], examples).0.remove("learning_rate");
+        let range = |low, high| Some(Dimension::Range([low, high]));
+        let paper = Study::of_files(&["reviews.csv".into()], &Layout::default());
+        let rounds = paper.clone().with_protocol(Kind::Rounds).unwrap();
+        assert_eq!([40, 100].map(|examples| rates(&rounds, examples)), [range(6e-4, 1.2e-3), range(6e-4, 1.2e-3)]);
+        assert_eq!([480, 1600].map(|examples| rates(&rounds, examples)), [range(4.1e-4, 8.1e-4), range(3e-4, 6e-4)]);
+        assert_eq!(rates(&paper, 1600), range(6e-4, 1.2e-3));
+        assert_eq!(rates(&rounds.with_model("cnn"), 1600), None);
+    }
 }

@@ -32,7 +32,7 @@ pub struct Plan {
     /// Estimates, from a few timed steps of each model.
     seconds: f64,
     memory_bytes: u64,
-    /// What is still to be asked of language models, if an arm has one. The seconds above leave it out.
+    /// What is still to be asked of language models, if an arm has one. The estimates above leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     generation: Option<Cost>,
 }
@@ -101,7 +101,7 @@ impl fmt::Display for Plan {
         if let Some(cost) = generation.filter(|cost| cost.requests > 0) {
             write!(
                 out,
-                "\nand {}{} to a language model, with about {} tokens of prompts and {} of replies; an unusable reply is asked for again",
+                "\nand {}{} to a language model, with about {} tokens of prompts and {} of replies; an unusable reply is asked for again\nThe time and memory above leave the language model out.",
                 if *is_estimate { "up to " } else { "" },
                 counted(cost.requests, "request"),
                 count(cost.prompt_tokens),

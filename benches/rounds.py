@@ -8,6 +8,7 @@ Usage: python3 benches/rounds.py DATA_DIR CHECK [STUDIES], with pandas and pyarr
     coverage    cross-validation's interval for EDA covers its gain on 3,000 other rows of TREC in at least 34 of 40
     quickstart  the quickstart decides every comparison within 3 minutes and 1 GB, on at least 9 of 10 seeds
     datasets    `run --data --minutes 15` on 2,000 rows of six datasets decides three quarters of the comparisons
+    uneven      600 rows of TREC with a class at 4% end within 15 minutes with advice, scores by class and a saved model
 
 The first four use the CNN. A smaller count of studies shows its figures, and passes or fails nothing.
 """
@@ -54,11 +55,17 @@ def sample(rows: Sequence[Row], count: int, seed: int) -> list[Row]:
     return random.Random(seed).sample(list(rows), count)
 
 
+def summary(folder: Path, name: str) -> dict[str, Any]:
+    return dict(json.loads(subprocess.check_output([AUGSTUDY, "summary", f"results/{name}", "--json"], cwd=folder)))
+
+
 def comparisons(folder: Path, name: str, *arguments: str) -> list[Comparison]:
     """Runs a study, and gives its comparisons with the baseline."""
     subprocess.run([AUGSTUDY, "run", *arguments], cwd=folder, check=True, capture_output=True)
-    summary = subprocess.check_output([AUGSTUDY, "summary", f"results/{name}", "--json"], cwd=folder)
-    found = [one for one in json.loads(summary)["comparisons"] if one["baseline"] == "none"]
+    answer = summary(folder, name)
+    if not answer["advice"]:
+        sys.exit(f"{name} ended without advice")
+    found = [one for one in answer["comparisons"] if one["baseline"] == "none"]
     for one in found:
         interval = f"{one['difference']:+.2f} ({one['ci_low']:+.2f} to {one['ci_high']:+.2f})"
         print(f"  {name}, {one['augmentation']}: {one['decision']} after {one['rounds']} rounds, {interval}")
@@ -145,6 +152,24 @@ search = {{ learning_rate = [6e-4, 1.2e-3], epochs = [8, 12], dose = [1, 2] }}
     return seconds <= 180 and kibibytes * 1024 < 1e9 and all(one["decision"] != "undecided" for one in found)
 
 
+def uneven(data: Path, folder: Path, seed: int) -> bool:
+    """The study has no limit of time, and the 15 minutes include the training of the saved model."""
+    rare = [row for row in labelled_lines(data / "trec/train_5500.label") if row[1] == "ABBR"]
+    common = sample(trec(data), 1576, seed)
+    write(folder / "few.csv", ["text", "label"], sample(sample(rare, 24, seed) + common[:576], 600, seed))
+    new = pandas.DataFrame(common[576:], columns=["text", "label"])
+    new[["text"]].to_csv(folder / "new.csv", index=False)
+    started = time.monotonic()
+    comparisons(folder, "few", "--data", "few.csv", "--save", "model")
+    seconds = time.monotonic() - started
+    predict = [AUGSTUDY, "predict", "new.csv", "--model", "model", "-o", "labelled.csv"]
+    subprocess.run(predict, cwd=folder, check=True, capture_output=True)
+    accuracy = (pandas.read_csv(folder / "labelled.csv")["label"] == new["label"]).mean()
+    print(f"  {seconds:.0f} s; the saved model labels {accuracy:.1%} of {len(new)} other rows rightly")
+    has_classes = all(len(cell["classes"]) == 6 for cell in summary(folder, "few")["cells"])
+    return seconds <= 900 and has_classes and bool(accuracy > new["label"].value_counts(normalize=True).max())
+
+
 def paper_datasets(data: Path) -> dict[str, tuple[Row, list[Row]]]:
     def by_file(*names: str) -> list[Row]:
         files = ((name, (data / name).read_text("cp1252", errors="replace")) for name in names)
@@ -181,6 +206,7 @@ CHECKS: dict[str, tuple[Callable[[Path, Path, int], bool], int, int]] = {
     "doubled": (doubled, 9, 10),
     "coverage": (coverage, 34, 40),
     "quickstart": (quickstart, 9, 10),
+    "uneven": (uneven, 1, 1),
 }
 
 

@@ -24,6 +24,16 @@ pub fn signed(value: f64) -> String {
     signed_to(value, 2)
 }
 
+/// The fewest decimals, from `usual` on, at which no value reads as a limit that it differs from.
+pub fn decimals_apart(values: &[f64], limits: &[f64], usual: usize) -> usize {
+    let most = usual + 4;
+    let reads_as = |value: f64, limit: f64, decimals| {
+        fixed(value, decimals) == fixed(limit, decimals) && fixed(value, most) != fixed(limit, most)
+    };
+    let misleads = |decimals| values.iter().any(|&value| limits.iter().any(|&limit| reads_as(value, limit, decimals)));
+    (usual..most).find(|&decimals| !misleads(decimals)).unwrap_or(most)
+}
+
 /// A share as a percentage, without the sign. It gets decimals if it would otherwise round to 0 or 100.
 pub fn percent(share: f64) -> String {
     let from_an_end = 100.0 * share.min(1.0 - share).max(0.0);
@@ -51,6 +61,13 @@ mod tests {
     fn zero_has_no_sign() {
         assert_eq!([points(-0.001), signed(-0.001), signed(0.004), signed(-0.0)], ["0.00"; 4]);
         assert_eq!([signed(0.006), signed(-0.006), percent(-0.0001)], ["+0.01", "-0.01", "0"]);
+    }
+
+    #[test]
+    fn a_value_beside_a_limit_gets_the_decimals_that_tell_them_apart() {
+        let decimals = |ends: [f64; 2]| decimals_apart(&ends, &[0.0, 1.0], 2);
+        assert_eq!([[-1.4, 0.9971], [0.0002, 1.4], [-0.004, 1.004]].map(decimals), [3, 4, 3]);
+        assert_eq!([[-1.4, 0.99], [0.0, 0.0], [-1e-14, 1e-14]].map(decimals), [2; 3]);
     }
 
     #[test]

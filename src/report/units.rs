@@ -3,9 +3,9 @@
 
 use super::chart::{Axis, Chart};
 use super::names::{Names, metric_name};
-use super::number::{fixed, signed_to};
+use super::number::{decimals_apart, fixed, signed_to};
 use super::table::Entry;
-use crate::analysis::{Analysis, CellResult};
+use crate::analysis::{Analysis, CellResult, Comparison};
 use crate::stats::Estimate;
 use crate::stats::objective::{Direction, Measure};
 use crate::stats::order::{distinct, grouped};
@@ -60,6 +60,14 @@ impl<'a> Units<'a> {
         let decimals = sizes.reduce(f64::min).map_or(2.0, |least| (3.0 - least.log10().floor()).clamp(2.0, 10.0));
         let metric = metric_name(cells().next().and_then(CellResult::metric_name));
         Self { lower_is_better: measure.direction == Direction::Min, own, decimals: decimals as usize, metric }
+    }
+
+    /// These units with enough decimals to show on which side of zero, and of the margin, the interval of `comparison`
+    /// ends. Rounds stop just as an end crosses one of the two, so "+1.00" would often stand beside "skip".
+    pub fn for_interval_of(self, comparison: &Comparison) -> Self {
+        let limits = [0.0, comparison.direction.sign() * comparison.margin];
+        let decimals = comparison.effect.interval().map(|ends| decimals_apart(&ends, &limits, self.decimals));
+        Self { decimals: decimals.unwrap_or(self.decimals), ..self }
     }
 
     pub fn are_points(self) -> bool {

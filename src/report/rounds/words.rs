@@ -40,8 +40,9 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
             (Decision::Skip, Some(other)) => format!("{arm} does not beat {other} by {}", margin(comparison, units)),
             (Decision::Undecided, Some(other)) => format!("{arm} against {other} is undecided"),
         };
-        let interval = effect.interval().map_or("too few for an interval".into(), |[low, high]| {
-            format!("95% interval {} to {}", units.signed(low), units.signed(high))
+        let interval = effect.interval().map_or("too few for an interval".into(), |ends| {
+            let [low, high] = ends.map(|end| units.for_interval_of(comparison).signed(end));
+            format!("95% interval {low} to {high}")
         });
         let (change, after) = (units.signed(effect.difference), counted(rounds.last.rounds, "round"));
         let measured = match units.are_points() {

@@ -1,8 +1,8 @@
 """Runs whole commands on a GPU, and sets them against the same commands on the CPU.
 
 Usage: check_gpu.py AUGSTUDY FOLDER [CHECK...], where FOLDER was written by `benches/gpu.py --keep FOLDER`. The checks
-are families, tasks, saved_model, boba, augmenters and full_card. They can run side by side, except that full_card needs
-the card to itself.
+are families, tasks, rounds, saved_model, boba, augmenters and full_card. They can run side by side, except that
+full_card needs the card to itself.
 """
 
 import json
@@ -90,6 +90,23 @@ def check_tasks() -> None:
     )
 
 
+def check_rounds() -> None:
+    """Uneven classes, by cross-validation. No arm can stop before round 20, so every run has the same trials."""
+    rows = [json.loads(line) for line in (FOLDER / "sentences" / "train.jsonl").read_text().splitlines()]
+    uneven = [row for nth, row in enumerate(rows[:200]) if row["label"] == 0 or nth % 4 == 0]
+    (FOLDER / "uneven.jsonl").write_text("".join(json.dumps(row) + "\n" for row in uneven))
+    compare_with_cpu(
+        "rounds with class weights",
+        """dataset = [{ path = "uneven.jsonl" }]
+        model = [{ id = "./tiny", precision = "f32", batch_size = 16 }]
+        sizes = ["full"]
+        augmentations = ["none", "eda", "weighted"]
+        augmentation.weighted = { method = "none", class_weights = true }
+        protocol = { kind = "rounds", configs = 1, search_seeds = 1, max_rounds = 20 }
+        search = { epochs = 2 }""",
+    )
+
+
 def check_saved_model() -> None:
     study = f"""{SENTENCES}model = [{{ id = "./tiny", precision = "bf16" }}]
         sizes = [200]
@@ -146,7 +163,15 @@ def check_full_card() -> None:
 
 
 if __name__ == "__main__":
-    checks = [check_families, check_tasks, check_saved_model, check_boba, check_augmenters, check_full_card]
+    checks = [
+        check_families,
+        check_tasks,
+        check_rounds,
+        check_saved_model,
+        check_boba,
+        check_augmenters,
+        check_full_card,
+    ]
     by_name = {check.__name__.removeprefix("check_"): check for check in checks}
     for name in sys.argv[3:] or by_name:
         by_name[name]()

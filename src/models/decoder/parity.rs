@@ -46,13 +46,17 @@ fn prompts(case: &Case, temperature: f64) -> Vec<Prompt> {
 }
 
 fn complete(decoder: &Decoder, prompts: &[Prompt]) -> Vec<Vec<u32>> {
+    complete_on(Device::Cpu, decoder, prompts)
+}
+
+fn complete_on(device: Device, decoder: &Decoder, prompts: &[Prompt]) -> Vec<Vec<u32>> {
     let found = Mutex::new(vec![Vec::new(); prompts.len()]);
     let keep = |place: usize, completion: Completion| {
         assert_eq!(completion.is_cut_off, completion.tokens.len() == prompts[place].max_new_tokens);
         found.lock().unwrap()[place] = completion.tokens;
         Ok(())
     };
-    decoder.complete(prompts, Device::Cpu, keep).unwrap();
+    decoder.complete(prompts, device, keep).unwrap();
     found.into_inner().unwrap()
 }
 
@@ -73,6 +77,16 @@ fn greedy_tokens_are_those_of_transformers() {
 #[ignore = "needs the network, and the values that .ci/llm has transformers write"]
 fn a_real_chat_model_gives_the_greedy_tokens_of_transformers() {
     matches_transformers(&format!("{}/decoder", std::env::var("AUGSTUDY_REFERENCE").unwrap()));
+}
+
+#[test]
+#[cfg(feature = "cuda")]
+#[ignore = "needs a GPU"]
+fn cuda_gives_the_greedy_tokens_of_transformers() {
+    for folder in ["llama", "qwen2"].map(tiny) {
+        let ((decoder, case), gpu) = (open(&folder), Device::select("cuda").unwrap()[0]);
+        assert_eq!(complete_on(gpu, &decoder, &prompts(&case, 0.0)), case.completions, "{folder}");
+    }
 }
 
 /// This is the engine that a GPU uses.

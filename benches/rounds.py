@@ -2,7 +2,7 @@
 
 Usage: python3 benches/rounds.py DATA_DIR CHECK [STUDIES], with pandas and pyarrow.
 
-    null        an arm that adds nothing, on 100 examples of SST-2; "use" in at most 2 of 40 studies
+    null        an arm that adds nothing, on 100 examples of TREC; "use" in at most 2 of 40 studies
     null-folds  the same by cross-validation of 600-row samples of TREC
     doubled     an arm that doubles 100 examples with further real ones; "use" in at least 9 of 10
     coverage    cross-validation's interval for EDA covers its gain on 3,000 other rows of TREC in at least 34 of 40
@@ -87,7 +87,8 @@ def trec(data: Path) -> list[Row]:
 
 
 def null(data: Path, folder: Path, seed: int) -> bool:
-    write(folder / "all.csv", ["text", "label"], sst2(data))
+    """On 100 examples of SST-2 the CNN is at times no better than the commonest class, and nothing could be used."""
+    write(folder / "all.csv", ["text", "label"], trec(data))
     settings = f'sizes = [100]\ndataset = [{{ path = "all.csv" }}]\n{CNN}{ROUNDS}{NULL_ARM}'
     return bool(study(folder, "null", seed, settings)[0]["decision"] != "use")
 

@@ -88,14 +88,23 @@ fn duration(seconds: f64) -> String {
     }
 }
 
-/// Says so if much of an arm's lead over the baseline comes from its training settings.
+/// Says so if much of an arm's lead over the baseline, or of its loss, comes from its training settings.
 fn recipes(comparison: &Comparison, rounds: &Rounds, units: Units<'_>) -> Option<String> {
     let [own, matched] = rounds.last.gains[..] else { return None };
-    (own.mean - matched.mean >= comparison.margin.max(f64::MIN_POSITIVE) && own.mean > 0.0).then(|| {
-        format!(
+    let margin = comparison.margin.max(f64::MIN_POSITIVE);
+    let loss_is_in_doubt = rounds.last.interval()?[1] < 0.0 && rounds.last.span()?[1] >= 0.0;
+    if own.mean - matched.mean >= margin && own.mean > 0.0 || loss_is_in_doubt && own.mean > matched.mean {
+        return Some(format!(
             "This is against no augmentation with the arm's training settings. Against its own best settings the gain \
              is {}, so the settings explain the rest.",
             units.signed(own.mean)
+        ));
+    }
+    (matched.mean - own.mean >= margin || loss_is_in_doubt).then(|| {
+        format!(
+            "This is against no augmentation with its own best settings. With the arm's training settings on both \
+             sides the gain is {}, so the settings explain the rest. More configs or search seeds may find better ones.",
+            units.signed(matched.mean)
         )
     })
 }

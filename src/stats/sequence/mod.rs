@@ -190,6 +190,12 @@ impl Standing {
         self.interval_at(self.rounds, self.alpha())
     }
 
+    /// The range that holds the interval against every reference. Only if this lies below zero has the arm been shown
+    /// to hurt. A loss against one reference alone may come from the recipe that the arm's search chose.
+    pub fn span(&self) -> Option<[f64; 2]> {
+        self.span_at(self.alpha())
+    }
+
     pub fn decision(&self) -> Decision {
         self.decision_at(self.rounds)
     }
@@ -239,12 +245,11 @@ impl Standing {
         Some(enough - self.rounds)
     }
 
-    /// The smallest level at which the interval excludes zero, with no allowance for other arms. Like the interval, it
-    /// is valid whenever the rounds stopped.
+    /// The smallest level at which the span excludes zero, with no allowance for other arms. Like the interval, it is
+    /// valid whenever the rounds stopped.
     pub fn p_value(&self) -> Option<f64> {
         self.interval()?;
-        let excludes_zero =
-            |log: f64| self.interval_at(self.rounds, log.exp()).is_some_and(|[low, high]| low > 0.0 || high < 0.0);
+        let excludes_zero = |log: f64| self.span_at(log.exp()).is_some_and(|[low, high]| low > 0.0 || high < 0.0);
         let (mut low, mut high) = (1e-15_f64.ln(), 0.0_f64);
         for _ in 0..40 {
             let middle = low.midpoint(high);
@@ -261,18 +266,24 @@ impl Standing {
         Decision::of(self.interval_at(rounds, self.alpha()).filter(|_| rounds >= MIN_ROUNDS), self.rules.margin)
     }
 
-    /// The interval that these gains would have after `rounds`. Each end is the least over the references. The upper
-    /// end is too low if that of any reference is, so the references share its chance of an error.
+    /// The interval that these gains would have after `rounds`. Each end is the least over the references.
     fn interval_at(&self, rounds: usize, alpha: f64) -> Option<[f64; 2]> {
+        self.intervals_at(rounds, alpha).reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1])])
+    }
+
+    fn span_at(&self, alpha: f64) -> Option<[f64; 2]> {
+        self.intervals_at(self.rounds, alpha).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+    }
+
+    /// One for each reference, or none if the rounds are too few. The least upper end is too low if any of them is, so
+    /// the references share its chance of an error.
+    fn intervals_at(&self, rounds: usize, alpha: f64) -> impl Iterator<Item = [f64; 2]> {
         let alphas = [alpha, alpha / self.gains.len().max(1) as f64];
-        if !boundary(rounds, alphas[1]).is_finite() {
-            return None;
-        }
-        let interval = |gain: &Gain| {
+        let gains = if boundary(rounds, alphas[1]).is_finite() { &self.gains[..] } else { &[] };
+        gains.iter().map(move |gain| {
             let reach =
                 |end: usize| gain.reach_of_rounds(rounds, alphas[end])[end].hypot(gain.reach_of_examples(alphas[end]));
             [gain.mean - reach(0), gain.mean + reach(1)]
-        };
-        self.gains.iter().map(interval).reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1])])
+        })
     }
 }

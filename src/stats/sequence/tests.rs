@@ -1,7 +1,9 @@
 use super::super::metrics::Metric;
 use super::super::{assert_close, influence, mean, variance};
 use super::*;
+use crate::stats::objective::Direction;
 use crate::stats::random::Stream;
+use crate::stats::verdict::{Effect, Verdict};
 
 const ONE_ARM: Rules = Rules { margin: 1.0, arms: 1, folds: None };
 
@@ -55,6 +57,19 @@ fn an_arm_must_beat_both_references() {
     let standing = alternating(20, 5.0, 0.1, &[0.0, 5.0]);
     assert_eq!(standing.decision(), Decision::Skip);
     assert!(standing.gain().abs() < 1e-9);
+}
+
+#[test]
+fn an_arm_hurts_only_if_it_loses_to_both_references() {
+    let [unlucky, harmful] = [[3.0, 0.0], [3.0, 2.0]].map(|references| alternating(20, 0.0, 0.5, &references));
+    assert_eq!([unlucky.decision(), harmful.decision()], [Decision::Skip; 2]);
+    assert!(unlucky.interval().unwrap()[1] < 0.0 && unlucky.p_value() > Some(0.9) && harmful.p_value() < Some(1e-3));
+    for (standing, verdict) in [(unlucky, Verdict::CannotTell), (harmful, Verdict::Hurts)] {
+        let effect = Effect::of_rounds(&standing);
+        assert_eq!(effect.verdict(1.0), verdict);
+        assert_eq!(Effect::pooled(&[&effect, &effect]).verdict(1.0), verdict);
+        assert_eq!(effect.scaled(-1.0).verdict(1.0).towards(Direction::Min), verdict);
+    }
 }
 
 #[test]

@@ -45,8 +45,16 @@ pub struct Effect {
     pub difference: f64,
     /// Empty if nothing can be said of the error, or if the difference comes from rounds.
     pub components: Vec<Component>,
-    /// From rounds: an interval that is valid wherever they stopped, and the p-value that goes with it.
-    pub(super) sequential: Option<([f64; 2], Option<f64>)>,
+    pub(super) sequential: Option<Sequential>,
+}
+
+/// What rounds say of a difference. It is valid wherever they stopped.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Sequential {
+    interval: [f64; 2],
+    /// From [`Standing::span`].
+    span: [f64; 2],
+    p_value: Option<f64>,
 }
 
 /// The power at which a difference counts as detectable.
@@ -59,9 +67,9 @@ impl Effect {
 
     /// The gain that rounds show.
     pub fn of_rounds(standing: &Standing) -> Self {
-        let sequential = standing
-            .interval()
-            .map(|interval| (interval, standing.p_value().filter(|_| standing.rounds >= MIN_ROUNDS)));
+        let p_value = standing.p_value().filter(|_| standing.rounds >= MIN_ROUNDS);
+        let sequential =
+            standing.interval().zip(standing.span()).map(|(interval, span)| Sequential { interval, span, p_value });
         Self { sequential, ..Self::without_interval(standing.gain()) }
     }
 
@@ -121,10 +129,15 @@ impl Effect {
         let scaled = |part: &Component| part.times(count.powi(-2));
         let known = effects.iter().all(|effect| !effect.components.is_empty());
         // Rounds stop when they are decided, so their errors are not known to cancel. The ends are simply averaged.
-        let intervals: Option<Vec<[f64; 2]>> = effects.iter().map(|effect| Some(effect.sequential?.0)).collect();
-        let ends = |all: Vec<[f64; 2]>| [0, 1].map(|end| all.iter().map(|ends| ends[end]).sum::<f64>() / count);
+        let each: Option<Vec<Sequential>> = effects.iter().map(|effect| effect.sequential).collect();
+        let averaged = |each: Vec<Sequential>| {
+            let ends = |of: fn(&Sequential) -> [f64; 2]| {
+                [0, 1].map(|end| each.iter().map(|one| of(one)[end]).sum::<f64>() / count)
+            };
+            Sequential { interval: ends(|one| one.interval), span: ends(|one| one.span), p_value: None }
+        };
         Self {
-            sequential: intervals.map(|all| (ends(all), None)),
+            sequential: each.map(averaged),
             difference: effects.iter().map(|effect| effect.difference).sum::<f64>() / count,
             components: effects.iter().flat_map(|effect| &effect.components).filter(|_| known).map(scaled).collect(),
         }
@@ -134,7 +147,8 @@ impl Effect {
     pub fn scaled(self, factor: f64) -> Self {
         let components = self.components.iter().map(|part| part.times(factor * factor)).collect();
         let ends = |[low, high]: [f64; 2]| if factor < 0.0 { [high, low] } else { [low, high] }.map(|end| end * factor);
-        let sequential = self.sequential.map(|(interval, p)| (ends(interval), p));
+        let sequential =
+            self.sequential.map(|one| Sequential { interval: ends(one.interval), span: ends(one.span), ..one });
         Self { difference: self.difference * factor, components, sequential }
     }
 
@@ -157,7 +171,7 @@ impl Effect {
 
     /// The 95% interval.
     pub fn interval(&self) -> Option<[f64; 2]> {
-        if let Some((interval, _)) = self.sequential {
+        if let Some(Sequential { interval, .. }) = self.sequential {
             return Some(interval);
         }
         let half_width = self.largest(|error, freedom| t_quantile(0.975, freedom) * error)?;
@@ -166,17 +180,18 @@ impl Effect {
 
     /// Two-sided, for no difference.
     pub fn p_value(&self) -> Option<f64> {
-        if let Some((_, p)) = self.sequential {
-            return p;
+        if let Some(Sequential { p_value, .. }) = self.sequential {
+            return p_value;
         }
         self.largest(|error, freedom| 2.0 * t_above(self.difference.abs() / error, freedom))
     }
 
     pub fn verdict(&self, margin: f64) -> Verdict {
-        match self.interval() {
-            Some([low, high]) if -margin < low && high < margin => Verdict::NoUsefulEffect,
-            Some([low, _]) if low > 0.0 => Verdict::Helps,
-            Some([_, high]) if high < 0.0 => Verdict::Hurts,
+        let Some(interval @ [low, high]) = self.interval() else { return Verdict::CannotTell };
+        match self.sequential.map_or(interval, |rounds| rounds.span) {
+            _ if -margin < low && high < margin => Verdict::NoUsefulEffect,
+            [low, _] if low > 0.0 => Verdict::Helps,
+            [_, high] if high < 0.0 => Verdict::Hurts,
             _ => Verdict::CannotTell,
         }
     }

@@ -21,7 +21,7 @@ pub const EXPLANATION: &str = "The decision is “skip” if the interval rules 
 pub fn entries(comparison: &Comparison, units: Units<'_>) -> Vec<Entry> {
     vec![
         units.difference(comparison.effect.difference),
-        units.for_interval_of(comparison).interval(comparison.effect.interval()),
+        units.interval_of(comparison),
         Entry::text(verdict_name(comparison.verdict)),
         Entry::text(comparison.decision.name()),
         Entry::number(comparison.p_holm, p_value),

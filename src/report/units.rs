@@ -64,7 +64,7 @@ impl<'a> Units<'a> {
 
     /// These units with enough decimals to show on which side of zero, and of the margin, the interval of `comparison`
     /// ends. Rounds stop just as an end crosses one of the two, so "+1.00" would often stand beside "skip".
-    pub fn for_interval_of(self, comparison: &Comparison) -> Self {
+    fn for_interval_of(self, comparison: &Comparison) -> Self {
         let limits = [0.0, comparison.direction.sign() * comparison.margin];
         let decimals = comparison.effect.interval().map(|ends| decimals_apart(&ends, &limits, self.decimals));
         Self { decimals: decimals.unwrap_or(self.decimals), ..self }
@@ -92,6 +92,16 @@ impl<'a> Units<'a> {
 
     pub fn interval(self, interval: Option<[f64; 2]>) -> Entry {
         Entry::interval_to(interval, self.decimals)
+    }
+
+    pub fn interval_of(self, comparison: &Comparison) -> Entry {
+        self.for_interval_of(comparison).interval(comparison.effect.interval())
+    }
+
+    /// For a sentence: "95% interval -1.40 to +0.80".
+    pub fn interval_in_words(self, comparison: &Comparison) -> Option<String> {
+        let ([low, high], units) = (comparison.effect.interval()?, self.for_interval_of(comparison));
+        Some(format!("95% interval {} to {}", units.signed(low), units.signed(high)))
     }
 
     /// An axis for these scores, or for their differences.

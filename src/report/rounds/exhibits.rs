@@ -66,7 +66,7 @@ fn decisions(analysis: &Analysis<'_>) -> Table {
         let entries = vec![
             Entry::text(names.arm(&comparison.baseline)),
             units.difference(comparison.effect.difference),
-            units.for_interval_of(comparison).interval(comparison.effect.interval()),
+            units.interval_of(comparison),
             Entry::count(rounds.last.rounds),
             Entry::text(comparison.decision.name()),
             rounds.to_settle().map_or(Entry::Empty, Entry::count),

@@ -40,10 +40,7 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
             (Decision::Skip, Some(other)) => format!("{arm} does not beat {other} by {}", margin(comparison, units)),
             (Decision::Undecided, Some(other)) => format!("{arm} against {other} is undecided"),
         };
-        let interval = effect.interval().map_or("too few for an interval".into(), |ends| {
-            let [low, high] = ends.map(|end| units.for_interval_of(comparison).signed(end));
-            format!("95% interval {low} to {high}")
-        });
+        let interval = units.interval_in_words(comparison).unwrap_or("too few for an interval".into());
         let (change, after) = (units.signed(effect.difference), counted(rounds.last.rounds, "round"));
         let measured = match units.are_points() {
             true => format!("{change} points of {} after {after} ({interval}).", units.metric),

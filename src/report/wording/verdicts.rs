@@ -123,11 +123,9 @@ fn against_control<'a>(analysis: &'a Analysis<'_>, comparison: &Comparison) -> O
 }
 
 fn with_interval(comparison: &Comparison, units: Units<'_>) -> String {
-    let units = units.for_interval_of(comparison);
-    match comparison.effect.interval() {
-        Some([low, high]) => format!("95% interval {} to {}", units.signed(low), units.signed(high)),
-        None => "no interval, because there is one trial or the scores do not vary".into(),
-    }
+    units
+        .interval_in_words(comparison)
+        .unwrap_or("no interval, because there is one trial or the scores do not vary".into())
 }
 
 /// One for each comparison, except that an arm's statement against the baseline includes its result against the control.

@@ -118,10 +118,13 @@ impl Pretrained {
     }
 }
 
+/// The name that [`save_tensors`] gives a file until it is safely on the disk. A kill leaves that file behind.
+pub const TENSORS_DRAFT: &str = ".partial.safetensors";
+
 /// Writes a safetensors file. If that is interrupted, the old file is left as it was.
 pub fn save_tensors(tensors: &HashMap<String, Tensor>, path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), disk::create_folder)?;
-    let draft = path.with_file_name(".partial.safetensors");
+    let draft = path.with_file_name(TENSORS_DRAFT);
     candle_core::safetensors::save(tensors, &draft).map_err(|error| Error::writing(path, error))?;
     let synced = std::fs::File::open(&draft).and_then(|file| file.sync_all());
     synced.and_then(|()| std::fs::rename(draft, path)).map_err(|error| Error::writing(path, error))

@@ -8,6 +8,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::worker::Worker;
+use crate::models::TENSORS_DRAFT;
 use crate::results::hardware;
 use crate::system::error::{Error, Result};
 use crate::system::{disk, hash};
@@ -59,7 +60,8 @@ impl Checkpoint {
         mut after_epoch: impl FnMut(&mut Learner<T>, &mut TrainingState) -> Result<()>,
     ) -> Result<TrainingState> {
         // These are removed only at the end, because until then one may belong to another run of the same trial.
-        let abandoned = disk::starting_with(&self.folder, BEING_WRITTEN)?;
+        let mut abandoned = disk::starting_with(&self.folder, BEING_WRITTEN)?;
+        abandoned.extend(disk::starting_with(&self.folder, TENSORS_DRAFT)?);
         let resumed = self.resume(learner, &fresh.digest)?;
         resumed.iter().for_each(|saved| eprintln!("{}: going on from step {}", self.name, saved.fit.steps));
         let (mut state, mut saved) = (resumed.unwrap_or(fresh), Instant::now());

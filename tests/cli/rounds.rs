@@ -228,7 +228,9 @@ fn a_long_trial_that_is_killed_goes_on_from_its_checkpoint_to_the_same_score() {
     }
     run.kill().and_then(|()| run.wait()).unwrap();
     // The kill may or may not have come while a checkpoint was being written.
-    std::fs::write(saved().next().unwrap().path().join(".tmpA1b2C3"), "half a checkpoint").unwrap();
+    for draft in [".tmpA1b2C3", ".partial.safetensors"] {
+        std::fs::write(saved().next().unwrap().path().join(draft), "half a checkpoint").unwrap();
+    }
     here.edit("checkpoint_seconds = 0", "");
     let (_, said) = Workspace::finish(here.command("run s.toml"), 0);
     assert!(said.contains("going on from step") && saved().count() == 0, "{said}");

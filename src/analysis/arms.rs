@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use super::cells::CellResult;
 use super::comparison::{Comparison, Pooled};
+use crate::protocol::rounds::Outcome;
 use crate::results::{Origin, Results, Status, Trial};
+use crate::stats::Estimate;
 use crate::stats::objective::{Direction, Objective};
 use crate::stats::order::distinct;
-use crate::study::{Cell, Kind, Protocol, TrainSize};
+use crate::study::{BASELINE, Cell, Kind, Protocol, TrainSize};
 
 /// Whether some of `trials` were trained on a CPU and others on a GPU.
 pub fn mix_devices<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> bool {
@@ -23,6 +25,8 @@ pub struct Analysis<'a> {
     pub unfinished: Vec<&'a Cell>,
     pub comparisons: Vec<Comparison>,
     pub pooled: Vec<Pooled>,
+    /// Under rounds, how far each setting's search has got, by the cell of its baseline.
+    pub searches: Vec<(Cell, Outcome)>,
     places: HashMap<&'a Cell, usize>,
     sizes: Vec<TrainSize>,
 }
@@ -33,7 +37,16 @@ impl<'a> Analysis<'a> {
         let places = cells.iter().enumerate().map(|(place, result)| (result.cell, place)).collect();
         let mut sizes = distinct(results.manifest.study.cells.iter().map(|cell| cell.size));
         sizes.sort_unstable();
-        Self { results, cells, unfinished, comparisons: Vec::new(), pooled: Vec::new(), places, sizes }
+        Self {
+            results,
+            cells,
+            unfinished,
+            comparisons: Vec::new(),
+            pooled: Vec::new(),
+            searches: Vec::new(),
+            places,
+            sizes,
+        }
     }
 
     pub fn is_rounds(&self) -> bool {
@@ -42,7 +55,7 @@ impl<'a> Analysis<'a> {
 
     /// The number of folds, if `dataset` is cross-validated.
     pub fn folds(&self, dataset: &str) -> Option<usize> {
-        self.results.manifest.study.setup.as_ref()?.datasets.iter().find(|own| own.name == dataset)?.folds
+        self.results.manifest.study.folds(dataset)
     }
 
     pub fn protocol(&self) -> &'a Protocol {
@@ -88,6 +101,22 @@ impl<'a> Analysis<'a> {
 
     pub fn cell(&self, cell: &Cell) -> Option<&CellResult<'a>> {
         self.places.get(cell).map(|&place| &self.cells[place])
+    }
+
+    /// The comparison of `cell` with no augmentation.
+    pub fn against_baseline(&self, cell: &Cell) -> Option<&Comparison> {
+        self.comparisons.iter().find(|one| one.cell == *cell && one.baseline == BASELINE)
+    }
+
+    /// The baseline's score in the rounds of `cell` and at its training settings, if it has rounds.
+    pub fn reference(&self, cell: &Cell) -> Option<Estimate> {
+        Some(self.against_baseline(cell)?.rounds.as_ref()?.scores[1])
+    }
+
+    /// Whether that is another score than the baseline's own cell has, so that a table must show it beside the arm's.
+    pub fn needs_reference(&self, cell: &Cell) -> bool {
+        let both = self.reference(cell).zip(self.cell(&cell.with_arm(BASELINE)));
+        both.is_some_and(|(reference, baseline)| (reference.mean - baseline.score.mean).abs() > 1e-9)
     }
 
     /// How many trials of the design's cells have `status`.

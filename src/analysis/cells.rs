@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use super::selection::{Selected, Selection, test_of, validation_of};
+use crate::protocol::rounds::round_score;
 use crate::results::{Results, Status, Trial};
 use crate::stats::order::grouped;
+use crate::stats::sequence::{self, RoundScore};
 use crate::stats::{Estimate, mean};
 use crate::study::{Cell, Metric, Split};
 
@@ -59,6 +61,20 @@ impl<'a> CellResult<'a> {
 
     pub fn finals(&self) -> Vec<&'a Trial> {
         self.runs.iter().flat_map(|run| run.finals.iter().copied()).collect()
+    }
+
+    /// One of its trials, with each test example's part in the score if the results hold the predictions.
+    pub fn scored(&self, results: &Results, trial: &Trial) -> RoundScore {
+        let gold = results.extras.datasets.get(&self.cell.dataset).map_or(&[][..], |facts| &facts.test_gold);
+        let plain = RoundScore { score: trial.test.unwrap_or_default(), influence: Vec::new() };
+        self.metric().map_or(plain, |metric| round_score(metric, gold, trial))
+    }
+
+    /// The mean test score of some of its `trials`, with an interval that also covers the choice of test examples.
+    pub fn level(&self, results: &Results, trials: &[&Trial]) -> Estimate {
+        let scores: Vec<RoundScore> = trials.iter().map(|trial| self.scored(results, trial)).collect();
+        let half_width = sequence::half_width(&scores, results.manifest.study.folds(&self.cell.dataset));
+        Estimate { half_width, ..Estimate::of(&test_of(trials)) }
     }
 
     /// The kept trials' mean validation score. Rounds have none, so there it is the winner's mean in the search.

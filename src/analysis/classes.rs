@@ -6,7 +6,6 @@ use super::arms::Analysis;
 use super::cells::CellResult;
 use crate::protocol::rounds::tested;
 use crate::results::Results;
-use crate::stats::mean;
 use crate::study::Metric;
 
 /// In points, from the predictions of all a cell's kept trials together. What is undefined is 0.
@@ -59,10 +58,4 @@ pub fn scores(analysis: &Analysis<'_>, result: &CellResult<'_>) -> Vec<ClassScor
         f1: 200.0 * right / (gold + predicted).max(1.0),
     };
     facts.classes.iter().zip(counts).map(score).filter(|score| score.examples > 0).collect()
-}
-
-/// What the kept trials would score on average if each gave all its test examples their commonest class.
-pub fn of_commonest(results: &Results, result: &CellResult<'_>) -> Option<f64> {
-    let (trials, metric) = (predictions(results, result)?, result.metric()?);
-    Some(mean(&trials.iter().map(|(gold, _)| metric.of_best_constant(gold)).collect::<Vec<_>>()))
 }

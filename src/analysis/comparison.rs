@@ -6,7 +6,7 @@ use crate::stats::decision::Decision;
 use crate::stats::objective::Direction;
 use crate::stats::sequence::Standing;
 use crate::stats::verdict::{Effect, Source, Verdict};
-use crate::stats::{ALPHA, Welch, chance_of_beating, holm_among, significant};
+use crate::stats::{ALPHA, Estimate, Welch, chance_of_beating, holm_among, significant};
 use crate::study::{Cell, TrainSize};
 
 #[derive(Debug, Clone)]
@@ -21,9 +21,11 @@ pub struct Comparison {
     pub draws_samples: bool,
     pub verdict: Verdict,
     pub decision: Decision,
+    /// Why it cannot be judged, if it cannot. It is then undecided.
+    pub reason: Option<Reason>,
     /// The verdict's p-value, adjusted for all the study's comparisons.
     pub p_holm: Option<f64>,
-    /// The paper's test, on the kept trials.
+    /// The paper's test, on the kept trials. For rounds it is paired.
     pub welch: Option<Welch>,
     /// Over all final seeds, kept or not: the difference, and the chance that one run beats one of the baseline's.
     pub all_seeds: Option<(f64, f64)>,
@@ -40,21 +42,39 @@ pub struct Comparison {
     pub rounds: Option<Rounds>,
 }
 
+/// Why a comparison cannot be judged.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reason {
+    /// Neither side does better than this.
+    LearntNothing(Floor),
+    /// An arm added so few of the rows that its dose asked for, in a mean trial.
+    FewRows {
+        added: usize,
+        asked: usize,
+    },
+    TooFewRounds,
+}
+
+/// What a model can score without reading its input.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Floor {
+    pub score: f64,
+    /// Whether that is by always predicting the commonest class.
+    pub is_commonest_class: bool,
+}
+
 /// The rounds behind a comparison. Its standings are in gains, so higher is better.
 #[derive(Debug, Clone)]
 pub struct Rounds {
     /// After each round, and after the last.
     pub standings: Vec<Standing>,
     pub last: Standing,
+    /// The arm's score over these rounds, and that of the other side. The gain is their difference.
+    pub scores: [Estimate; 2],
+    /// Whether the baseline trained at the arm's own training settings, and not at those of its own cell.
+    pub has_own_settings: bool,
     /// What the trials of one round take together.
     pub seconds: Option<f64>,
-}
-
-impl Rounds {
-    /// About how many more rounds would decide it. It is `None` if it is decided, or if rounds cannot decide it.
-    pub fn to_settle(&self) -> Option<usize> {
-        self.last.rounds_to_settle().filter(|_| !self.last.is_final())
-    }
 }
 
 /// A larger budget, as the total that the study would need.
@@ -83,6 +103,7 @@ impl Comparison {
             draws_samples: false,
             verdict: effect.verdict(margin).towards(direction),
             decision: decide(&effect, direction, margin),
+            reason: None,
             effect,
             p_holm: None,
             welch: None,
@@ -94,6 +115,12 @@ impl Comparison {
             on_validation: None,
             rounds: None,
         }
+    }
+
+    /// About how many more rounds would decide it. It is `None` if it is decided, or if rounds cannot decide it.
+    pub fn rounds_to_settle(&self) -> Option<usize> {
+        let last = &self.rounds.as_ref().filter(|_| self.reason.is_none())?.last;
+        last.rounds_to_settle().filter(|_| !last.is_final())
     }
 
     /// The effect, turned so that higher is better.
@@ -120,7 +147,7 @@ impl Comparison {
     /// their searches.
     pub fn covers(&self) -> BTreeSet<Source> {
         if let Some(Rounds { last, .. }) = &self.rounds {
-            let has_examples = last.gains.iter().all(|gain| gain.example_variance.is_some());
+            let has_examples = last.gain.example_variance.is_some();
             let sources = [
                 (Source::Seeds, true),
                 (Source::TestExamples, has_examples),

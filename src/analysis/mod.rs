@@ -1,7 +1,8 @@
 //! From trials to cells and comparisons, as queries over polars frames.
 //!
 //! `scores` makes a long frame of the trials' scores, `search` finds each winning config, and `select_best` is
-//! SELECTBEST. `pairs` joins each arm with its baselines, and `verdicts` or `rounds` judges them. [`paper`] is the analysis of
+//! SELECTBEST. `pairs` joins each arm with its baselines, and `verdicts` or `rounds` judges them, where
+//! `grounds` lets it. [`paper`] is the analysis of
 //! Longpre et al. as they wrote it. `pipeline` puts these steps together.
 
 mod advice;
@@ -13,6 +14,7 @@ pub mod classes;
 mod comparison;
 pub mod confusion;
 pub mod entities;
+mod grounds;
 mod overview;
 mod pairs;
 pub mod paper;
@@ -30,6 +32,6 @@ mod verdicts;
 pub use advice::Advice;
 pub use arms::{Analysis, mix_devices};
 pub use cells::CellResult;
-pub use comparison::{Comparison, Pooled, Remedy, Rounds};
+pub use comparison::{Comparison, Floor, Pooled, Reason, Remedy, Rounds};
 pub use overview::{CellSummary, Overview, Recommendation};
 pub use selection::{Selection, select_imported, test_of};

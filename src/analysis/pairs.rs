@@ -5,10 +5,18 @@ use polars::prelude::DataFrame;
 use super::arms::Analysis;
 use super::cells::CellResult;
 use super::query::{Query, table};
-use crate::study::Cell;
+use crate::study::{BASELINE, Cell};
 
 /// The columns that the cells of one setting have in common.
 pub const SETTING: [&str; 3] = ["model", "dataset", "size"];
+
+/// A cell's mean. Under rounds it is moved so that its difference from the baseline's mean is its paired gain.
+fn comparable_mean(analysis: &Analysis<'_>, cell: &Cell) -> Option<f64> {
+    match analysis.is_rounds().then(|| analysis.against_baseline(cell)).flatten() {
+        Some(comparison) => Some(analysis.cell(&cell.with_arm(BASELINE))?.score.mean + comparison.effect.difference),
+        None => Some(analysis.cell(cell)?.score.mean),
+    }
+}
 
 /// A row for each of the design's cells that is `wanted`. `cell` is its place in the design. `sign` is -1 where a lower
 /// test score is better. `mean` and `validation` are missing while it is unfinished; a higher `validation` is better.
@@ -21,7 +29,7 @@ pub fn cell_frame(analysis: &Analysis<'_>, wanted: impl Fn(&Cell) -> bool) -> Da
         "size" => cell.size.to_string(),
         "arm" => cell.augmentation.as_str(),
         "sign" => analysis.direction(&cell.dataset).sign(),
-        "mean" => analysis.cell(cell).map(|result| result.score.mean),
+        "mean" => comparable_mean(analysis, cell),
         "validation" => analysis.cell(cell).and_then(CellResult::validation)
             .map(|score| score * analysis.objective(&cell.dataset).validation_sign()),
     })

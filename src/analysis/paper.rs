@@ -6,6 +6,7 @@ use super::arms::Analysis;
 use super::comparison::Comparison;
 use super::pairs::{SETTING, cell_frame};
 use super::query::{Query, for_ranking};
+use super::rounds::paired;
 use super::scores::long_frame;
 use super::search::Searches;
 use super::selection::select;
@@ -81,7 +82,16 @@ pub fn head_to_head<'a>(analysis: &Analysis<'a>) -> HashMap<[&'a str; 3], HeadTo
         .with("difference", ["mean", "mean_right"], |[first, second]| Some(first? - second?))
         .with("gain", ["difference", "sign"], |[difference, sign]| Some(difference? * sign?));
     let [first, second] = ["cell", "cell_right"].map(|column| pairs.places(column));
-    let (columns, has_one_unit) = (["difference", "gain"].map(|column| pairs.numbers(column)), analysis.has_one_unit());
+    let (mut columns, has_one_unit) =
+        (["difference", "gain"].map(|column| pairs.numbers(column)), analysis.has_one_unit());
+    for row in (0..first.len()).filter(|_| analysis.is_rounds()) {
+        let cells = [first[row], second[row]].map(|place| &analysis.results.manifest.study.cells[place]);
+        let both = analysis.cell(cells[0]).zip(analysis.cell(cells[1])).map(|both| paired(both.into()));
+        let each: Vec<f64> =
+            both.iter().flatten().filter_map(|[ours, theirs]| Some(ours.test? - theirs.test?)).collect();
+        columns[0][row] = (!each.is_empty()).then(|| mean(&each));
+        columns[1][row] = columns[0][row].map(|difference| difference * analysis.direction(&cells[0].dataset).sign());
+    }
     let record = |rows: Vec<usize>| {
         let [first, second] = [&first, &second].map(|places| &analysis.results.manifest.study.cells[places[rows[0]]]);
         let [differences, gains] =
@@ -128,7 +138,7 @@ pub fn tests(analysis: &Analysis<'_>, model: &str) -> Tests {
 pub fn at_half_budget<'a>(analysis: &Analysis<'a>) -> HashMap<&'a Cell, f64> {
     let (half, trials) =
         (Protocol { configs: analysis.protocol().configs / 2, ..*analysis.protocol() }, &analysis.results.trials);
-    if analysis.origin() != Origin::Measured || half.configs == 0 {
+    if analysis.origin() != Origin::Measured || analysis.is_rounds() || half.configs == 0 {
         return HashMap::new();
     }
     let cells = select(trials, &long_frame(trials), &Searches::measured(trials, &half)).into_iter();

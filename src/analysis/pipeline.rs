@@ -2,11 +2,12 @@
 
 use super::arms::Analysis;
 use super::cells::CellResult;
+use super::comparison::Comparison;
 use super::overview::{CellSummary, Overview, Recommendation};
 use super::scores::long_frame;
 use super::search::Searches;
 use super::selection::select;
-use super::{cells, classes, rounds, verdicts};
+use super::{cells, classes, grounds, rounds, verdicts};
 use crate::protocol::rounds::Rounds;
 use crate::results::{Origin, Results, Status};
 use crate::study::Kind;
@@ -16,23 +17,28 @@ impl<'a> Analysis<'a> {
         let (trials, design) = (&results.trials, &results.manifest.study);
         let (protocol, scores) = (&design.protocol, long_frame(trials));
         let rounds = (protocol.kind == Kind::Rounds).then(|| Rounds::new(design, &results.extras.datasets));
-        let records = rounds.as_ref().map(|rounds| rounds::records(rounds, results));
-        let (searches, repeats) = match (&records, results.manifest.origin) {
-            (Some(records), _) => (rounds::searches(results, records), 1),
+        let contests = rounds.as_ref().map(|rounds| rounds.contests.iter());
+        let played: Option<Vec<_>> = contests.map(|all| all.map(|contest| (contest, contest.replay(trials))).collect());
+        let (searches, repeats) = match (&played, results.manifest.origin) {
+            (Some(played), _) => (rounds::searches(results, played), 1),
             (None, Origin::Imported) => {
                 (Searches::imported(trials, &scores, protocol.keep, |name| results.objective(name)), 1)
             }
             (None, _) => (Searches::measured(trials, protocol), protocol.repeats as usize),
         };
-        let (cells, unfinished) = cells::all(results, select(trials, &scores, &searches), repeats);
-        let mut analysis = Self::of_cells(results, cells, unfinished);
-        if records.is_some() && analysis.origin() == Origin::Measured {
-            rounds::align_means(&mut analysis);
+        let (mut cells, unfinished) = cells::all(results, select(trials, &scores, &searches), repeats);
+        // The paper's interval is over its kept seeds alone.
+        for result in cells.iter_mut().filter(|_| played.is_some()) {
+            result.score = result.level(results, &result.kept());
         }
-        analysis.comparisons = match &records {
-            Some(records) => rounds::comparisons(&analysis, records),
+        let mut analysis = Self::of_cells(results, cells, unfinished);
+        let comparisons = match &played {
+            Some(played) => Comparison::adjust(rounds::comparisons(&analysis, played)),
             None => verdicts::all(&analysis),
         };
+        analysis.comparisons = comparisons.into_iter().map(|one| grounds::withhold(&analysis, one)).collect();
+        analysis.searches =
+            played.into_iter().flatten().map(|(contest, one)| (contest.cell(0).clone(), one.search)).collect();
         analysis.pooled = verdicts::pool(&analysis);
         analysis
     }

@@ -3,8 +3,10 @@
 use super::arms::Analysis;
 use super::cells::CellResult;
 use super::selection::validation_of;
+use crate::results::Trial;
+use crate::stats::sequence::MIN_ROUNDS;
 use crate::stats::{expected_best, mean};
-use crate::study::{Config, Dimension, Search};
+use crate::study::{Cell, Config, Dimension, Search};
 
 /// The share of a range, at either end, that counts as its edge.
 const EDGE: f64 = 0.1;
@@ -26,6 +28,24 @@ pub fn expected_by_budget(analysis: &Analysis<'_>, result: &CellResult<'_>) -> V
     let step = scores.len().div_ceil(100);
     let shown = (1..=scores.len()).filter(|&draws| whole && (draws % step == 0 || draws == 1 || draws == scores.len()));
     shown.map(|draws| (draws, sign * expected_best(&scores, draws))).collect()
+}
+
+/// The seconds of one core or GPU that the setting of `baseline` still needs for its first intervals, at the least.
+pub fn seconds_to_first_answer(analysis: &Analysis<'_>, baseline: &Cell) -> Option<f64> {
+    let (_, search) = analysis.searches.iter().find(|(cell, _)| cell == baseline)?;
+    let arms = analysis.axis(|cell| &cell.augmentation).into_iter().map(|arm| baseline.with_arm(arm));
+    let rounds =
+        arms.map(|cell| MIN_ROUNDS.saturating_sub(analysis.cell(&cell).map_or(0, |result| result.kept().len())));
+    let seconds = |trials: Vec<&Trial>| trials.into_iter().filter_map(|trial| trial.seconds).collect::<Vec<_>>();
+    let each = match analysis.cell(baseline) {
+        Some(result) => mean(&seconds(result.kept())),
+        // The search has yet to end, so its longest trial is the best guess.
+        None => {
+            let searched = analysis.results.trials.iter().filter(|trial| search.used.contains(&trial.key));
+            seconds(searched.collect()).into_iter().reduce(f64::max)?
+        }
+    };
+    Some(each * (rounds.sum::<usize>() + search.due.len() + search.later) as f64)
 }
 
 /// What the cell searched, if the results say.

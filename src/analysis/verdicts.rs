@@ -11,7 +11,6 @@ use crate::results::{Origin, Trial};
 use crate::stats::decision::Decision;
 use crate::stats::objective::Direction;
 use crate::stats::order::grouped;
-use crate::stats::sequence::MIN_ROUNDS;
 use crate::stats::verdict::{Effect, Run, Source, Verdict};
 use crate::stats::{Welch, mean};
 use crate::study::{BASELINE, Cell, TrainSize};
@@ -163,11 +162,10 @@ pub fn pool(analysis: &Analysis<'_>) -> Vec<Pooled> {
     let pooled = |((model, size, arm, baseline), group): (_, Vec<&Comparison>)| {
         let effects: Vec<&Effect> = group.iter().map(|comparison| &comparison.effect).collect();
         let (effect, margins) = (Effect::pooled(&effects), group.iter().map(|one| one.margin).collect::<Vec<_>>());
-        let is_early =
-            group.iter().any(|one| one.rounds.as_ref().is_some_and(|rounds| rounds.last.rounds < MIN_ROUNDS));
         let (direction, margin) = (group[0].direction, mean(&margins));
-        let (verdict, decision) = match is_early {
-            true => (Verdict::CannotTell, Decision::Undecided),
+        let (verdict, decision) = match group.iter().any(|one| one.reason.is_some()) {
+            true if analysis.is_rounds() => (Verdict::CannotTell, Decision::Undecided),
+            true => (effect.verdict(margin).towards(direction), Decision::Undecided),
             false => (effect.verdict(margin).towards(direction), decide(&effect, direction, margin)),
         };
         Pooled { model, size, arm, baseline, datasets: group.len(), effect, verdict, decision }

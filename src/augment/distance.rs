@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::segments::is_unspaced;
+use crate::text::segments::is_unspaced;
 
 /// The limit on the cells of the distance table that are computed. Two texts of 4,096 words just reach it.
 const CELLS: usize = 1 << 24;

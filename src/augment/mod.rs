@@ -22,7 +22,6 @@ mod rare_classes;
 mod ready_made;
 mod request;
 mod same_tag;
-mod segments;
 mod tagged;
 mod words;
 
@@ -32,4 +31,3 @@ pub use edit::{Change, diff};
 pub use files::{Augmented, Rewrites};
 pub use methods::{build, check_suits, foreign_text_warning};
 pub use request::{Request, Row, rows_at};
-pub use segments::plain_words;

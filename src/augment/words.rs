@@ -5,9 +5,9 @@ use std::ops::Range;
 use regex::Regex;
 
 use super::edit::Draft;
-use super::segments::{is_unspaced, segments};
 use crate::study::MethodSettings;
 use crate::system::error::{Error, Result};
+use crate::text::segments::{is_unspaced, segments};
 use crate::text::spacing::{BRACKETS, CLITICS};
 
 /// Markup, addresses, handles and character entities.

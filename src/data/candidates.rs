@@ -80,10 +80,15 @@ pub fn leave_out_groups(
     rows.retain(|&row| dataset.group(row).is_none_or(|group| !held_out.contains(group)));
     let noun = if is_qa { "question" } else { "example" };
     let count = agreeing(before - rows.len(), &format!("{role} {noun} is"), &format!("{role} {noun}s are"));
-    let shared = if is_qa && spec.layout.group.is_none() { "context" } else { "group" };
+    let shared = match spec.layout.group {
+        Some(_) => "group",
+        None if is_qa => "context",
+        None => "near copy",
+    };
     let note = format!("{count} left out for having a {shared} that is held out");
     if before >= 2 && rows.len() < 2 {
-        return Err(Error::input(format!("the {role} files of {} have too few {shared}s of their own", spec.name))
+        let own = if shared == "near copy" { "text" } else { shared };
+        return Err(Error::input(format!("the {role} files of {} have too few {own}s of their own", spec.name))
             .found(note)
             .help(format!("give files that share no {shared}, or give them all as `path` to have them split")));
     }

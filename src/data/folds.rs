@@ -1,7 +1,7 @@
 //! Stratified folds for cross-validation, and training samples with the same number of examples of each class.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::dataset::Dataset;
 use super::strata;
@@ -9,7 +9,7 @@ use crate::options::TaskKind;
 use crate::stats::order::grouped;
 use crate::stats::random::Stream;
 use crate::system::error::{Error, Result};
-use crate::text::prose::counted;
+use crate::text::prose::{agreeing, counted, some_of};
 
 /// The groups and strata of a dataset's training examples. Its methods take and give indices into those examples.
 #[derive(Debug, Clone)]
@@ -70,7 +70,7 @@ impl Sampler {
         Ok(folds)
     }
 
-    /// It is an error if some fold would be empty, or would have no example of some class.
+    /// It is an error if some fold would be empty.
     fn check_enough(&self, groups: &[Vec<usize>], k: usize) -> Result<()> {
         let unit = if groups.iter().all(|group| group.len() == 1) { "distinct example" } else { "group" };
         if k < 2 || groups.len() < k {
@@ -78,19 +78,24 @@ impl Sampler {
             return Err(Error::input(format!("{name} has {found}, which cannot make {}", counted(k, "fold")))
                 .help(format!("use at least two folds, and give at least one {unit} for each")));
         }
-        let mut groups_by_class: BTreeMap<u32, usize> = BTreeMap::new();
-        for group in groups.iter().filter(|_| !self.classes.is_empty()) {
-            let classes = strata::sizes(group.iter().map(|&place| &self.strata[place]));
-            classes.into_keys().for_each(|class| *groups_by_class.entry(class).or_default() += 1);
+        Ok(())
+    }
+
+    /// A note that names the classes with too few examples, or groups, for each of `k` folds to test one.
+    pub fn small_classes(&self, k: usize) -> Option<String> {
+        let mut groups: BTreeMap<u32, HashSet<usize>> = BTreeMap::new();
+        for (strata, &group) in self.strata.iter().zip(&self.groups).filter(|_| !self.classes.is_empty()) {
+            strata.iter().for_each(|&class| _ = groups.entry(class).or_default().insert(group));
         }
-        match groups_by_class.into_iter().min_by_key(|&(_, count)| count).filter(|&(_, count)| count < k) {
-            None => Ok(()),
-            Some((class, count)) => {
-                let (class, name, found) = (&self.classes[class as usize], &self.name, counted(count, unit));
-                Err(Error::input(format!("the class {class:?} of {name} has {found}, too few for {k} folds"))
-                    .help(format!("give it at least {k}, merge it with another class, or remove its rows")))
-            }
-        }
+        let small = groups.into_iter().filter(|(_, groups)| groups.len() < k);
+        let small: Vec<String> = small.map(|(class, _)| format!("{:?}", self.classes[class as usize])).collect();
+        (!small.is_empty()).then(|| {
+            let classes = agreeing(small.len(), "class has", "classes have");
+            format!(
+                "{classes} too few examples for each of {k} folds to test one, and cannot be scored well: {}",
+                some_of(&small)
+            )
+        })
     }
 
     /// The first `count` examples of each class in `order`.

@@ -28,6 +28,7 @@ mod layouts;
 mod leaks;
 mod lineage;
 mod locate;
+mod near_copies;
 pub mod questions;
 mod read;
 mod schemes;

@@ -62,7 +62,7 @@ impl Splits {
         };
         let mut held_out = groups_of(&test, sizes.test);
         held_out.extend(domains.iter().flat_map(|(_, rows)| groups_of(rows, None)));
-        if spec.layout.group.is_some() {
+        if spec.layout.group.is_some() || !is_qa {
             notes.extend(leave_out_groups(dataset, spec, ("validation", &mut validation), &held_out)?);
         }
         held_out.extend(groups_of(&validation, sizes.validation));
@@ -129,7 +129,9 @@ impl Splits {
         }
         leaks::check_split(dataset, spec, &pool, &held_out)?;
         leaks::check_folds(dataset, spec)?;
-        Self::of_rows(dataset, spec, [pool.clone(), pool.clone(), pool], domains, notes).map(Some)
+        let mut splits = Self::of_rows(dataset, spec, [pool.clone(), pool.clone(), pool], domains, notes)?;
+        splits.notes.extend(splits.sampler.small_classes(FOLDS));
+        Ok(Some(splits))
     }
 
     /// `rows` are those for training, validation and test.
@@ -154,10 +156,16 @@ impl Splits {
 
     /// The splits that a study's protocol takes, and the examples that a trial has to train on. A small dataset is kept
     /// whole for cross-validation, if the protocol can use that.
-    pub fn for_study(dataset: &Dataset, spec: &DatasetSpec, study: &Study) -> Result<(Self, usize)> {
+    pub fn for_study(dataset: &mut Dataset, spec: &DatasetSpec, study: &Study) -> Result<(Self, usize)> {
+        let near_copies = match study.protocol.draws_fresh_samples() {
+            _ if study.shares_recipe() => dataset.group_near_copies(),
+            true => Vec::new(),
+            false => Vec::from_iter(spec.paths.first().and_then(|_| dataset.near_copies_note())),
+        };
         let whole = study.protocol.draws_fresh_samples().then(|| Self::whole(dataset, spec, study.split, study.seed));
-        let splits =
+        let mut splits =
             whole.transpose()?.flatten().map_or_else(|| Self::new(dataset, spec, study.split, study.seed), Ok)?;
+        splits.notes.extend(near_copies);
         let examples = splits.train.rows.len();
         let available = examples - splits.fold_count().map_or(0, |folds| examples.div_ceil(folds));
         Ok((splits, available))
@@ -275,8 +283,8 @@ mod tests {
             divisions.insert(with_first);
         }
         assert_eq!(divisions.len(), 20);
-        let error = pool.folds(6, Stream::new(0)).unwrap_err().to_string();
-        assert!(error.contains("the class \"rare\" of a has 5 distinct examples, too few for 6 folds"), "{error}");
+        assert_eq!((pool.folds(6, Stream::new(0)).unwrap().len(), pool.sampler.small_classes(5)), (6, None));
+        assert!(pool.sampler.small_classes(6).unwrap().ends_with("cannot be scored well: \"rare\""));
     }
 
     #[test]

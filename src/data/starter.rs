@@ -21,13 +21,18 @@ keep = 5
 repeats = 1"#;
 
 const ROUNDS: &str = r#"[protocol]
-# Each arm is tuned once. The arms then train side by side, round after round, until each is decided.
+# A search finds one recipe for all arms. They then train side by side, round after round, until each is decided.
 kind = "rounds"
-# Every arm's search tries so many configs, each with so many seeds.
+# The search tries so many recipes, each with at least so many seeds of every arm.
 configs = 6
 search_seeds = 2
 # An arm that is still open after so many rounds stays undecided. Raising it later reuses the rounds so far.
 max_rounds = 400"#;
+
+const PAPER_ARMS: &str = r#"# "duplicate" adds unchanged copies: it shows what the extra training steps alone are worth.
+augmentations = ["none", "duplicate", "eda""#;
+const ROUNDS_ARMS: &str = r#"augmentations = ["none", "eda""#;
+const FOUND_LENGTH: &str = "# The search finds how long to train, unless `epochs` or `steps` is given here.";
 
 const BALANCING_ARMS: &str = r#"
 # The classes are uneven. These two plain remedies are what an augmenter has to beat.
@@ -55,16 +60,17 @@ pub fn write_study_file_under(
 ) -> Result<PathBuf> {
     let study = Study::of_files(paths, layout).with_protocol(protocol)?;
     let (spec, model) = (&study.datasets[0], &study.models[0]);
-    let dataset = Dataset::of(spec)?;
-    let (_, available) = Splits::for_study(&dataset, spec, &study)?;
+    let mut dataset = Dataset::of(spec)?;
+    let (_, available) = Splits::for_study(&mut dataset, spec, &study)?;
     let is_uneven = study.protocol.minds_uneven_classes() && dataset.uneven_classes().is_some();
     let (balancing, balancing_tables) =
         if is_uneven { (r#", "oversample", "weighted""#, BALANCING_ARMS) } else { ("", "") };
-    let (budget, control) = match protocol {
-        Kind::Paper => (PAPER, "it shows what the extra training steps alone are worth"),
-        Kind::Rounds => (ROUNDS, "it is a control, which should change nothing"),
+    // Rounds find the length of training, and read texts whole.
+    let (length, epochs) = if dataset.task == TaskKind::Qa { (384, "[1, 4]") } else { (100, "[3, 15]") };
+    let (budget, arms, max_length, epochs) = match protocol {
+        Kind::Paper => (PAPER, PAPER_ARMS, format!("max_length = {length}\n"), format!("epochs = {epochs}")),
+        Kind::Rounds => (ROUNDS, ROUNDS_ARMS, String::new(), FOUND_LENGTH.into()),
     };
-    let (max_length, epochs) = if dataset.task == TaskKind::Qa { (384, "[1, 4]") } else { (100, "[3, 15]") };
     let output = output.map_or_else(|| PathBuf::from(format!("{}.toml", study.name)), Path::to_owned);
 
     let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -86,8 +92,7 @@ name = {name}
 seed = 1
 # Labelled examples to train on. "full" is all {available}.
 sizes = {sizes}
-# "duplicate" adds unchanged copies: {control}.
-augmentations = ["none", "duplicate", "eda"{balancing}]
+{arms}{balancing}]
 {balancing_tables}
 [[dataset]]
 {place} = {path}
@@ -96,15 +101,14 @@ augmentations = ["none", "duplicate", "eda"{balancing}]
 # A hub id such as "google-bert/bert-base-uncased", a folder, "lstm" or "cnn".
 id = {id}
 batch_size = 16
-max_length = {max_length}
-
+{max_length}
 {budget}
 # The smallest difference worth having, in points.
 margin = 1.0
 
 # A pair is a range, and one number is fixed. What is left out suits the model.
 [search]
-epochs = {epochs}
+{epochs}
 dose = [0.5, 1, 1.5, 2]
 "#
     );

@@ -66,6 +66,15 @@ impl Classifier {
         Self::load(loader, (family, &family.config(config)?), (ClassifierKind::OneLabel, 2), true)
     }
 
+    /// Its parameters, with the last layer's bias starting at `bias`.
+    pub fn with_output_bias(&self, bias: Vec<f32>) -> Parameters {
+        let mut parameters = self.parameters.clone();
+        if let Some(param) = self.head.output.bias {
+            parameters.start_with(param, bias);
+        }
+        parameters
+    }
+
     /// The scores of whole examples: `[examples, outputs]`.
     pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
         if self.kind == ClassifierKind::Tags {

@@ -4,6 +4,8 @@ use crate::nn::Packing;
 
 /// The most tokens in an input, by default. It is the limit that Longpre et al. used.
 pub const DEFAULT_LENGTH: usize = 100;
+/// The most tokens that any model is given.
+pub const LONGEST: usize = 8192;
 
 /// How text is turned into tokens. A setting that is `None` comes from the model.
 #[derive(Debug, Clone, Copy, Default)]
@@ -12,6 +14,15 @@ pub struct Reading {
     pub lowercase: Option<bool>,
     /// Whether the texts are questions with their contexts. Such inputs are longer by default.
     pub questions: bool,
+    /// Whether the default for other texts is the model's own limit, and not [`DEFAULT_LENGTH`].
+    pub whole: bool,
+}
+
+impl Reading {
+    /// The most tokens in a text, unless `max_length` or the model's own limit is lower.
+    pub(super) fn default_length(self) -> usize {
+        if self.whole { LONGEST } else { DEFAULT_LENGTH }
+    }
 }
 
 /// One example as a model reads it.

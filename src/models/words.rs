@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::input::{DEFAULT_LENGTH, Reading, Tokens, WordWindow};
+use super::input::{Reading, Tokens, WordWindow};
 use super::profile::Defaults;
 use crate::nn::{Engine, Init, Param, Parameters, Role};
 use crate::stats::random::Stream;
@@ -41,7 +41,8 @@ pub struct Words {
 
 impl Words {
     pub fn load(path: Option<&Path>, reading: Reading) -> Result<Self> {
-        let (max_length, lowercase) = (reading.max_length.unwrap_or(DEFAULT_LENGTH), reading.lowercase.unwrap_or(true));
+        let (max_length, lowercase) =
+            (reading.max_length.unwrap_or(reading.default_length()), reading.lowercase.unwrap_or(true));
         let (rows, vectors, width, digest) = match path {
             Some(path) => {
                 let digest = hash::file_digest(path).map_err(|error| Error::reading(path, &error))?;

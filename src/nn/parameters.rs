@@ -84,6 +84,11 @@ impl Parameters {
         self.specs.iter().enumerate().map(|(index, spec)| (Param(index), spec))
     }
 
+    /// Makes `values` the starting values of one parameter.
+    pub fn start_with(&mut self, param: Param, values: Vec<f32>) {
+        self.specs[param.0].init = Init::Given(Arc::new(values));
+    }
+
     /// Puts `scope` before the name of each parameter from index `first` on.
     pub fn rename_from(&mut self, first: usize, scope: &str) {
         self.specs[first..].iter_mut().for_each(|spec| spec.name.insert_str(0, scope));

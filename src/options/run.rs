@@ -37,6 +37,9 @@ pub struct RunOptions {
     /// At the end, train the recommended recipe on all the data, and save the model in this folder
     #[arg(long, value_name = "DIR", conflicts_with_all = ["shard", "until"])]
     pub save: Option<PathBuf>,
+    /// Remove this arm's trials and train it again, as after an edit of its command; may be repeated
+    #[arg(long, value_name = "ARM", conflicts_with = "shard")]
+    pub redo: Vec<String>,
     /// Once this is set, as by a handler of Ctrl-C, the run stops as it does at the end of its minutes.
     #[arg(skip)]
     pub interrupt: Option<Arc<AtomicBool>>,
@@ -57,6 +60,7 @@ impl Default for RunOptions {
             keep_going: false,
             minutes: None,
             save: None,
+            redo: Vec::new(),
             interrupt: None,
         }
     }
@@ -76,7 +80,7 @@ impl RunOptions {
 pub enum Phase {
     /// Downloads and translations
     Prepare,
-    /// The search for each arm's best config
+    /// The search for the best configs
     Search,
     /// Algorithm 1's final seeds, or the rounds
     Final,

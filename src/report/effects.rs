@@ -4,6 +4,7 @@ use super::chart::{Axis, Chart, Look, Point, Series};
 use super::number::p_value;
 use super::table::Entry;
 use super::units::Units;
+use super::wording::reasons;
 use super::wording::verdicts::verdict_name;
 use crate::analysis::Comparison;
 use crate::text::prose::counted;
@@ -23,9 +24,15 @@ pub fn entries(comparison: &Comparison, units: Units<'_>) -> Vec<Entry> {
         units.difference(comparison.effect.difference),
         units.interval_of(comparison),
         Entry::text(verdict_name(comparison.verdict)),
-        Entry::text(comparison.decision.name()),
+        decision(comparison),
         Entry::number(comparison.p_holm, p_value),
     ]
+}
+
+/// The decision, with the reason if there are no grounds for one.
+pub fn decision(Comparison { decision, reason, .. }: &Comparison) -> Entry {
+    let reason = reason.map_or(String::new(), |reason| format!(" ({})", reasons::in_brief(reason)));
+    Entry::Text(format!("{}{reason}", decision.name()))
 }
 
 /// The mark for a score that `comparison` sets against a baseline.

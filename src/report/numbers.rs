@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::names::Names;
 use super::number::p_value;
 use super::units::Units;
+use super::wording::reasons;
 use super::wording::verdicts::verdict_name;
 use crate::analysis::{Analysis, Comparison};
 use crate::stats::objective::Direction;
@@ -53,7 +54,10 @@ pub fn of_comparison(comparison: &Comparison, units: Units<'_>) -> Vec<(&'static
         ("low", interval.map(|[low, _]| units.signed(low))),
         ("high", interval.map(|[_, high]| units.signed(high))),
         ("verdict", interval.map(|_| verdict_name(comparison.verdict).into())),
-        ("decision", interval.map(|_| comparison.decision.name().into())),
+        ("decision", (interval.is_some() || comparison.reason.is_some()).then(|| comparison.decision.name().into())),
+        ("reason", comparison.reason.map(|reason| reasons::in_brief(reason).into())),
+        ("mean", comparison.rounds.as_ref().map(|rounds| units.plain(rounds.scores[0].mean))),
+        ("baseline-mean", comparison.rounds.as_ref().map(|rounds| units.plain(rounds.scores[1].mean))),
         ("rounds", comparison.rounds.as_ref().map(|rounds| rounds.last.rounds.to_string())),
         ("p-holm", comparison.p_holm.map(p_value)),
     ];

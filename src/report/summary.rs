@@ -4,7 +4,8 @@ use polars::prelude::{Column, DataFrame};
 use serde::Serialize;
 
 use super::contents::findings;
-use crate::analysis::{CellSummary, Comparison, Overview, Recommendation, Rounds};
+use super::wording::reasons;
+use crate::analysis::{CellSummary, Comparison, Overview, Recommendation};
 use crate::results::{Origin, Results, frame};
 use crate::stats::Welch;
 use crate::stats::decision::Decision;
@@ -39,6 +40,11 @@ struct ComparisonRow {
     cell: Cell,
     baseline: String,
     difference: f64,
+    /// The two means over the rounds of this comparison, whose difference that is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mean: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline_mean: Option<f64>,
     direction: Direction,
     margin: f64,
     p_greater: Option<f64>,
@@ -47,6 +53,8 @@ struct ComparisonRow {
     ci_high: Option<f64>,
     verdict: Verdict,
     decision: Decision,
+    /// Why it cannot be judged, if it cannot.
+    reason: Option<String>,
     /// How many rounds it took, and about how many more an undecided one would take.
     #[serde(skip_serializing_if = "Option::is_none")]
     rounds: Option<usize>,
@@ -66,6 +74,8 @@ impl ComparisonRow {
             cell: comparison.cell.clone(),
             baseline: comparison.baseline.clone(),
             difference: effect.difference,
+            mean: comparison.rounds.as_ref().map(|rounds| rounds.scores[0].mean),
+            baseline_mean: comparison.rounds.as_ref().map(|rounds| rounds.scores[1].mean),
             direction: comparison.direction,
             margin: comparison.margin,
             p_greater: welch.map(Welch::p_greater),
@@ -74,8 +84,9 @@ impl ComparisonRow {
             ci_high: effect.interval().map(|[_, high]| high),
             verdict: comparison.verdict,
             decision: comparison.decision,
+            reason: comparison.reason.map(reasons::sentence),
             rounds: comparison.rounds.as_ref().map(|rounds| rounds.last.rounds),
-            more_rounds: comparison.rounds.as_ref().and_then(Rounds::to_settle),
+            more_rounds: comparison.rounds_to_settle(),
             covers: comparison.covers().into_iter().collect(),
             p_holm: comparison.p_holm,
             detectable: effect.detectable(),

@@ -25,6 +25,9 @@ pub struct DatasetFacts {
     pub test_rows: Vec<usize>,
     pub validation_gold: Vec<f64>,
     pub test_gold: Vec<f64>,
+    /// Where the gold values are not labels: the best test score of one answer that is given to every example.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub constant_score: Option<f64>,
     /// For each test example, a number for each of its words that no training or validation example has.
     pub rare_words: Vec<Vec<u32>>,
     /// Empty with `store_text = false`.

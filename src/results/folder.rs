@@ -102,20 +102,42 @@ impl Folder {
         Ok(Snapshot { manifest, trials: entries.into_iter().map(|entry| entry.trial).collect(), spent })
     }
 
-    /// The trials that a study under `manifest` may go on from. It is an error if any was made from something else.
-    pub fn resumable(&self, manifest: &Manifest) -> Result<Vec<Trial>> {
+    /// The trials that a study under `manifest` may go on from, without those of the arms that it is to `redo`. It is an
+    /// error if any was made from something else.
+    pub fn resumable(&self, manifest: &Manifest, redo: &[String]) -> Result<Vec<Trial>> {
         let _lock = self.lock_to_read();
-        Ok(self.compatible(manifest)?.trials)
+        Ok(self.compatible(manifest, redo)?.trials)
     }
 
-    fn compatible(&self, manifest: &Manifest) -> Result<Snapshot> {
+    fn compatible(&self, manifest: &Manifest, redo: &[String]) -> Result<Snapshot> {
         ownership::check_free(&self.0)?;
-        let snapshot = self.read(&[])?;
+        let mut snapshot = self.read(&[])?;
+        snapshot.trials.retain(|trial| !redo.iter().any(|arm| trial.key.belongs_to(arm)));
         if let Some(stored) = &snapshot.manifest {
             let checked = manifest.check_continues(stored, &snapshot.trials, journal::any_open(&self.0)?);
             checked.map_err(|error| error.at(self.0.display()))?;
         }
         Ok(snapshot)
+    }
+
+    /// Removes the trials of `arms`, unless the study under `manifest` could not go on from the rest.
+    pub fn discard(&self, manifest: &Manifest, arms: &[String]) -> Result<()> {
+        if arms.is_empty() || self.manifest()?.is_none() {
+            return Ok(());
+        }
+        // Afterwards the journal has nothing that could bring a removed trial back.
+        self.fold()?;
+        let _lock = self.lock()?;
+        if journal::any_open(&self.0)? {
+            return Err(Error::input(format!("{}: the study is running", self.0.display()))
+                .help("stop that run before you use --redo"));
+        }
+        until_published(|| {
+            let (drafts, mut snapshot) = (self.start_fold(&[])?.drafts, self.compatible(manifest, arms)?);
+            // The removed trials helped to choose the recipe, which must outlast them.
+            snapshot.manifest.iter_mut().for_each(|stored| stored.study.tunings.clone_from(&manifest.study.tunings));
+            self.end_fold(Fold { drafts, snapshot })
+        })
     }
 
     /// Makes the folder that of the study under `manifest`, and gives its trials so far and a journal to add to.
@@ -128,7 +150,7 @@ impl Folder {
             let is_current =
                 self.manifest()?.is_some_and(|stored| json!(successor(&manifest, &stored)) == json!(stored));
             let draft = (!is_current).then(|| Draft::claim(&path)).transpose()?;
-            let Snapshot { manifest: stored, trials, .. } = self.compatible(&manifest)?;
+            let Snapshot { manifest: stored, trials, .. } = self.compatible(&manifest, &[])?;
             let first = || Manifest { hardware: None, ..manifest.clone() };
             let next = stored.as_ref().map_or_else(first, |stored| successor(&manifest, stored));
             ownership::write_gitignore(&self.0, &next, stored.as_ref())?;
@@ -237,7 +259,9 @@ fn publish(files: impl Iterator<Item = (Draft, impl AsRef<[u8]>)>) -> Result<Opt
 /// the study no longer has.
 fn successor(manifest: &Manifest, stored: &Manifest) -> Manifest {
     let bases = stored.bases.clone().into_iter().chain(manifest.bases.clone()).collect();
-    Manifest { bases, hardware: stored.hardware.clone(), ..manifest.clone() }
+    let mut outputs = stored.outputs.clone();
+    manifest.outputs.iter().for_each(|(arm, own)| outputs.entry(arm.clone()).or_default().extend(own.clone()));
+    Manifest { bases, outputs, hardware: stored.hardware.clone(), ..manifest.clone() }
 }
 
 /// One trial for each key: the first that did not fail, or else the last.

@@ -9,12 +9,14 @@ use serde_json::Value;
 use super::basis::{self, Basis};
 use super::trial::{Status, Trial};
 use crate::stats::objective::Objective;
-use crate::study::{Cell, Design};
+use crate::study::{Cell, Design, TrainSize};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
+use crate::text::quoting::in_shell;
 
-/// The version of the folder's layout. Format 1 had phrases as the keys of `bases`, and no rounds.
-const FORMAT: u64 = 2;
+/// The version of the folder's layout. Format 1 had phrases as the keys of `bases`, and no rounds. Under the
+/// rounds of format 2, each arm had a search of its own.
+const FORMAT: u64 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,6 +36,9 @@ pub struct Manifest {
     /// By [`Basis::key`]: hashes of data and weights, and settings.
     #[serde(default)]
     pub bases: BTreeMap<String, Value>,
+    /// By arm and then by dataset: what each arm that is a command wrote for one sample.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: Outputs,
     #[serde(default)]
     pub versions: BTreeMap<String, String>,
     /// The machines that trained the stored trials, as [`super::hardware::join`] lists them.
@@ -49,6 +54,15 @@ pub struct Manifest {
     pub objectives: BTreeMap<String, Objective>,
 }
 
+pub type Outputs = BTreeMap<String, BTreeMap<String, Output>>;
+
+/// The digest of the rows that a command wrote for the first training sample of some size.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    pub size: TrainSize,
+    pub digest: String,
+}
+
 impl Manifest {
     pub fn new(origin: Origin, study: Design) -> Self {
         let versions = BTreeMap::from([("augstudy".into(), env!("CARGO_PKG_VERSION").into())]);
@@ -57,6 +71,7 @@ impl Manifest {
             origin,
             study,
             bases: BTreeMap::new(),
+            outputs: Outputs::new(),
             versions,
             hardware: None,
             cpu_bf16: false,
@@ -76,8 +91,9 @@ impl Manifest {
         }
         let mut manifest: Self = disk::read_json(path)?;
         if manifest.format == 1 {
-            (manifest.format, manifest.bases) = (FORMAT, basis::from_format_1(&manifest.bases));
+            manifest.bases = basis::from_format_1(&manifest.bases);
         }
+        manifest.format = FORMAT;
         let checked =
             manifest.study.protocol.check().and_then(|()| crate::study::check_folder_name(&manifest.study.name));
         checked.map(|()| manifest).map_err(|error| error.at(path.display()))
@@ -93,10 +109,20 @@ impl Manifest {
         }
         let cells = trials.iter().filter(|trial| trial.status != Status::Failed).map(|trial| &trial.key.cell);
         let cells: BTreeSet<&Cell> = cells.chain(stored.study.cells.iter().filter(|_| running)).collect();
-        let changes = self.changes_since(stored, cells);
+        let changes = self.changes_since(stored, cells.iter().copied());
         if changes.is_empty() {
             return Ok(());
         }
+        let is_changed = |cell: &Cell| !self.changes_since(stored, [cell]).is_empty();
+        let (changed, kept): (Vec<&Cell>, Vec<&Cell>) = cells.into_iter().partition(|cell| is_changed(cell));
+        let arms: BTreeSet<&str> = changed.iter().map(|cell| cell.augmentation.as_str()).collect();
+        let is_own =
+            |cell: &&Cell| !kept.is_empty() && kept.iter().all(|other| other.augmentation != cell.augmentation);
+        let flags: Vec<String> = arms.iter().map(|arm| format!("--redo {}", in_shell(arm))).collect();
+        let help = match changed.iter().any(is_own) && self.study.has_separate_cells() {
+            true => format!("run with {}, which replaces only those trials. Or {help}", flags.join(" ")),
+            false => help.into(),
+        };
         Err(Error::input("the stored trials were made from something that has since changed")
             .found(changes.join("; "))
             .help(help))
@@ -104,7 +130,13 @@ impl Manifest {
 
     /// A phrase for each thing behind `cells` that is not as it was in `stored`.
     pub(super) fn changes_since<'a>(&self, stored: &Self, cells: impl IntoIterator<Item = &'a Cell>) -> Vec<String> {
-        let mut changes = Vec::new();
+        let (cells, mut changes) = (Vec::from_iter(cells), Vec::new());
+        for (arm, dataset) in BTreeSet::from_iter(cells.iter().map(|cell| (&cell.augmentation, &cell.dataset))) {
+            let [was, is] = [stored, self].map(|manifest| manifest.outputs.get(arm)?.get(dataset));
+            if was.zip(is).is_some_and(|(was, is)| was.size == is.size && was.digest != is.digest) {
+                changes.push(format!("the arm {arm} now writes other rows for the same examples of {dataset}"));
+            }
+        }
         for basis in cells.into_iter().flat_map(Basis::behind).collect::<BTreeSet<_>>() {
             if let (Some(was), Some(is)) = (stored.bases.get(&basis.key()), self.bases.get(&basis.key())) {
                 describe_change(&basis.to_string(), was, is, &mut changes);

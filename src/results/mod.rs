@@ -21,5 +21,5 @@ pub use contents::Results;
 pub use folder::Folder;
 pub(crate) use frames::frame;
 pub use journal::Journal;
-pub use manifest::{Manifest, Origin};
+pub use manifest::{Manifest, Origin, Output, Outputs};
 pub use trial::{Score, Status, Trial};

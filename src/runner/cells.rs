@@ -38,6 +38,10 @@ impl<'a> Cells<'a> {
     fn check_ready_made_rows(&self, cell: &Cell) -> Result<()> {
         let (setting, protocol) = (Setting::of(self.prepared, cell), &self.prepared.design.protocol);
         for repeat in (0..protocol.repeats).filter(|_| setting.arm.method == Method::File) {
+            if self.prepared.study.shares_recipe() {
+                let config = self.prepared.fullest_config(setting.arm, setting.data);
+                return setting.data.rows((setting.arm, setting.augmenter), cell.size, (0, 0), &config).map(drop);
+            }
             let key = |config| TrialKey { cell: cell.clone(), repeat, slot: Slot::new(config, 0) };
             let jobs = (0..protocol.configs).map(|config| Job::new(key(config), Phase::Search, "search"));
             let doses = jobs.map(|job| (setting.config(&job).dose.unwrap_or(0.0), job));

@@ -29,6 +29,7 @@ pub struct Data {
 }
 
 /// What one trial trains on.
+#[derive(Clone)]
 pub struct Rows {
     /// Places among the training examples.
     pub sample: Vec<usize>,
@@ -94,7 +95,7 @@ pub fn answering<'a>(study: &Study, datasets: impl IntoIterator<Item = &'a Data>
 impl Data {
     pub fn new(study: &Study, spec: &DatasetSpec, notes: &mut Vec<String>) -> Result<Self> {
         let mut dataset = Dataset::of(spec)?;
-        let (split, available) = Splits::for_study(&dataset, spec, study)?;
+        let (split, available) = Splits::for_study(&mut dataset, spec, study)?;
         let (name, examples, folds) = (spec.name.clone(), split.train.examples.len(), split.fold_count());
         let sizes = study.sizes.among(available);
         let (validation, test) = (split.validation.rows.len(), split.test.rows.len());

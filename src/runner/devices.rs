@@ -29,10 +29,11 @@ pub fn select(name: &str, work: f64, cores: usize) -> Result<Vec<Device>> {
 
 /// Loads a study and prints its notes. Its devices depend on the size of the whole of it, so that shards and resumed
 /// runs agree.
-pub fn prepare<'a>(study: &'a Study, folder: &Folder, name: &str) -> Result<(Prepared<'a>, Vec<Device>)> {
+pub fn prepare<'a>(study: &'a Study, folder: &Folder, options: &RunOptions) -> Result<(Prepared<'a>, Vec<Device>)> {
+    let name = options.device.as_str();
     // A device that is not there is reported before any download.
     select(name, 0.0, 1)?;
-    let mut prepared = Prepared::new(study, name)?;
+    let mut prepared = Prepared::for_folder(study, name, folder, &options.redo)?;
     let (mut work, mut trials) = (0.0, 1);
     if name == "auto" && cfg!(feature = "cuda") {
         let whole = Session::new(&prepared, folder, &RunOptions::default())?;
@@ -44,6 +45,7 @@ pub fn prepare<'a>(study: &'a Study, folder: &Folder, name: &str) -> Result<(Pre
     let devices = select(name, work, cores().min(trials))?;
     prepared.settle_precision(folder, &devices)?;
     prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    prepared.try_commands()?;
     Ok((prepared, devices))
 }
 

@@ -15,7 +15,7 @@ use crate::stats::random::Stream;
 use crate::study::{Answering, Config, Metric, Precision, TaskKind};
 use crate::system::error::Result;
 use crate::train::tasks::{Labels, MultiLabel, Questions, Tagging};
-use crate::train::{Item, Judged, Learner, Order, Recipe, Task, start};
+use crate::train::{Item, Judged, Learner, Length, Order, Recipe, Task, start};
 
 pub fn encode(model: &Model, data: &Data, answering: Answering) -> Result<Box<dyn Encoded>> {
     Ok(match data.dataset.task {
@@ -164,11 +164,18 @@ impl<T: Task> Encoded for Encoding<T> {
         let items = self.items(rows, &added, 0);
         let order = paired
             .map_or(T::ORDER, |weighs_rows| Order::Paired { originals: self.originals(rows, &added), weighs_rows });
+        let labelled = &items[..items.len() - added.iter().map(Vec::len).sum::<usize>()];
+        let (mut task, calibrates) = (self.task.adapted(&items, config), request.recipe.training.calibrates);
+        if calibrates {
+            task.start_from_priors(labelled);
+        }
         request.recipe.clone().within_memory(|recipe| {
-            let mut learner =
-                start(self.task.adapted(&items, config), worker.device, recipe.training.precision, stream)?;
+            let mut learner = start(task.clone(), worker.device, recipe.training.precision, stream)?;
             let fresh = TrainingState { digest: request.digest.into(), ..TrainingState::default() };
             let state = checkpoint.train(&mut learner, (&items, &order), recipe, (fresh, worker), |_, _| Ok(()))?;
+            if calibrates && T::HAS_THRESHOLD {
+                learner.fit_threshold(labelled)?;
+            }
             Ok((Box::new(FineTuned { encoding: self, model, learner }) as Box<dyn Trained>, state))
         })
     }
@@ -184,7 +191,7 @@ impl<T: Task> Encoded for Encoding<T> {
 
     /// Trains on ever more inputs, and times the last of those runs. The earlier ones warm the device up.
     fn time(&self, recipe: &Recipe, config: &Config, device: Device) -> Result<f64> {
-        let (recipe, batch_size) = (Recipe { epochs: 1, ..recipe.clone() }, recipe.training.batch_size);
+        let (recipe, batch_size) = (Recipe { length: Length::Epochs(1), ..recipe.clone() }, recipe.training.batch_size);
         let all: Vec<_> = self.train.iter().flatten().map(|input| Item { input, domain: 0 }).collect();
         let mut learner = start(self.task.adapted(&all, config), device, recipe.training.precision, Stream::new(0))?;
         // A GPU first has to load its kernels and record its graphs.

@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::data::Data;
 use super::prepare::Prepared;
-use crate::augment::{Augmenter, Change, Cost, Request, Row, diff, plain_words, word_distance};
+use crate::augment::{Augmenter, Change, Cost, Request, Row, diff, word_distance};
 use crate::data::{Example, Label, Part, Splits};
 use crate::results::Folder;
 use crate::results::answers::Questions;
 use crate::results::extras::{Agreement, DatasetFacts, Edits, Excerpt, Extras};
 use crate::stats::order::distinct;
-use crate::study::{Arm, Cell, Config, Method, Split, TaskKind, TrainSize};
+use crate::stats::set_scores::of_best_constant_set;
+use crate::study::{Arm, Cell, Config, Method, Metric, Split, TaskKind, TrainSize};
 use crate::system::error::Result;
+use crate::text::segments::plain_words;
 use crate::text::spacing::lower_case_words;
 
 /// How many of an arm's rows a report shows, and how many of those whose label a model disputes.
@@ -30,7 +32,6 @@ struct Pairing<'a> {
     arm: &'a Arm,
     augmenter: &'a dyn Augmenter,
     sizes: Vec<TrainSize>,
-    /// A config at the arm's largest dose, which shows at once whether a user's method has rows enough.
     config: Config,
 }
 
@@ -44,9 +45,7 @@ impl<'a> Pairing<'a> {
                 if sizes.is_empty() || arm.method == Method::None {
                     continue;
                 }
-                let spaces: Vec<_> = prepared.models.iter().map(|loaded| arm.space(&loaded.setup.search)).collect();
-                let mut config = spaces[0].draw(&data.stream.child("search").child(0), 0);
-                config.dose = spaces.iter().flat_map(|space| space.0["dose"].values()).copied().reduce(f64::max);
+                let config = prepared.fullest_config(arm, data);
                 pairings.push(Self { data, arm, augmenter: augmenter.as_ref(), sizes, config });
             }
         }
@@ -94,7 +93,8 @@ pub fn of(prepared: &Prepared<'_>, cells: &[&Cell]) -> Result<(Extras, Draws)> {
         pairing.with_requests(&samples, |requests| augmenter.prepare_for(requests))?;
 
         let smallest = data.setup.sizes[0];
-        let rows = data.rows((arm, augmenter), smallest, (0, 0), config)?;
+        let drawn = prepared.drawn.get(&(data.setup.name.clone(), arm.name.clone(), smallest)).cloned();
+        let rows = drawn.map_or_else(|| data.rows((arm, augmenter), smallest, (0, 0), config), Ok)?;
         let (notes, cost) = pairing
             .with_requests(&[(smallest, 0)], |first| Ok((augmenter.notes(&first[0]), augmenter.cost(&first[0]))))?;
         notes.iter().for_each(|note| eprintln!("note: {} on {}: {note}", arm.name, data.setup.name));
@@ -149,9 +149,22 @@ fn question_facts(split: &Splits) -> DatasetFacts {
         test_rows: split.test.rows.clone(),
         validation_gold: gold(&validation),
         test_gold: gold(&test),
+        constant_score: Some(100.0 * share(split.test.examples.iter().map(|one| one.gold().answers.is_empty()))),
         questions: [(Split::Validation, validation), (Split::Test, test)].into(),
         ..DatasetFacts::default()
     }
+}
+
+/// The best test score of giving every text the same labels, which are then the commonest few, or every word one tag.
+fn constant_score(Data { dataset, split, setup, .. }: &Data) -> f64 {
+    let examples = &split.test.examples;
+    if dataset.task == TaskKind::Tagging {
+        let tags: Vec<f64> = examples.iter().flat_map(|one| one.tags.iter().flatten()).map(|&tag| tag.into()).collect();
+        return if setup.metric == Metric::TagAccuracy { Metric::Accuracy.of_best_constant(&tags) } else { 0.0 };
+    }
+    let gold: Vec<&[u32]> =
+        examples.iter().map(|one| &dataset.label_sets.members[one.label.number() as usize][..]).collect();
+    of_best_constant_set(&gold, setup.metric == Metric::LabelMacroF1)
 }
 
 pub fn facts(data: &Data) -> DatasetFacts {
@@ -181,6 +194,7 @@ pub fn facts(data: &Data) -> DatasetFacts {
         test_rows: split.test.rows.clone(),
         validation_gold: gold(&split.validation),
         test_gold: gold(&split.test),
+        constant_score: has_sets.then(|| constant_score(data)),
         rare_words: split.test.examples.iter().map(rare_words).collect(),
         test_texts: split
             .test

@@ -4,21 +4,22 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::card::{self, Choice};
 use super::data::{Data, Rows, answering};
 use super::encoded::{TrainingRequest, encode};
 use super::prepare::Prepared;
 use super::saved::MODEL_FILES;
 use super::trial::{Setting, Store};
+use super::tunings::passes_to_see_all;
 use super::worker::Worker;
 use crate::analysis::Analysis;
 use crate::data::{Destination, Example, squad_json};
 use crate::options::Classes;
-use crate::results::{Results, Trial};
-use crate::stats::decision::Decision;
-use crate::study::{Config, Kind, Study, TaskKind};
+use crate::results::Results;
+use crate::study::{Kind, Study, TaskKind};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
-use crate::text::prose::{count, counted};
+use crate::text::prose::counted;
 use crate::train::{Recipe, in_turn};
 
 /// Written first, and so it marks the folder as one that may be replaced.
@@ -46,21 +47,12 @@ pub fn check(study: &Study, folder: &Path) -> Result<()> {
     }
 }
 
-/// What to train, and what to expect of it.
-struct Choice<'a> {
-    /// One of the recommended cell's trials.
-    trial: &'a Trial,
-    score: f64,
-    is_settled: bool,
-}
-
 /// The arm to go with at the largest size. Of several models, the one that then scores best.
-fn choose(results: &Results) -> Result<Choice<'_>> {
-    let analysis = Analysis::of(results);
+fn choose<'a>(analysis: &'a Analysis<'a>) -> Result<Choice<'a>> {
     let all = analysis.advice();
     let largest = all.iter().map(|advice| advice.cell.size).max();
-    let scored = all.iter().filter(|advice| Some(advice.cell.size) == largest);
-    let scored = scored.filter_map(|advice| Some((advice, analysis.cell(&advice.cell)?)));
+    let scored = all.into_iter().filter(|advice| Some(advice.cell.size) == largest);
+    let scored = scored.filter_map(|advice| analysis.cell(&advice.cell).map(|result| (advice, result)));
     let best = scored.max_by(|(_, a), (_, b)| a.score.mean.total_cmp(&b.score.mean));
     let Some((advice, result, &trial)) =
         best.and_then(|(advice, result)| Some((advice, result, result.runs.first()?.finals.first()?)))
@@ -68,13 +60,12 @@ fn choose(results: &Results) -> Result<Choice<'_>> {
         return Err(Error::failure("no model was saved, because the study has yet to compare any arm with \"none\"")
             .help("run the same command again, with more --minutes if it had a limit"));
     };
-    if advice.constant.is_some() {
-        return Err(Error::failure(
-            "no model was saved, because none did better than always giving the commonest class",
-        )
-        .help("check the labels, or try more epochs, another learning rate or a larger model"));
+    if let Some(floor) = advice.constant {
+        let rival = if floor.is_commonest_class { "always giving the commonest class" } else { "ignoring the input" };
+        return Err(Error::failure(format!("no model was saved, because none did better than {rival}"))
+            .help("check the labels, or try more examples, another learning rate or a larger model"));
     }
-    Ok(Choice { trial, score: result.score.mean, is_settled: advice.decision() != Decision::Undecided })
+    Ok(Choice { analysis, advice, result, trial })
 }
 
 pub fn save(
@@ -84,8 +75,9 @@ pub fn save(
     store: Store<'_>,
     worker: Worker<'_>,
 ) -> Result<()> {
-    let (study, choice) = (&prepared.study, choose(results)?);
-    let (cell, config) = (&choice.trial.key.cell, &choice.trial.config);
+    let analysis = Analysis::of(results);
+    let (study, choice) = (&prepared.study, choose(&analysis)?);
+    let (cell, mut config) = (&choice.trial.key.cell, choice.trial.config.clone());
     let Setting { data: studied, loaded, arm, augmenter, .. } = Setting::of(prepared, cell);
     let data = studied.with_every_example(study, &study.datasets[0])?;
     let everything = Rows { sample: data.split.places(), added: Vec::new(), dropped: 0, fold: None };
@@ -95,9 +87,16 @@ pub fn save(
         arm.name,
         counted(everything.sample.len(), "example")
     );
-    let rows = data.augmented(everything, (arm, augmenter), (0, 0), config)?;
-
     let encoded = encode(&loaded.model, &data, answering(study, [&data]))?;
+    if let Some(steps) = config.get("steps") {
+        // The steps are those that the rounds measured, unless there are now several times the examples to learn.
+        let times = everything.sample.len() / choice.trial.examples.unwrap_or(u32::MAX) as usize;
+        let epoch = encoded.size().inputs.div_ceil(Recipe::new(&loaded.training, &config).training.batch_size);
+        let fewest = passes_to_see_all(config.dose.unwrap_or(0.0), arm.settings.classes) * epoch as f64;
+        let is_found = !arm.space(&loaded.setup.search).has_length();
+        config.set("steps", if is_found { (steps * times.max(1) as f64).max(fewest.ceil()) } else { steps });
+    }
+    let (rows, config) = (data.augmented(everything, (arm, augmenter), (0, 0), &config)?, &config);
     let (checkpoint, digest) = store.checkpoint(study, cell, format!("the final model of {cell}"), config, &rows);
     let request = TrainingRequest {
         rows: &rows,
@@ -119,12 +118,16 @@ pub fn save(
     let recipe = json!({
         "study": study.name, "model": loaded.setup.id, "commit": loaded.setup.commit, "arm": arm.portable(),
         "config": config, "training": loaded.training, "steps": state.fit.steps, "examples": rows.sample.len(),
-        "added_rows": rows.added.len(), "metric": data.setup.metric, "expected_score": choice.score,
+        "added_rows": rows.added.len(), "metric": data.setup.metric, "expected_score": choice.result.score.mean,
+        "expected_interval": choice.interval(),
     });
     disk::write_json(&folder.join(RECIPE), &recipe)?;
     model.export(folder)?;
     let rows_file = write_rows(&data, &rows, folder)?;
-    disk::write(&folder.join(CARD), card(&choice, studied, &loaded.setup.id, &rows, rows_file))?;
+    disk::write(
+        &folder.join(CARD),
+        card::text(&choice, studied, &loaded.setup.id, (config, &rows), [RECIPE, rows_file]),
+    )?;
     eprintln!("saved {}", folder.display());
     Ok(())
 }
@@ -149,45 +152,4 @@ fn write_rows(data: &Data, rows: &Rows, folder: &Path) -> Result<&'static str> {
         )?;
     }
     Ok(name)
-}
-
-fn card(
-    Choice { trial, score, is_settled }: &Choice<'_>,
-    studied: &Data,
-    model: &str,
-    rows: &Rows,
-    rows_file: &str,
-) -> String {
-    // A user's name stays text in Markdown.
-    let code = |name: &str| format!("`{}`", name.replace(['`', '\n', '\r'], " "));
-    let (cell, metric) = (&trial.key.cell, &trial.metric);
-    let (model, dataset, arm) = (code(model), code(&cell.dataset), code(&cell.augmentation));
-    let tested = match studied.setup.folds {
-        Some(folds) => format!("{folds}-fold cross-validation"),
-        None => counted(studied.setup.test, "held-out example"),
-    };
-    let standing = if *is_settled {
-        "The study settled that choice."
-    } else {
-        "The study did not settle that choice, so this is its best guess."
-    };
-    let settings =
-        Config::named(&trial.config).into_iter().map(|(name, value)| format!("| {} | {value} |\n", code(&name)));
-    format!(
-        "# {model}, fine-tuned on {dataset}\n\n\
-         augstudy trained this model on {examples} and {added}, with the arm {arm}. {standing}\n\n\
-         ## Expected score\n\n\
-         Expect a score ({metric}) of about **{score:.1}** on new data of the same kind. That is the mean of this recipe's \
-         trials, each trained on about {studied_size} examples and scored by {tested}. This model itself has not been scored, \
-         because it was trained on those examples too.\n\n\
-         ## Recipe\n\n| Setting | Value |\n| --- | --- |\n{settings}\n\
-         `{RECIPE}` has the rest, and `{rows_file}` has every row that it trained on. Leave that file out if you share \
-         the model but not your data.\n\n\
-         ## Use\n\n```sh\naugstudy predict new.csv --model THIS_FOLDER -o predictions.csv\n```\n\n\
-         `transformers` loads this folder too.\n",
-        examples = counted(rows.sample.len(), "example"),
-        added = counted(rows.added.len(), "added row"),
-        studied_size = count(trial.examples.unwrap_or(0) as usize),
-        settings = settings.collect::<String>(),
-    )
 }

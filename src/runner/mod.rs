@@ -4,9 +4,11 @@
 //! workers. The commands are in `run`, `plan`, `slurm`, `predict` and `doctor`.
 
 mod boba;
+mod card;
 mod cells;
 mod cgroup;
 mod checkpoint;
+mod commands;
 mod data;
 mod devices;
 mod doctor;
@@ -26,6 +28,7 @@ mod slurm;
 mod texts;
 mod trainer;
 mod trial;
+mod tunings;
 mod worker;
 
 pub use doctor::Checkup;

@@ -42,11 +42,11 @@ impl Study {
     /// nothing, and sends no request to a language model.
     pub fn plan(&self, options: &RunOptions) -> Result<Plan> {
         let folder = Folder::at(&options.results.join(&self.name));
-        let (prepared, devices) = devices::prepare(self, &folder, &options.device)?;
+        let (prepared, devices) = devices::prepare(self, &folder, options)?;
         let session = Session::new(&prepared, &folder, options)?;
         disk::check_writable(folder.path())?;
         session.trainer.check(&session.share)?;
-        let stored = folder.resumable(&session.manifest(&devices))?;
+        let stored = folder.resumable(&session.manifest(&devices), &options.redo)?;
         session.trainer.try_augmenters(&session.share)?;
 
         // The cost left is gathered by model and dataset, each of which has a speed of its own.

@@ -37,7 +37,7 @@ impl Prediction {
         destination.spare(&dataset.opened)?;
         dataset.warnings().iter().for_each(|note| eprintln!("note: {note}"));
         let questions = dataset.task == TaskKind::Qa;
-        let reading = Reading { max_length: self.max_length.map(usize::from), lowercase: None, questions };
+        let reading = Reading { max_length: self.max_length.map(usize::from), questions, ..Reading::default() };
         let model = Model::load(&self.model, None, reading)?;
         match (model.pretrained().filter(|model| model.answers_questions()), questions) {
             (Some(saved), true) => self.answer(&model, saved, &dataset, &destination),

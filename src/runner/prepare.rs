@@ -1,21 +1,24 @@
 //! Everything that a study's trials share, loaded and checked before any of them starts.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
 pub use super::data::Data;
-use super::data::answering;
+use super::data::{Rows, answering};
 use super::encoded::{Encoded, encode};
 use crate::augment::{self, Augmenter};
 use crate::data::Part;
 use crate::models::{Model, Reading};
 use crate::nn::{Device, Fused};
-use crate::results::{Basis, Folder, Manifest, Origin};
+use crate::results::{Basis, Folder, Manifest, Origin, Outputs};
 use crate::study::{
-    Arm, Design, Dimension, Kind, ModelSetup, ModelSpec, Precision, Search, Setup, Study, TaskKind, Training,
+    Arm, Config, Design, Dimension, Kind, ModelSetup, ModelSpec, Precision, Search, Setup, Study, TaskKind, TrainSize,
+    Training,
 };
 use crate::system::error::{Error, Result};
+use crate::text::prose::count;
 
 pub struct Prepared<'a> {
     /// With any arms that its data calls for.
@@ -25,6 +28,11 @@ pub struct Prepared<'a> {
     pub models: Vec<Loaded>,
     pub augmenters: Vec<Box<dyn Augmenter>>,
     pub notes: Vec<String>,
+    /// What the arms that are commands write, and the rows behind that, by dataset, arm and size.
+    pub outputs: Outputs,
+    pub drawn: HashMap<(String, String, TrainSize), Rows>,
+    /// For a command whose output shows any edit, the stored digest of its files, which then need not agree.
+    pub unchanged_files: BTreeMap<String, Value>,
     cpu_bf16: bool,
 }
 
@@ -38,9 +46,13 @@ pub struct Loaded {
 }
 
 impl<'a> Prepared<'a> {
+    /// `stored` describes the results that the study goes on from, and `redo` names the arms that start again.
+    ///
     /// The data comes first, so that a fault in it is found before a model is downloaded.
-    pub fn new(study: &'a Study, device: &str) -> Result<Self> {
-        let mut notes = Vec::new();
+    pub fn new(study: &'a Study, device: &str, stored: Option<&Manifest>, redo: &[String]) -> Result<Self> {
+        let mut owned =
+            stored.and_then(|stored| study.continuing(&stored.study)).map_or(Cow::Borrowed(study), Cow::Owned);
+        let (study, mut notes): (&Study, _) = (&owned, Vec::new());
         let datasets: Vec<Data> =
             study.datasets.iter().map(|spec| Data::new(study, spec, &mut notes)).collect::<Result<_>>()?;
         let questions = datasets.iter().filter(|data| data.dataset.task == TaskKind::Qa).count();
@@ -50,12 +62,18 @@ impl<'a> Prepared<'a> {
         }
         let all_classified = datasets.iter().all(|data| data.dataset.task == TaskKind::Classification);
         let is_uneven = all_classified && datasets.iter().any(|data| data.is_uneven);
-        let owned = if is_uneven && study.has_default_arms {
-            Cow::Owned(study.with_balancing_arms())
-        } else {
-            Cow::Borrowed(study)
-        };
+        if is_uneven && study.has_default_arms {
+            owned = Cow::Owned(study.with_balancing_arms());
+        }
         let study: &Study = &owned;
+        let names: Vec<&String> = study.arms.iter().map(|arm| &arm.name).collect();
+        if let Some(unknown) = redo.iter().find(|arm| !names.contains(arm)) {
+            return Err(Error::unknown("arm to redo", unknown, &names));
+        }
+        if study.boba.is_some() && !redo.is_empty() {
+            return Err(Error::input("the stages of BoBA build on each other, so --redo cannot train one arm alone")
+                .help("give the study another name, or another folder with --results"));
+        }
         let build = |arm: &Arm| {
             augment::check_suits(arm.method, &datasets[0].split.train.examples)?;
             augment::build(arm.method, &arm.settings, device)
@@ -97,7 +115,31 @@ impl<'a> Prepared<'a> {
         let Study { name, note, scratch, protocol, compare, titles, .. } = study.clone();
         let cells = Design::new(&name, protocol, setup.cells());
         let design = Design { note, scratch, compare, titles, setup: Some(setup), ..cells };
-        Ok(Self { study: owned, design, datasets, models, augmenters, notes, cpu_bf16: Fused::has_bf16() })
+        let mut outputs = stored.map(|stored| stored.outputs.clone()).unwrap_or_default();
+        outputs.retain(|arm, _| !redo.contains(arm));
+        let files = |arm: &String| Some((arm.clone(), stored?.bases.get(&Basis::Arm(arm).key())?["files"].clone()));
+        let (unchanged_files, drawn, cpu_bf16) =
+            (outputs.keys().filter_map(files).collect(), HashMap::new(), Fused::has_bf16());
+        Ok(Self {
+            study: owned,
+            design,
+            datasets,
+            models,
+            augmenters,
+            notes,
+            outputs,
+            drawn,
+            unchanged_files,
+            cpu_bf16,
+        })
+    }
+
+    /// A config of an arm at its largest dose, which shows at once whether a user's method has rows enough.
+    pub fn fullest_config(&self, arm: &Arm, data: &Data) -> Config {
+        let spaces: Vec<_> = self.models.iter().map(|loaded| arm.space(&loaded.setup.search)).collect();
+        let mut config = spaces[0].draw(&data.stream.child("search").child(0), 0);
+        config.dose = spaces.iter().flat_map(|space| space.0["dose"].values()).copied().reduce(f64::max);
+        config
     }
 
     /// Keeps the CPU trials of a study in f32 if the study in `folder` began without bf16.
@@ -122,14 +164,18 @@ impl<'a> Prepared<'a> {
     pub fn manifest(&self) -> Manifest {
         let mut manifest =
             Manifest { notes: self.notes.clone(), ..Manifest::new(Origin::Measured, self.design.clone()) };
-        manifest.cpu_bf16 = self.cpu_bf16;
+        (manifest.cpu_bf16, manifest.outputs) = (self.cpu_bf16, self.outputs.clone());
         let mut depend = |basis: Basis<'_>, value| manifest.bases.insert(basis.key(), value);
         depend(Basis::Seed, json!(self.study.seed));
         for data in &self.datasets {
             depend(Basis::Dataset(&data.setup.name), data.basis(&self.study));
         }
         for (arm, augmenter) in self.study.arms.iter().zip(&self.augmenters) {
-            depend(Basis::Arm(&arm.name), arm_basis(arm, augmenter.as_ref()));
+            let mut basis = arm_basis(arm, augmenter.as_ref());
+            if let Some(files) = self.unchanged_files.get(&arm.name) {
+                basis["files"] = files.clone();
+            }
+            depend(Basis::Arm(&arm.name), basis);
             for Loaded { setup, .. } in &self.models {
                 let mut search = json!(arm.space(&setup.search));
                 // The same key names a different trial under another protocol.
@@ -158,21 +204,26 @@ pub fn arm_basis(arm: &Arm, augmenter: &dyn Augmenter) -> Value {
 impl Loaded {
     fn new(study: &Study, spec: &ModelSpec, datasets: &[Data], notes: &mut Vec<String>) -> Result<Self> {
         let questions = datasets[0].dataset.task == TaskKind::Qa;
-        let reading = Reading { max_length: spec.max_length, lowercase: spec.lowercase, questions };
+        let reading =
+            Reading { max_length: spec.max_length, lowercase: spec.lowercase, questions, whole: study.shares_recipe() };
         let model = match &spec.revision {
             Some(revision) => Model::load_revision(&spec.id, revision, reading)?,
             None => Model::load(&spec.id, spec.vectors.as_deref(), reading)?,
         };
         let (max_length, lowercase) = model.reading();
-        let mut encoded = Vec::new();
+        let (mut encoded, mut cut_texts) = (Vec::new(), BTreeMap::new());
         for data in datasets {
             let inputs = encode(&model, data, answering(study, [data]))?;
-            if inputs.size().truncated * 20 > inputs.size().inputs {
-                let share = inputs.size().truncated * 100 / inputs.size().inputs;
+            let (cut, all) = (inputs.size().truncated, inputs.size().inputs);
+            if cut > 0 {
                 notes.push(format!(
-                    "{}: {share}% of the texts are cut to {}'s max_length of {max_length} tokens",
-                    data.setup.name, spec.name
+                    "{}: {} of {} texts are cut to {}'s max_length of {max_length} tokens",
+                    data.setup.name,
+                    count(cut),
+                    count(all),
+                    spec.name
                 ));
+                cut_texts.insert(data.setup.name.clone(), [cut, all]);
             }
             encoded.push(inputs);
         }
@@ -183,7 +234,12 @@ impl Loaded {
         if questions {
             (training.batch_size, search) = (spec.batch_size.unwrap_or(16), search.under(&few_epochs));
         }
-        let chosen = if questions && study.scratch { &few_epochs } else { &study.search };
+        if study.shares_recipe() {
+            // The search finds the length of training, unless the study gives one.
+            search.0.remove("epochs");
+            training.calibrates = true;
+        }
+        let chosen = if questions && study.scratch && !study.shares_recipe() { &few_epochs } else { &study.search };
         let own = match (datasets[0].dataset.task, datasets[0].setup.sizes.last()) {
             (TaskKind::Classification | TaskKind::Regression, Some(&size)) => {
                 study.search_of(spec, datasets[0].examples_at(size))
@@ -199,6 +255,7 @@ impl Loaded {
             vocabulary: model.vocabulary(),
             training,
             search: search.under(chosen).under(&own),
+            cut_texts,
         };
         Ok(Self { training: setup.training.clone(), setup, model, datasets: encoded })
     }

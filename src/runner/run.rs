@@ -2,6 +2,7 @@
 
 use super::progress::Failures;
 use super::queue::Queue;
+use super::saved::Saved;
 use super::session::Session;
 use super::trial::Store;
 use super::worker::{Stop, Worker};
@@ -19,9 +20,13 @@ impl Study {
     /// error where no summary would show it, as in a run that stops after a phase.
     pub fn run(&self, options: &RunOptions) -> Result<Results> {
         let (folder, stop) = (Folder::at(&options.results.join(&self.name)), &Stop::new(options));
-        let (prepared, devices) = devices::prepare(self, &folder, &options.device)?;
+        let (prepared, devices) = devices::prepare(self, &folder, options)?;
         let session = Session::new(&prepared, &folder, options)?;
         session.trainer.check(&session.share)?;
+        folder.discard(session.trainer.manifest(), &options.redo)?;
+        for cell in session.share.cells.iter().filter(|cell| options.redo.contains(&cell.augmentation)) {
+            Saved::of(&folder, cell).disown()?;
+        }
         let (stored, journal) = folder.begin(session.manifest(&devices))?;
         let devices = devices::workers(&session, &devices, options.jobs);
         let workers: Vec<Worker<'_>> =

@@ -113,6 +113,12 @@ impl Saved {
             && MODEL_FILES.iter().all(|name| self.0.join(name).exists())
     }
 
+    /// Marks any model here as that of no trial, so that the next one takes its place.
+    pub fn disown(&self) -> Result<()> {
+        let marker = self.0.join(MARKER);
+        if marker.exists() { disk::write(&marker, "") } else { Ok(()) }
+    }
+
     /// Has `export` write the model of this trial into the folder.
     pub fn write(&self, key: &TrialKey, export: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         self.check_free(&key.cell)?;

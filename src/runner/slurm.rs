@@ -40,15 +40,20 @@ impl Submission {
             return Err(Error::input("`submit` chooses the shards and the phases")
                 .help("leave --shard and --until out; --tasks sets how many shards"));
         }
+        if !run.redo.is_empty() {
+            return Err(Error::input("every job of `submit` would remove the arm's trials again")
+                .help("first run the study with --redo and --until prepare, and then submit it"));
+        }
         let study = self.data_dir.iter().fold(Study::read(file)?, |study, folder| study.with_data_dir(folder));
         report.check()?;
         let slurm = self.slurm.clone().or(study.slurm.clone());
         let run = &RunOptions { device: self.device(&slurm, &run.device)?, ..run.clone() };
         // A login node seldom has a GPU.
-        let (prepared, folder) = (Prepared::new(&study, "cpu")?, Folder::at(&run.results.join(&study.name)));
+        let folder = Folder::at(&run.results.join(&study.name));
+        let prepared = Prepared::for_folder(&study, "cpu", &folder, &[])?;
         let session = Session::new(&prepared, &folder, run)?;
         session.trainer.check(&session.share)?;
-        folder.resumable(session.trainer.manifest())?;
+        folder.resumable(session.trainer.manifest(), &[])?;
 
         let logs = folder.path().join("slurm");
         let jobs = Self::jobs(&session, slurm, self.command(file, run, report)?, run, &logs)?;

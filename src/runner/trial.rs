@@ -12,7 +12,9 @@ use crate::augment::{Augmenter, rows_at};
 use crate::options::Classes;
 use crate::protocol::Job;
 use crate::protocol::algorithm1::HALVING_FACTOR;
+use crate::protocol::rounds::config_of;
 use crate::results::{Manifest, Status, Trial};
+use crate::stats::random::Stream;
 use crate::study::{Arm, Cell, Config, Study};
 use crate::system::error::Result;
 use crate::system::hash;
@@ -48,7 +50,8 @@ impl Store<'_> {
         rows: &Rows,
     ) -> (Checkpoint, String) {
         let own = [name.clone(), format!("{config:?}"), rows.sample.len().to_string()];
-        let digest = hash::digest(self.manifest.digests_behind(cell).into_values().chain(own));
+        let output = self.manifest.outputs.get(&cell.augmentation).map(|outputs| format!("{outputs:?}"));
+        let digest = hash::digest(self.manifest.digests_behind(cell).into_values().chain(own).chain(output));
         let folder = self.folder.join("checkpoints").join(".unfinished").join(&digest[..16]);
         (Checkpoint { folder, name, seconds: study.checkpoint_seconds }, digest)
     }
@@ -69,13 +72,17 @@ impl<'a> Setting<'a> {
     pub fn config(&self, job: &Job) -> Config {
         let other = self.prepared.study.arms.iter().find(|arm| Some(&arm.name) == job.recipe_of.as_ref());
         let arm = other.unwrap_or(self.arm);
-        let stream = arm.stream(self.data.stream).child("search").child(job.search);
-        let mut config = arm.space(&self.loaded.setup.search).draw(&stream, job.key.slot.config);
+        let (study, space, number) = (&self.prepared.study, &self.loaded.setup.search, job.key.slot.config);
+        let stream = |stream: Stream| stream.child("search").child(job.search);
+        let mut config = match study.shares_recipe() {
+            true => config_of(arm, space, (&stream(self.data.stream), study.seed), number),
+            false => arm.space(space).draw(&stream(arm.stream(self.data.stream)), number),
+        };
         if other.is_some() {
             config.dose = Some(0.0);
         }
         if job.key.slot.short {
-            config.epochs = config.epochs.map(|epochs| (epochs / f64::from(HALVING_FACTOR)).round().max(1.0));
+            config.lengthen(f64::from(HALVING_FACTOR).recip());
         }
         config.extend(self.arm.class_weights().then_some(("class_weights", 1.0)));
         config
@@ -87,7 +94,11 @@ impl<'a> Setting<'a> {
         let held_out_share = setup.folds.map_or(1.0, |folds| 1.0 / folds as f64);
         let examples = self.data.examples_at(job.key.cell.size);
         let rows = examples + rows_at(examples, config.dose.filter(|_| !job.is_paired).unwrap_or(0.0));
-        let trained = rows as f64 * config.epochs.unwrap_or(0.0) * size.tokens as f64 / setup.train as f64;
+        let batch = Recipe::new(&self.loaded.training, &config).training.batch_size.min(rows);
+        let trained = match config.get("steps") {
+            Some(steps) => steps * (batch * size.tokens) as f64 / size.inputs as f64,
+            None => rows as f64 * config.epochs.unwrap_or(0.0) * size.tokens as f64 / setup.train as f64,
+        };
         let scored: usize = self.held_out(job, None).iter().map(|part| size.held_out_tokens[part.place]).sum();
         (3.0 * trained + scored as f64 * held_out_share) * size.dense as f64
     }

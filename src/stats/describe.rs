@@ -29,24 +29,6 @@ impl Estimate {
         let half_width = deviation.map(|deviation| t_quantile(0.975, count - 1.0) * deviation / count.sqrt());
         Self { mean: mean(values), deviation, half_width }
     }
-
-    /// The difference estimator, for `n` values that are paired with the first `n` of the `N` values of a `control`.
-    /// It is the control's mean plus the mean of the pairs' differences `d`, with the variance
-    /// `var(values) / N + var(d) (1 / n - 1 / N)`.
-    pub fn with_control(values: &[f64], control: &[f64]) -> Self {
-        if values.len() >= control.len() {
-            return Self::of(values);
-        }
-        let differences: Vec<f64> = values.iter().zip(control).map(|(value, paired)| value - paired).collect();
-        let (few, all) = (values.len() as f64, control.len() as f64);
-        let of_mean =
-            variance(values).zip(variance(&differences)).map(|(own, d)| own / all + d * (1.0 / few - 1.0 / all));
-        Self {
-            mean: mean(control) + mean(&differences),
-            half_width: of_mean.map(|variance| t_quantile(0.975, few - 1.0) * variance.sqrt()),
-            ..Self::of(values)
-        }
-    }
 }
 
 /// The chance that a draw from `a` exceeds a draw from `b`, a tie counting half: Mann and Whitney's U over the pairs.
@@ -98,20 +80,6 @@ mod tests {
                 assert_close(found, case[name].as_f64().unwrap());
             }
         }
-    }
-
-    #[test]
-    fn the_difference_estimators_interval_holds_its_level() {
-        let mut rng = super::super::random::Stream::new(1).rng();
-        let covers = |_: &u32| {
-            let shared: Vec<f64> = (0..60).map(|_| 2.0 * rng.normal()).collect();
-            let [values, control] =
-                [20, 60].map(|count| shared[..count].iter().map(|level| level + rng.normal()).collect::<Vec<_>>());
-            let estimate = Estimate::with_control(&values, &control);
-            estimate.mean.abs() <= estimate.half_width.unwrap()
-        };
-        assert!((1870..1950).contains(&(0..2000).filter(covers).count()));
-        assert_eq!(Estimate::with_control(&[1.0, 3.0], &[1.0, 3.0, 8.0]).mean, 4.0);
     }
 
     #[test]

@@ -62,6 +62,23 @@ pub fn macro_f1(examples: &[[&[u32]; 2]]) -> SetScore {
     }))
 }
 
+/// The best micro-F1, or else macro-F1, of predicting one set of labels for every example. That set is the commonest few.
+pub fn of_best_constant_set(gold: &[&[u32]], is_macro: bool) -> f64 {
+    let mut counts = BTreeMap::<u32, f64>::new();
+    gold.iter().copied().flatten().for_each(|&label| *counts.entry(label).or_default() += 1.0);
+    let (mut counts, examples) = (Vec::from_iter(counts.into_values()), gold.len() as f64);
+    counts.sort_by(|a, b| b.total_cmp(a));
+    if is_macro {
+        return counts.iter().map(|count| 200.0 * count / (count + examples) / counts.len() as f64).sum();
+    }
+    let (all, mut right) = (counts.iter().sum::<f64>(), 0.0);
+    let with_next = |(count, predicted): (f64, u32)| {
+        right += count;
+        200.0 * right / (all + f64::from(predicted) * examples)
+    };
+    counts.into_iter().zip(1..).map(with_next).fold(0.0, f64::max)
+}
+
 /// The share of all words that get their gold tag. Each sentence is its gold tags and its predicted ones.
 pub fn tag_accuracy(sentences: &[[&[u32]; 2]]) -> SetScore {
     mean_of_ratios(sentences.iter().map(|[gold, predicted]| {

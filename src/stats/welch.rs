@@ -1,4 +1,5 @@
-//! Welch's (1947) t-test, which Longpre et al.'s analysis applies to the kept trials.
+//! Welch's (1947) t-test, which Longpre et al.'s analysis applies to the kept trials, and the paired t-test that
+//! takes its place for rounds.
 
 use super::describe::{mean, variance};
 use super::objective::Direction;
@@ -23,6 +24,13 @@ impl Welch {
             t: (mean(a) - mean(b)) / error.sqrt(),
             freedom: error.powi(2) / (error_a.powi(2) / (count_a - 1.0) + error_b.powi(2) / (count_b - 1.0)),
         })
+    }
+
+    /// Student's test of the differences between `a` and `b`, which are paired. `None` unless those vary.
+    pub fn paired(a: &[f64], b: &[f64]) -> Option<Self> {
+        let differences: Vec<f64> = a.iter().zip(b).map(|(a, b)| a - b).collect();
+        let (count, variance) = (differences.len() as f64, variance(&differences)?);
+        (variance > 1e-18).then(|| Self { t: mean(&differences) / (variance / count).sqrt(), freedom: count - 1.0 })
     }
 
     /// The p-value for "a's mean is greater".
@@ -59,6 +67,14 @@ mod tests {
                 assert_close(found, case[name].as_f64().unwrap());
             }
         }
+    }
+
+    #[test]
+    fn the_paired_test_matches_scipy() {
+        // scipy.stats.ttest_rel([71, 64.5, 80, 58], [70, 62, 79.5, 55], alternative="greater")
+        let test = Welch::paired(&[71.0, 64.5, 80.0, 58.0], &[70.0, 62.0, 79.5, 55.0]).unwrap();
+        assert_close(test.t, 2.940_588_176_459);
+        assert_close(test.p_greater(), 0.030_240_751_286);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::model::model_files;
 use super::names::portable_id;
 use super::search::{RATES, Search};
-use crate::options::{self, Method, MethodSettings};
+use crate::options::{self, Method, MethodSettings, ProtocolKind};
 use crate::stats::random::Stream;
 use crate::system::error::Result;
 
@@ -17,6 +17,14 @@ use crate::system::error::Result;
 pub const BASELINE: &str = "none";
 /// The arm that adds steps but no variety.
 pub const CONTROL: &str = "duplicate";
+
+/// The arms of a study that lists none. Rounds give every arm the same steps, so there the control equals the baseline.
+pub(super) fn default_arms(protocol: ProtocolKind) -> &'static [&'static str] {
+    match protocol {
+        ProtocolKind::Paper => &[BASELINE, CONTROL, "eda"],
+        ProtocolKind::Rounds => &[BASELINE, "eda"],
+    }
+}
 
 impl Method {
     pub(crate) fn name(self) -> String {

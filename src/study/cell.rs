@@ -118,6 +118,18 @@ pub struct TrialKey {
     pub slot: Slot,
 }
 
+impl TrialKey {
+    /// The seed that marks a trial of the baseline at training settings which are another `arm`'s own.
+    pub fn seed_of_reference(arm: &str) -> u32 {
+        1 + u32::from_str_radix(&crate::system::hash::digest([arm])[..7], 16).unwrap_or(0)
+    }
+
+    /// Whether the trial is `arm`'s, or is the baseline's at that arm's own training settings.
+    pub fn belongs_to(&self, arm: &str) -> bool {
+        self.cell.augmentation == arm || self.slot.seed == Self::seed_of_reference(arm)
+    }
+}
+
 impl fmt::Display for TrialKey {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Slot { config, seed, short } = self.slot;

@@ -1,7 +1,7 @@
 //! What flags and data change in a study: its protocol, its metric, and the arms that uneven classes call for.
 
-use super::arm::{Arm, BASELINE};
-use super::{Dimension, Kind, Method, Metric, Protocol, Search, Sizes, Study, TrainSize};
+use super::arm::{Arm, BASELINE, default_arms};
+use super::{Dimension, Kind, Method, Metric, ModelSpec, Protocol, Search, Sizes, Study, TrainSize};
 use crate::options::Classes;
 use crate::system::error::{Error, Result};
 
@@ -24,12 +24,17 @@ impl Study {
         let budget = if kind == Kind::Rounds { Protocol::of_rounds() } else { Protocol::default() };
         self.protocol = Protocol { margin: self.protocol.margin, ..budget };
         if self.scratch && kind == Kind::Rounds {
-            // Arms whose searches have one winner share all the baseline's trials, so a small search pays twice.
-            self.protocol = Protocol { configs: 4, search_seeds: 1, ..self.protocol };
+            self.protocol = Protocol { configs: 4, ..self.protocol };
             let is_quickstart = self.sizes != Sizes::Quick;
             self.sizes = if is_quickstart { vec![TrainSize::Rows(QUICKSTART_SIZE)].into() } else { Sizes::NearlyAll };
-            let epochs = Dimension::Range(if is_quickstart { [8.0, 12.0] } else { [4.0, 8.0] });
-            self.search = Search::of([("epochs", epochs), ("dose", Dimension::List(vec![1.0, 2.0]))]);
+            self.search = Search::of([("dose", Dimension::List(vec![1.0, 2.0]))]);
+        }
+        if self.has_default_arms {
+            let written = |name: &str| self.arms.iter().find(|arm| arm.name == name).cloned();
+            let arm = |name: &&str| written(name).map_or_else(|| Method::named(name).map(Arm::plain), Ok);
+            self.arms = default_arms(kind).iter().map(arm).collect::<Result<_>>()?;
+            let has = |name: &String| self.arms.iter().any(|arm| arm.name == *name);
+            self.compare.retain(|(first, second)| has(first) && has(second));
         }
         self.check_protocol().map(|()| self)
     }
@@ -43,6 +48,12 @@ impl Study {
         let metric = *metric.ok_or_else(unknown)?;
         self.datasets.iter_mut().for_each(|dataset| dataset.metric = Some(metric));
         Ok(self)
+    }
+
+    /// This study with every model reading at most so many tokens of a text.
+    pub fn with_max_length(mut self, tokens: usize) -> Result<Self> {
+        self.models.iter_mut().for_each(|model| model.max_length = Some(tokens));
+        self.models.iter().try_for_each(ModelSpec::check).map(|()| self)
     }
 
     /// This study with the two plain remedies for uneven classes, which an augmenter has to beat.

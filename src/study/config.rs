@@ -43,6 +43,13 @@ impl Config {
         }
     }
 
+    /// Multiplies the length of training, in epochs or in steps, by `factor`. It stays a whole number above zero.
+    pub fn lengthen(&mut self, factor: f64) {
+        for length in self.epochs.iter_mut().chain(self.others.get_mut("steps")) {
+            *length = (*length * factor).round().max(1.0);
+        }
+    }
+
     /// Every hyperparameter that has a value, by name.
     pub fn named(&self) -> BTreeMap<String, f64> {
         let fields = ["learning_rate", "dropout", "epochs", "dose"].map(|name| Some((name.into(), self.get(name)?)));

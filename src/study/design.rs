@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arm, BASELINE, CONTROL, Cell, Kind, Metric, Protocol, Search, TrainSize, Training};
+use super::{Arm, BASELINE, CONTROL, Cell, Kind, Metric, Protocol, Search, TrainSize, Training, Tuning};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Design {
@@ -21,6 +21,9 @@ pub struct Design {
     pub compare: Vec<(String, String)>,
     /// How the trials were made; unknown when they were made elsewhere.
     pub setup: Option<Setup>,
+    /// Under rounds, one for each model, dataset and size.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tunings: Vec<Tuning>,
     /// A study of BoBA has stages, and no search.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boba: Option<super::boba::BobaDesign>,
@@ -66,6 +69,9 @@ pub struct ModelSetup {
     pub vocabulary: usize,
     pub training: Training,
     pub search: Search,
+    /// For each dataset that has texts longer than `max_length`: how many are cut, and how many there are.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub cut_texts: BTreeMap<String, [usize; 2]>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -113,6 +119,7 @@ impl Design {
             titles: Titles::default(),
             compare: Vec::new(),
             setup: None,
+            tunings: Vec::new(),
             boba: None,
         }
     }
@@ -131,7 +138,13 @@ impl Design {
     pub fn rules(&self) -> serde_json::Value {
         let rows = self.boba.iter().flat_map(|boba| &boba.stages).filter(|stage| stage.row.is_some());
         let variants: Vec<&String> = rows.map(|stage| &stage.name).collect();
-        serde_json::json!({"[protocol]": self.protocol, "compare": self.compare, "variants": variants})
+        serde_json::json!({"[protocol]": self.protocol, "compare": self.compare, "variants": variants,
+            "shared recipes": self.tunings})
+    }
+
+    /// The number of folds, if `dataset` is cross-validated.
+    pub fn folds(&self, dataset: &str) -> Option<usize> {
+        self.setup.as_ref()?.datasets.iter().find(|own| own.name == dataset)?.folds
     }
 
     /// The seed of an arm that has draws of its own.

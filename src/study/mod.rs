@@ -9,6 +9,7 @@ mod config;
 mod dataset;
 mod design;
 mod file;
+mod format_2;
 mod model;
 mod names;
 mod protocol;
@@ -16,6 +17,7 @@ mod quick;
 mod search;
 mod slurm;
 mod split;
+mod tuning;
 
 use serde::Deserialize;
 
@@ -32,6 +34,7 @@ pub use names::{check_folder_name, portable_id, stem};
 pub use protocol::{Protocol, Strategy};
 pub use search::{Dimension, Search};
 pub use split::Split;
+pub use tuning::{Candidate, Chosen, MOST_DRAWS, STEP_UNIT, Tuning};
 
 /// How often a trial in progress is saved, unless the study says.
 const CHECKPOINT_SECONDS: f64 = 300.0;
@@ -64,12 +67,19 @@ pub struct Study {
     pub(crate) note: Option<String>,
     pub(crate) titles: Titles,
     pub(crate) scratch: bool,
+    /// Whether it continues rounds that results of format 2 hold, in which each arm has a search of its own.
+    pub(crate) searches_apart: bool,
 }
 
 impl Study {
     /// The name of the study, and of its folders.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether it is a study of rounds whose arms share one recipe.
+    pub(crate) fn shares_recipe(&self) -> bool {
+        self.protocol.kind == Kind::Rounds && !self.searches_apart
     }
 
     /// This study, with the catalogue's datasets taken from `folder` where it has them.

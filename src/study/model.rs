@@ -68,6 +68,10 @@ pub struct Training {
     pub weight_decay: f64,
     pub clip: Option<f64>,
     pub precision: Precision,
+    /// Whether a multi-label model starts from how common each label is, and chooses its threshold on its training
+    /// examples. Otherwise both are a probability of one half.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub calibrates: bool,
 }
 
 /// The JSON files that the model `id` may have, if it is a folder. An output must never overwrite one. The model's other
@@ -130,6 +134,7 @@ impl ModelSpec {
             weight_decay: self.weight_decay.unwrap_or(0.0),
             clip: self.clip,
             precision: self.precision.unwrap_or(Precision::Tf32),
+            calibrates: false,
         }
     }
 }

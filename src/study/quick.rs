@@ -71,6 +71,7 @@ impl Study {
             note: None,
             titles: Default::default(),
             scratch: true,
+            searches_apart: false,
         }
     }
 }

@@ -47,10 +47,14 @@ struct Setting {
 /// The augmenters' shares and chances.
 pub const RATES: [&str; 6] = ["rate", "beta", "gamma", "insertion", "deletion", "back_translation"];
 
-const SETTINGS: [Setting; 13] = [
+/// The two ways to say how long a trial trains.
+const LENGTHS: [&str; 2] = ["epochs", "steps"];
+
+const SETTINGS: [Setting; 14] = [
     Setting { name: "learning_rate", allowed: 1e-12..=1e12, whole: false },
     Setting { name: "dropout", allowed: 0.0..=0.95, whole: false },
     Setting { name: "epochs", allowed: 1.0..=10_000.0, whole: true },
+    Setting { name: "steps", allowed: 1.0..=10_000_000.0, whole: true },
     Setting { name: "dose", allowed: 0.0..=1000.0, whole: false },
     Setting { name: "batch_size", allowed: 1.0..=100_000.0, whole: true },
     Setting { name: "weight_decay", allowed: 0.0..=1.0, whole: false },
@@ -93,13 +97,22 @@ impl Search {
         !RATES.contains(&name) && setting(name).is_some()
     }
 
-    /// This space, with `other`'s dimensions in place of its own.
+    /// Whether it says how long to train.
+    pub fn has_length(&self) -> bool {
+        LENGTHS.iter().any(|name| self.0.contains_key(*name))
+    }
+
+    /// This space, with `other`'s dimensions in place of its own. A length of training replaces one in either unit.
     pub fn under(&self, other: &Self) -> Self {
-        Self(self.0.clone().into_iter().chain(other.0.clone()).collect())
+        let stays = |(name, _): &(String, Dimension)| !(LENGTHS.contains(&name.as_str()) && other.has_length());
+        Self(self.0.clone().into_iter().filter(stays).chain(other.0.clone()).collect())
     }
 
     /// With `open`, settings of any name may be added: they are passed on to a user's command.
     pub fn check(&self, open: bool) -> Result<()> {
+        if LENGTHS.iter().all(|name| self.0.contains_key(*name)) {
+            return Err(Error::input("`steps` and `epochs` both say how long to train").help("leave one of them out"));
+        }
         self.0.iter().try_for_each(|(name, dimension)| check(name, dimension, open))
     }
 

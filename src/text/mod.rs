@@ -4,5 +4,6 @@ pub mod encoding;
 pub mod offsets;
 pub mod prose;
 pub mod quoting;
+pub mod segments;
 pub mod spacing;
 pub mod words;

@@ -2,6 +2,7 @@
 //!
 //! The steps depend only on the trial's random stream, so an interrupted trial can skip those that it has taken.
 
+use super::recipe::Length;
 use crate::stats::random::Stream;
 
 /// The first two differ only in how they use the random stream. Both stay, so that stored trials can be repeated.
@@ -33,7 +34,7 @@ pub struct Batches<'a> {
     pub items: usize,
     pub batch_size: usize,
     pub micro_batch: usize,
-    pub epochs: usize,
+    pub length: Length,
     pub stream: Stream,
 }
 
@@ -50,28 +51,31 @@ impl Batches<'_> {
         self.epoch_length().div_ceil(self.batch_size)
     }
 
+    pub fn count(&self) -> usize {
+        self.length.in_steps(self.per_epoch())
+    }
+
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         let (orders, masks) = (self.stream.child("order"), self.stream.child("dropout"));
         let size = self.batch_size.min(self.epoch_length()).max(1);
+        let epochs = 0..self.count().div_ceil(self.per_epoch().max(1));
         let sequences: Box<dyn Iterator<Item = Vec<usize>>> = match self.order {
             Order::Reshuffled => {
                 let (mut rng, mut order) = (orders.rng(), (0..self.items).collect::<Vec<_>>());
-                Box::new((0..self.epochs).map(move |_| {
+                Box::new(epochs.map(move |_| {
                     rng.shuffle(&mut order);
                     order.clone()
                 }))
             }
-            Order::Permuted => {
-                Box::new((0..self.epochs).map(move |epoch| orders.child(epoch).rng().permutation(self.items)))
-            }
+            Order::Permuted => Box::new(epochs.map(move |epoch| orders.child(epoch).rng().permutation(self.items))),
             Order::Paired { originals, weighs_rows } => {
-                let count = self.per_epoch() * self.epochs * size;
+                let count = self.count() * size;
                 Box::new(std::iter::once(in_turns(originals, *weighs_rows, count, orders)))
             }
         };
         let batches = sequences.flat_map(move |order| order.chunks(size).map(<[usize]>::to_vec).collect::<Vec<_>>());
         let mut rng = masks.rng();
-        batches.enumerate().map(move |(step, items)| {
+        batches.take(self.count()).enumerate().map(move |(step, items)| {
             if !matches!(self.order, Order::Reshuffled) {
                 rng = masks.child(step).rng();
             }
@@ -103,7 +107,14 @@ mod tests {
 
     fn paired(originals: &[usize], weighs_rows: bool, epochs: usize) -> Vec<Vec<usize>> {
         let (order, items) = (&Order::Paired { originals: originals.to_vec(), weighs_rows }, originals.len());
-        let batches = Batches { order, items, batch_size: 4, micro_batch: 4, epochs, stream: Stream::new(1) };
+        let batches = Batches {
+            order,
+            items,
+            batch_size: 4,
+            micro_batch: 4,
+            length: Length::Epochs(epochs),
+            stream: Stream::new(1),
+        };
         batches.steps().map(|step| step.items).collect()
     }
 

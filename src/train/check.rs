@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use super::tasks::Labels;
-use super::{EngineKind, Item, Learner, Recipe, Task};
+use super::{EngineKind, Item, Learner, Length, Recipe, Task};
 use crate::data::Label;
 use crate::models::{Classifier, Defaults, Family, Tokens};
 use crate::nn::{Device, is_out_of_memory};
@@ -62,8 +62,12 @@ pub fn step_error(kind: EngineKind, device: Device, precision: Precision) -> Res
 fn effect(mut learner: Learner<Labels>, examples: &[Tokens], dropout: f64) -> Result<Vec<f32>> {
     let spec = ModelSpec { clip: Some(1.0), weight_decay: Some(0.01), ..ModelSpec::default() };
     // A large step, so that its effect stands well above the rounding of the outputs in bf16.
-    let recipe =
-        Recipe { learning_rate: 1e-2, dropout, epochs: 1, training: spec.training(Defaults::default(), 100, true) };
+    let recipe = Recipe {
+        learning_rate: 1e-2,
+        dropout,
+        length: Length::Epochs(1),
+        training: spec.training(Defaults::default(), 100, true),
+    };
     let labelled: Vec<_> = examples.iter().cloned().zip((0..).map(|index| Label::Class(index % 2))).collect();
     let outputs = |learner: &mut Learner<Labels>| {
         let rows = learner.outputs(&labelled.iter().collect::<Vec<_>>())?;

@@ -20,6 +20,9 @@ use crate::system::error::{Error, Result};
 /// Reading the loss makes the host wait for a GPU, so it is read only after so many steps, and after each epoch.
 const GPU_STEPS_UNREAD: usize = 50;
 
+/// A threshold is one number, so this many inputs are enough to choose it.
+const THRESHOLD_INPUTS: usize = 1000;
+
 /// How far training has got.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Fit {
@@ -75,8 +78,8 @@ impl<T: Task> Learner<T> {
     ) -> Result<Fit> {
         let (on_cpu, &Training { batch_size, micro_batch, .. }) = (self.device == Device::Cpu, &recipe.training);
         let micro_batch = micro_batch.or(T::CPU_MICRO_BATCH.filter(|_| on_cpu)).unwrap_or(batch_size);
-        let (epochs, stream) = (recipe.epochs, self.stream);
-        let batches = Batches { order, items: items.len(), batch_size, micro_batch, epochs, stream };
+        let (length, stream) = (recipe.length, self.stream);
+        let batches = Batches { order, items: items.len(), batch_size, micro_batch, length, stream };
         let per_epoch = batches.per_epoch();
         // The checkpoints of version 0.1.0 have the unfinished epoch's share of the loss at the end of the curve.
         if fit.curve.len() * per_epoch > fit.steps {
@@ -92,11 +95,11 @@ impl<T: Task> Learner<T> {
                     self.task.add_loss(engine, part, &batch)?;
                     engine.backward()?;
                 }
-                engine.step(&recipe.update(fit.steps, per_epoch * epochs))?;
+                engine.step(&recipe.update(fit.steps, batches.count()))?;
             });
             fit.steps += 1;
             let ends_epoch = fit.steps.is_multiple_of(per_epoch);
-            if !(on_cpu || ends_epoch || fit.steps.is_multiple_of(GPU_STEPS_UNREAD)) {
+            if !(on_cpu || ends_epoch || fit.steps == batches.count() || fit.steps.is_multiple_of(GPU_STEPS_UNREAD)) {
                 continue;
             }
             fit.epoch_loss += with_engine!(&mut self.engine, engine => engine.take_loss())?;
@@ -135,6 +138,15 @@ impl<T: Task> Learner<T> {
             batch.iter().zip(found).for_each(|(&index, output)| outputs[index] = output);
         }
         Ok(Some(outputs))
+    }
+
+    /// Lets the task choose its threshold on the inputs of the labelled training examples.
+    pub fn fit_threshold(&mut self, items: &[Item<'_, T::Input>]) -> Result<()> {
+        let inputs: Vec<&T::Input> = items.iter().take(THRESHOLD_INPUTS).map(|item| item.input).collect();
+        if let Some(outputs) = self.outputs(&inputs)? {
+            self.task.fit_threshold(&inputs, &outputs);
+        }
+        Ok(())
     }
 
     /// The prediction for each example from its own `inputs`, or `None` if any output is not a number.

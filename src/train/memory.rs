@@ -99,7 +99,10 @@ mod tests {
     fn parts_tried(gpu: usize, fitting: usize) -> (Vec<usize>, bool) {
         let training =
             ModelSpec { batch_size: Some(50), ..ModelSpec::default() }.training(Defaults::default(), 100, true);
-        let (recipe, mut tried) = (Recipe { learning_rate: 1.0, dropout: 0.0, epochs: 1, training }, Vec::new());
+        let (recipe, mut tried) = (
+            Recipe { learning_rate: 1.0, dropout: 0.0, length: crate::train::Length::Epochs(1), training },
+            Vec::new(),
+        );
         let outcome = in_turn(Device::Cuda(gpu), || {
             recipe.clone().within_memory(|recipe| {
                 tried.push(recipe.training.micro_batch.unwrap_or(50));

@@ -14,5 +14,5 @@ pub use check::{start, step_error, tolerance};
 pub use engine::EngineKind;
 pub use learner::{Fit, Learner};
 pub use memory::in_turn;
-pub use recipe::Recipe;
+pub use recipe::{Length, Recipe};
 pub use task::{Item, Judged, Task};

@@ -3,11 +3,27 @@
 use crate::nn::Update;
 use crate::study::{Config, Schedule, Training};
 
+/// How long a trial trains.
+#[derive(Debug, Clone, Copy)]
+pub enum Length {
+    Epochs(usize),
+    Steps(usize),
+}
+
+impl Length {
+    pub fn in_steps(self, per_epoch: usize) -> usize {
+        match self {
+            Self::Epochs(epochs) => epochs * per_epoch,
+            Self::Steps(steps) => steps,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Recipe {
     pub learning_rate: f64,
     pub dropout: f64,
-    pub epochs: usize,
+    pub length: Length,
     /// With whatever was searched in place of the fixed value.
     pub training: Training,
 }
@@ -21,10 +37,11 @@ impl Recipe {
             weight_decay: searched("weight_decay", training.weight_decay),
             ..training.clone()
         };
+        let epochs = Length::Epochs(config.epochs.unwrap_or_default() as usize);
         Self {
             learning_rate: config.learning_rate.unwrap_or_default(),
             dropout: config.dropout.unwrap_or_default(),
-            epochs: config.epochs.unwrap_or_default() as usize,
+            length: config.get("steps").map_or(epochs, |steps| Length::Steps(steps as usize)),
             training,
         }
     }
@@ -63,7 +80,7 @@ mod tests {
             let recipe = Recipe {
                 learning_rate: 8.0,
                 dropout: 0.0,
-                epochs: 1,
+                length: Length::Epochs(1),
                 training: spec.training(Defaults::default(), 100, true),
             };
             [0, 1, 2, 3].map(|step| recipe.update(step, 4).learning_rate)

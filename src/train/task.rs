@@ -23,6 +23,8 @@ pub trait Task: Clone + Send + Sync + 'static {
     const ORDER: Order = Order::Reshuffled;
     /// The inputs that a CPU takes at a time, unless `micro_batch` is set.
     const CPU_MICRO_BATCH: Option<usize> = None;
+    /// Whether [`Self::fit_threshold`] does anything.
+    const HAS_THRESHOLD: bool = false;
 
     /// `model` with a new head, for a dataset that has these `classes`.
     fn new(model: &Model, classes: &[String], answering: Answering) -> Result<Self>;
@@ -45,6 +47,9 @@ pub trait Task: Clone + Send + Sync + 'static {
     /// This task with whatever its loss takes from one trial's training set and config.
     fn adapted(&self, items: &[Item<'_, Self::Input>], config: &Config) -> Self;
 
+    /// Makes the model's first outputs say how common each label is among `items`, where that helps the task to learn.
+    fn start_from_priors(&mut self, _items: &[Item<'_, Self::Input>]) {}
+
     /// Runs the model on a `part` of a `batch`, and adds that part's share of the batch's loss to the engine's.
     fn add_loss(
         &self,
@@ -55,6 +60,9 @@ pub trait Task: Clone + Send + Sync + 'static {
 
     /// The output for each input, or `None` if any of them is not a number.
     fn outputs(&self, engine: &mut impl Engine, inputs: &[&Self::Input]) -> Result<Option<Vec<Self::Output>>>;
+
+    /// Chooses how high an output must be to count, from the `outputs` for some training `inputs`.
+    fn fit_threshold(&mut self, _inputs: &[&Self::Input], _outputs: &[Self::Output]) {}
 
     /// Joins the outputs for one example's inputs.
     fn predict(&self, example: &Example, inputs: &[Self::Input], outputs: &[Self::Output]) -> Self::Prediction;

@@ -11,11 +11,11 @@ use super::augmenter::{Augmenter, Definition};
 use super::edit::{Draft, Edit, in_case_of};
 use super::english;
 use super::request::{Request, Row};
-use super::segments::is_unspaced;
 use super::words::{Kind, Scanner, Token, editable, words_to_edit};
 use crate::stats::random::Rng;
 use crate::study::{MethodSettings, Operation};
 use crate::system::error::Result;
+use crate::text::segments::is_unspaced;
 use synonyms::Synonyms;
 
 pub const DEFINITION: Definition = Definition {

@@ -5,8 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::augment::segments::plain_words;
 use crate::data::Example;
+use crate::text::segments::plain_words;
 
 pub struct NearCopies {
     texts: Vec<HashSet<String>>,

@@ -43,6 +43,9 @@ pub struct Choice {
     /// The score to go by, such as accuracy or macro_f1 [default: suits the task, and under rounds the classes]
     #[arg(long, value_name = "NAME")]
     metric: Option<String>,
+    /// The most tokens of a text that a model reads [default: the model's own limit; under the paper's protocol, 100]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(8..=8192))]
+    max_length: Option<u16>,
     #[command(flatten)]
     reading: Reading,
 }
@@ -57,6 +60,7 @@ impl Choice {
         };
         let study = self.reading.data_dir.iter().fold(study, |study, folder| study.with_data_dir(folder));
         let study = self.model.iter().fold(study, |study, id| study.with_model(id));
+        let study = self.max_length.iter().try_fold(study, |study, &tokens| study.with_max_length(tokens.into()))?;
         let protocol = match (self.protocol, file) {
             (Some(protocol), _) => protocol,
             (None, Some(_)) => study.protocol(),

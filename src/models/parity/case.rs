@@ -57,9 +57,12 @@ impl Case {
         let Settings { outputs, max_length, lowercase, .. } = description.settings;
         let vectors = Some(folder.join("vectors.txt")).filter(|path| path.exists());
         let id = description.model.as_deref().unwrap_or(folder.to_str().unwrap());
-        let model =
-            Model::load(id, vectors.as_deref(), Reading { max_length: Some(max_length), lowercase, questions: false })
-                .unwrap();
+        let model = Model::load(
+            id,
+            vectors.as_deref(),
+            Reading { max_length: Some(max_length), lowercase, ..Reading::default() },
+        )
+        .unwrap();
         let mut classifier = match description.settings.task.as_str() {
             _ if !expected.keys().any(|name| name.starts_with("start.")) => model.fine_tuned().map(|found| found.0),
             "tags" => model.tagger(outputs),

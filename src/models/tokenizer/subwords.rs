@@ -6,7 +6,7 @@ use tokenizers::{Tokenizer, TruncationParams};
 use super::recipes;
 use crate::hub::Repository;
 use crate::models::config::Config;
-use crate::models::input::{DEFAULT_LENGTH, Reading, Tokens, WordWindow};
+use crate::models::input::{Reading, Tokens, WordWindow};
 use crate::models::profile::Profile;
 use crate::system::error::{Error, Result};
 use crate::system::{disk, hash};
@@ -75,7 +75,7 @@ impl Subwords {
         }
 
         let room = config.longest_input;
-        let default = if reading.questions { DEFAULT_WINDOW } else { DEFAULT_LENGTH };
+        let default = if reading.questions { DEFAULT_WINDOW } else { reading.default_length() };
         let max_length = reading.max_length.or(saved_length).unwrap_or(default.min(room));
         if max_length > room {
             return Err(Error::input(format!(

@@ -95,15 +95,17 @@ fn against_rivals(analysis: &BobaAnalysis<'_>, verdict: impl Fn(&Comparison) -> 
 
 pub fn statements(analysis: &BobaAnalysis<'_>) -> Vec<Statement> {
     let names = Names::of(analysis.results);
-    let statement = |(Comparison { effect, verdict, .. }, row, against): (&Comparison, &Row<'_>, &Row<'_>)| Statement {
-        verdict: *verdict,
-        label: verdict_name(*verdict),
-        claim: format!("“{}” {} “{}”:", title(&names, row), relation(*verdict), title(&names, against)),
-        evidence: format!("F1 {}.", with_interval(effect)),
-        detail: effect.detectable().map_or(String::new(), |least| {
-            format!("This study could have detected a difference of {} points.", points(least))
-        }),
-    };
+    let statement =
+        |(Comparison { cell, effect, verdict, .. }, row, against): (&Comparison, &Row<'_>, &Row<'_>)| Statement {
+            cell: cell.clone(),
+            verdict: *verdict,
+            label: verdict_name(*verdict),
+            claim: format!("“{}” {} “{}”:", title(&names, row), relation(*verdict), title(&names, against)),
+            evidence: format!("F1 {}.", with_interval(effect)),
+            detail: effect.detectable().map_or(String::new(), |least| {
+                format!("This study could have detected a difference of {} points.", points(least))
+            }),
+        };
     of_main(analysis).filter(|(_, row, _)| row.group != Group::Proposals).map(statement).collect()
 }
 

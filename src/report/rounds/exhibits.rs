@@ -4,15 +4,15 @@ use super::words::compared;
 use crate::analysis::{Advice, Analysis, Comparison, Rounds, classes};
 use crate::report::block::{Block, figure};
 use crate::report::chart::{Axis, Chart, Look, Point, Series};
+use crate::report::effects;
 use crate::report::names::{Names, size_name};
 use crate::report::number::fixed;
 use crate::report::sections::layout::{KEYS, Panels, keys};
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, test_remark};
 use crate::report::wording::advice::MOST_SETTINGS;
-use crate::results::Origin;
 use crate::stats::order::grouped;
-use crate::stats::sequence::{MIN_ROUNDS, Standing};
+use crate::stats::sequence::Standing;
 use crate::study::{BASELINE, Metric};
 
 /// The terminal shows the scores by class only if they fit in this many rows.
@@ -40,9 +40,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
 fn narrowing(analysis: &Analysis<'_>, panels: &Panels<'_>, comparisons: &[(&Comparison, &Rounds)]) -> Chart {
     let (Comparison { cell, margin, direction, .. }, mut series) = (comparisons[0].0, Vec::new());
     for (Comparison { cell, baseline, .. }, Rounds { standings, last, .. }) in comparisons {
-        // The first intervals are so wide that they would flatten the rest.
-        let first = (MIN_ROUNDS * 3 / 4).min(last.rounds * 3 / 4);
-        let shown = || standings[first..].iter().rev().step_by(last.rounds.div_ceil(MOST_POINTS)).rev();
+        let shown = || standings.iter().rev().step_by(last.rounds.div_ceil(MOST_POINTS)).rev();
         let [low, high] = [0, 1].map(|end| {
             let point = |one: &Standing| Some(Point::at(one.rounds as f64, direction.sign() * one.interval()?[end]));
             panels.series(&cell.augmentation, Look::Line, shown().filter_map(point).collect())
@@ -65,24 +63,27 @@ fn decisions(analysis: &Analysis<'_>) -> Table {
         let units = Units::of(analysis, &comparison.cell.dataset);
         let entries = vec![
             Entry::text(names.arm(&comparison.baseline)),
+            Entry::Number(units.plain(rounds.scores[0].mean)),
+            Entry::Number(units.plain(rounds.scores[1].mean)),
             units.difference(comparison.effect.difference),
             units.interval_of(comparison),
             Entry::count(rounds.last.rounds),
-            Entry::text(comparison.decision.name()),
-            rounds.to_settle().map_or(Entry::Empty, Entry::count),
+            effects::decision(comparison),
+            comparison.rounds_to_settle().map_or(Entry::Empty, Entry::count),
         ];
         [keys(&names, &comparison.cell), entries].concat()
     };
-    let why = match analysis.origin() {
-        Origin::Measured => " A gain is over no augmentation at the better of two recipes, so it can be less than",
-        _ => " A difference is over the rounds that its decision took, so it need not equal",
-    };
-    let mut caption = "Each decision, and the rounds that it took.".to_owned();
-    if compared(analysis).any(|(_, rounds)| rounds.to_settle().is_some()) {
+    let mut caption =
+        "Each decision, the rounds that it took, and the mean scores of its two sides in those rounds.".to_owned();
+    if compared(analysis).any(|(one, _)| one.rounds_to_settle().is_some()) {
         caption += " The last column is about how many more rounds would settle an undecided arm.";
     }
-    let header = [&KEYS[..], &["Against", "Difference", "95% interval", "Rounds", "Decision", "More rounds"]].concat();
-    let caption = format!("{caption}{why} the difference between two cells.{}", test_remark(analysis));
+    let header = [
+        &KEYS[..],
+        &["Against", "Score", "Its score", "Difference", "95% interval", "Rounds", "Decision", "More rounds"],
+    ]
+    .concat();
+    let caption = caption + &test_remark(analysis);
     Table::new("decisions", caption, header, compared(analysis).map(row).collect()).trimmed(3)
 }
 

@@ -1,13 +1,16 @@
 //! A study of rounds in plain words: each decision, what to do next, and the method.
 
-use crate::analysis::{Analysis, Comparison, Rounds};
+use crate::analysis::{Analysis, Comparison, Reason, Rounds};
 use crate::report::names::Names;
 use crate::report::number::fixed;
 use crate::report::units::Units;
-use crate::report::wording::advice::{FAILS_HOLM, Statement, margin, what_to_do, with_setting};
+use crate::report::wording::advice::{
+    FAILS_HOLM, Statement, capitalised, duration, margin, too_few_rounds, what_to_do, with_setting,
+};
+use crate::report::wording::reasons;
 use crate::results::Origin;
 use crate::stats::decision::Decision;
-use crate::stats::sequence::MIN_ROUNDS;
+use crate::stats::sequence::{MIN_ROUNDS, unseen_rate};
 use crate::stats::verdict::Source;
 use crate::study::{BASELINE, Strategy};
 use crate::text::prose::{count, counted, list};
@@ -18,21 +21,20 @@ pub fn compared<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = (&'a Com
 }
 
 pub fn headline(analysis: &Analysis<'_>) -> String {
-    what_to_do(analysis).unwrap_or_else(|| {
-        "There is no advice yet: that needs a round in which both no augmentation and another arm finished.".into()
-    })
+    let baselines: Vec<_> = analysis.searches.iter().map(|(baseline, _)| baseline.clone()).collect();
+    what_to_do(analysis).unwrap_or_else(|| capitalised(&too_few_rounds(analysis, &baselines)))
 }
 
 pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
-    let (names, advice) = (Names::of(analysis.results), analysis.advice());
+    let names = Names::of(analysis.results);
     let statement = |(comparison, rounds): (&Comparison, &Rounds)| {
         let Comparison { cell, baseline, effect, decision, .. } = comparison;
         let (arm, units) = (names.arm_in_sentence(&cell.augmentation), Units::of(analysis, &cell.dataset));
-        let is_constant =
-            advice.iter().any(|one| one.constant.is_some() && one.cell.with_arm(&cell.augmentation) == *cell);
         let other = (baseline != BASELINE).then(|| names.arm_in_sentence(baseline));
         let claim = match (decision, other) {
-            (_, None) if is_constant => format!("{arm} cannot be judged"),
+            (_, None) if comparison.reason.is_some_and(|reason| reason != Reason::TooFewRounds) => {
+                format!("{arm} cannot be judged")
+            }
             (Decision::Use, None) => format!("{arm} helps"),
             (Decision::Skip, None) => format!("skip {arm}"),
             (Decision::Undecided, None) => format!("{arm} is undecided"),
@@ -40,15 +42,17 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
             (Decision::Skip, Some(other)) => format!("{arm} does not beat {other} by {}", margin(comparison, units)),
             (Decision::Undecided, Some(other)) => format!("{arm} against {other} is undecided"),
         };
-        let interval = units.interval_in_words(comparison).unwrap_or("too few for an interval".into());
+        let interval = units.interval_in_words(comparison).map_or(String::new(), |words| format!(" ({words})"));
         let (change, after) = (units.signed(effect.difference), counted(rounds.last.rounds, "round"));
         let measured = match units.are_points() {
-            true => format!("{change} points of {} after {after} ({interval}).", units.metric),
-            false => format!("{} changes by {change} after {after} ({interval}), and lower is better.", units.metric),
+            true => format!("{change} points of {} after {after}{interval}.", units.metric),
+            false => format!("{} changes by {change} after {after}{interval}, and lower is better.", units.metric),
         };
         let holm = (*decision == Decision::Use && !comparison.survives_holm()).then(|| FAILS_HOLM.into());
-        let sentences = [Some(measured), holm, outlook(comparison, rounds, units), recipes(comparison, rounds, units)];
+        let settings = rounds.has_own_settings.then(|| "Both sides have the arm's own training settings.".into());
+        let sentences = [Some(measured), settings, holm, outlook(comparison, rounds, units)];
         Statement {
+            cell: cell.clone(),
             verdict: comparison.verdict,
             label: decision.name(),
             claim: format!("{}, {claim}:", with_setting(analysis, &names, cell)),
@@ -59,57 +63,36 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
     compared(analysis).map(statement).collect()
 }
 
-/// Why a real gain is skipped, or what would settle an undecided one.
+/// Why a real gain is skipped, what a "use" may have missed, or what would settle an undecided one.
 fn outlook(comparison: &Comparison, rounds: &Rounds, units: Units<'_>) -> Option<String> {
+    if let Some(reason) = comparison.reason {
+        return Some(reasons::sentence(reason));
+    }
     let is_real = rounds.last.interval().is_some_and(|[low, _]| low > 0.0);
-    Some(match (comparison.decision, rounds.to_settle()) {
+    Some(match (comparison.decision, comparison.rounds_to_settle()) {
         (Decision::Skip, _) if is_real => format!("The gain is real, but below {}.", margin(comparison, units)),
         (Decision::Skip, _) if rounds.last.interval() == Some([0.0; 2]) => {
             "The scores were equal in every round.".into()
         }
-        (Decision::Use | Decision::Skip, _) => return None,
+        (Decision::Skip, _) => return None,
+        (Decision::Use, _) => format!(
+            "So many rounds can miss a failure that strikes up to {}% of runs.",
+            fixed(100.0 * unseen_rate(rounds.last.rounds), 1)
+        ),
         (_, Some(more)) => {
             let time = rounds.seconds.map(|each| format!(", in {} on one core or GPU", duration(each * more as f64)));
             format!("About {} would settle it{}.", counted(more, "more round"), time.unwrap_or_default())
         }
-        _ if rounds.last.rounds < MIN_ROUNDS => format!("A decision needs at least {MIN_ROUNDS} rounds."),
         _ => "More rounds are unlikely to settle it, because there are too few test examples.".into(),
-    })
-}
-
-fn duration(seconds: f64) -> String {
-    match seconds / 60.0 {
-        ..1.0 => "under a minute".into(),
-        minutes @ ..90.0 => counted(minutes.round() as usize, "minute"),
-        minutes => format!("{} hours", fixed(minutes / 60.0, 1)),
-    }
-}
-
-/// Says so if much of an arm's lead over the baseline, or of its loss, comes from its training settings.
-fn recipes(comparison: &Comparison, rounds: &Rounds, units: Units<'_>) -> Option<String> {
-    let [own, matched] = rounds.last.gains[..] else { return None };
-    let margin = comparison.margin.max(f64::MIN_POSITIVE);
-    let loss_is_in_doubt = rounds.last.interval()?[1] < 0.0 && rounds.last.span()?[1] >= 0.0;
-    if own.mean - matched.mean >= margin && own.mean > 0.0 || loss_is_in_doubt && own.mean > matched.mean {
-        return Some(format!(
-            "This is against no augmentation with the arm's training settings. Against its own best settings the gain \
-             is {}, so the settings explain the rest.",
-            units.signed(own.mean)
-        ));
-    }
-    (matched.mean - own.mean >= margin || loss_is_in_doubt).then(|| {
-        format!(
-            "This is against no augmentation with its own best settings. With the arm's training settings on both \
-             sides the gain is {}, so the settings explain the rest. More configs or search seeds may find better ones.",
-            units.signed(matched.mean)
-        )
     })
 }
 
 /// The next command.
 pub fn next_step(analysis: &Analysis<'_>) -> Option<String> {
-    let open =
-        || compared(analysis).filter(|(one, _)| one.decision == Decision::Undecided).map(|(_, rounds)| &rounds.last);
+    let is_open = |one: &Comparison| {
+        one.decision == Decision::Undecided && matches!(one.reason, None | Some(Reason::TooFewRounds))
+    };
+    let open = || compared(analysis).filter(|(one, _)| is_open(one)).map(|(_, rounds)| &rounds.last);
     let can_go_on = || open().filter(|standing| !standing.is_out_of_reach());
     let (advice, most) = (analysis.advice(), analysis.protocol().max_rounds as usize);
     if !advice.is_empty() && advice.iter().all(|one| one.constant.is_some()) {
@@ -134,7 +117,7 @@ pub fn next_step(analysis: &Analysis<'_>) -> Option<String> {
 
 /// What the intervals allow for, and the rule of the decision.
 pub fn coverage(analysis: &Analysis<'_>) -> Option<String> {
-    let (first, _) = compared(analysis).next()?;
+    let (first, _) = compared(analysis).find(|(one, _)| one.effect.interval().is_some())?;
     let all_cover = |source| compared(analysis).all(|(one, _)| one.covers().contains(&source));
     let examples = "the choice of test examples";
     let mut covered = match analysis.origin() {
@@ -159,9 +142,9 @@ pub fn coverage(analysis: &Analysis<'_>) -> Option<String> {
 pub fn design(analysis: &Analysis<'_>) -> String {
     let protocol = analysis.protocol();
     if analysis.origin() != Origin::Measured {
-        return "The trials were run elsewhere, in paired rounds. Each comparison goes through the rounds that both of its \
-            arms finished, in their order, and stops at the first that decides it. A cell's score is the mean of all \
-            its rounds, with a 95% Student's t interval."
+        return "The trials were run elsewhere, in paired rounds. Each comparison takes all the rounds that both of its \
+            arms finished. A cell's score is the mean of all its rounds, with a 95% Student's t interval, to which the \
+            variance over test examples is added where the predictions are known."
             .into();
     }
     let names = Names::of(analysis.results);
@@ -173,16 +156,41 @@ pub fn design(analysis: &Analysis<'_>) -> String {
         format!(" For {}, each round tests one fold of a repeated cross-validation.", list(&folded, "and"))
     };
     format!(
-        "Each arm was tuned once, by {} over {} with {} each, and the best mean validation score chose its recipe. The \
-         arms were then trained in paired rounds, in each of which they shared a training sample and a seed. Each arm \
-         was compared with no augmentation both at the baseline's best recipe and at the arm's own, and its gain is \
-         the smaller of the two. An arm stopped once it was decided, once the test examples were too few to decide it, \
-         or after {} rounds.{cross_validation} A cell's score is the mean of its rounds, with a 95% Student's t interval. \
-         For an arm that stopped early, it is the baseline's mean over all the rounds plus their paired difference.",
-        if protocol.search == Strategy::Halving { "successive halving" } else { "a random search" },
-        counted(protocol.configs as usize, "config"),
-        counted(protocol.search_seeds as usize, "seed"),
+        "{} The arms were then trained in paired rounds, in each of which they shared a training sample and a seed. An \
+         arm's gain is its mean score less that of no augmentation, in the same rounds and at the same training settings. \
+         An arm stopped once it was decided, once the test examples were too few to decide it, or after {} \
+         rounds.{cross_validation} A cell's score is the mean of its rounds. Its 95% interval adds the variance over \
+         test examples to Student's t interval over the rounds.",
+        search(analysis),
         count(protocol.max_rounds as usize)
+    )
+}
+
+/// The sentences of the methods that say how the recipes were chosen.
+fn search(analysis: &Analysis<'_>) -> String {
+    let (design, protocol) = (&analysis.results.manifest.study, analysis.protocol());
+    if design.searches_apart() {
+        return format!(
+            "Each arm was tuned once, by {} over {} with {} each, and the best mean validation score chose its recipe.",
+            if protocol.search == Strategy::Halving { "successive halving" } else { "a random search" },
+            counted(protocol.configs as usize, "config"),
+            counted(protocol.search_seeds as usize, "seed"),
+        );
+    }
+    let steps = analysis.cells.iter().filter_map(|result| result.kept().first()?.steps).map(|steps| steps as usize);
+    let steps = match (steps.clone().min(), steps.max()) {
+        (Some(least), Some(most)) if least < most => format!(", at {} to {} steps", count(least), count(most)),
+        (Some(only), _) => format!(", at {}", counted(only, "step")),
+        _ => String::new(),
+    };
+    let length = match design.tunings.iter().any(|tuning| tuning.shortest.is_some()) {
+        true => format!(" Training was doubled in length until that stopped raising the validation score{steps}."),
+        false => String::new(),
+    };
+    format!(
+        "One of {} was chosen for all arms, by its mean validation score over the arms and over any folds.{length} Each \
+         arm then tuned only its own settings, such as its dose.",
+        counted(protocol.configs as usize, "random recipe")
     )
 }
 

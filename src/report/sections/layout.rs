@@ -97,6 +97,20 @@ impl SizeAxis {
     }
 }
 
+/// The name of the row that holds the baseline's score in the rounds of the arm above it.
+pub const REFERENCE: &str = "Its baseline";
+
+/// The sentence of a caption that explains such rows, if a table of these `cells` has any.
+pub fn explain_references<'a>(analysis: &Analysis<'_>, mut cells: impl Iterator<Item = &'a Cell>) -> String {
+    match cells.any(|cell| analysis.needs_reference(cell)) {
+        true => format!(
+            " “{REFERENCE}” is no augmentation in the same rounds and at the same training settings as the arm above \
+             it, whose gain is the difference of the two."
+        ),
+        false => String::new(),
+    }
+}
+
 /// What a caption calls the trials behind a cell's score.
 pub fn scored_trials(analysis: &Analysis<'_>) -> &'static str {
     if analysis.is_rounds() { "rounds" } else { "kept trials" }
@@ -105,11 +119,18 @@ pub fn scored_trials(analysis: &Analysis<'_>) -> &'static str {
 /// What the mean and the interval of these cells are of, for a caption.
 pub fn spread(analysis: &Analysis<'_>, cells: &[&CellResult<'_>]) -> String {
     let is_unchosen = cells.iter().all(|result| analysis.objective(&result.cell.dataset).validation.is_none());
+    let has_predictions =
+        |result: &&CellResult<'_>| result.kept().iter().all(|trial| trial.test_predictions().is_some());
+    let examples = if analysis.is_rounds() && cells.iter().all(has_predictions) {
+        ", which also covers the choice of test examples"
+    } else {
+        ""
+    };
     match distinct(cells.iter().map(|result| result.kept().len()))[..] {
         _ if analysis.origin() == Origin::Published => "mean ± interval, as printed".into(),
         [1] if analysis.is_rounds() => "the one round, so there is no interval".into(),
-        [rounds] if analysis.is_rounds() => format!("mean ± 95% interval of {rounds} rounds"),
-        _ if analysis.is_rounds() => "mean ± 95% interval of each arm's rounds".into(),
+        [rounds] if analysis.is_rounds() => format!("mean ± 95% interval of {rounds} rounds{examples}"),
+        _ if analysis.is_rounds() => format!("mean ± 95% interval of each arm's rounds{examples}"),
         [1] if is_unchosen => "the one trial, so there is no interval".into(),
         [seeds] if is_unchosen => format!("mean ± 95% interval of all {seeds} seeds"),
         _ if is_unchosen => "mean ± 95% interval of all the seeds".into(),

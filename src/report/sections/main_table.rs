@@ -1,6 +1,6 @@
 //! The table that a paper leads with: arms as rows, datasets as columns, and a block for each model and size.
 
-use super::layout::spread;
+use super::layout::{REFERENCE, explain_references, spread};
 use crate::analysis::{Analysis, CellResult, Pooled};
 use crate::report::effects::{self, EFFECT};
 use crate::report::names::{Names, size_name};
@@ -28,13 +28,25 @@ impl Score {
 
     fn of_cell(analysis: &Analysis<'_>, cell: &Cell) -> Self {
         let Some(result) = analysis.cell(cell) else { return Self::MISSING };
-        let mark = effects::mark(analysis.comparisons.iter().find(|one| one.cell == *cell && one.baseline == BASELINE));
+        let mark = effects::mark(analysis.against_baseline(cell));
         let units = Units::of(analysis, &cell.dataset);
         Self {
             entry: units.score(result.score),
             rank: Self::rank(analysis, &cell.dataset, units, result.score.mean),
             mark,
         }
+    }
+
+    /// The baseline's mean in the rounds of `cells`. It competes with no other entry.
+    fn of_references(analysis: &Analysis<'_>, cells: &[Cell]) -> Self {
+        let entry = match cells.iter().map(|cell| analysis.reference(cell)).collect::<Option<Vec<_>>>().as_deref() {
+            None => Entry::Empty,
+            Some([only]) => Units::of(analysis, &cells[0].dataset).score(*only),
+            Some(all) => {
+                Entry::Number(Units::of_all(analysis).plain(mean(&Vec::from_iter(all.iter().map(|one| one.mean)))))
+            }
+        };
+        Self { entry, ..Self::MISSING }
     }
 
     /// The mean of one arm's `cells`. It is missing if any of them is, so that a block's averages can be compared.
@@ -78,16 +90,21 @@ pub fn table(analysis: &Analysis<'_>) -> Table {
             arms.sort_by_key(|arm| *arm != BASELINE);
             let own_datasets = distinct(planned.iter().map(|cell| &cell.dataset));
             are_blocks_alike &= own_datasets.len() == datasets.len();
-            let scores = |arm: &&str| -> Vec<Score> {
+            let (mut labels, mut block) = (Vec::new(), Vec::<Vec<Score>>::new());
+            for arm in arms {
                 let cell = |dataset: &&String| Cell { dataset: (*dataset).clone(), ..planned[0].with_arm(arm) };
-                let average = || Score::average(analysis, &own_datasets.iter().map(cell).collect::<Vec<_>>());
+                let own: Vec<Cell> = own_datasets.iter().map(cell).collect();
                 let each = datasets.iter().map(|dataset| Score::of_cell(analysis, &cell(dataset)));
-                each.chain(has_average.then(average)).collect()
-            };
-            let block: Vec<Vec<Score>> = arms.iter().map(scores).collect();
-            for (arm, row) in arms.iter().zip(&block) {
-                let keys =
-                    [names.model(&planned[0].model), &size_name(planned[0].size), names.arm(arm)].map(Entry::text);
+                block.push(each.chain(has_average.then(|| Score::average(analysis, &own))).collect());
+                labels.push(names.arm(arm));
+                if own.iter().any(|cell| analysis.needs_reference(cell)) {
+                    let each = datasets.iter().map(|dataset| Score::of_references(analysis, &[cell(dataset)]));
+                    block.push(each.chain(has_average.then(|| Score::of_references(analysis, &own))).collect());
+                    labels.push(REFERENCE);
+                }
+            }
+            for (label, row) in labels.into_iter().zip(&block) {
+                let keys = [names.model(&planned[0].model), &size_name(planned[0].size), label].map(Entry::text);
                 rows.push(keys.into_iter().chain(row.iter().map(|score| score.entry.clone())).collect());
                 emphases.push(emphasis(3, &block, row));
             }
@@ -101,9 +118,10 @@ pub fn table(analysis: &Analysis<'_>) -> Table {
     };
     let marks = marks(analysis, emphases.iter().flatten().any(|emphasis| !emphasis.mark.is_empty()), has_average);
     let caption = format!(
-        "Test {} with N training examples: {}.{}{average} The best mean of each column in a block is bold.{marks}",
+        "Test {} with N training examples: {}.{}{}{average} The best mean of each column in a block is bold.{marks}",
         test_metrics(analysis),
         spread(analysis, &analysis.cells.iter().collect::<Vec<&CellResult<'_>>>()),
+        explain_references(analysis, analysis.results.manifest.study.cells.iter()),
         test_remark(analysis),
     );
     Table::new("main", caption, ["Model", "Size", "Arm"].into_iter().chain(titles), rows)

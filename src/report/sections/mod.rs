@@ -22,6 +22,7 @@ use super::table::Table;
 use super::terminal::wrapped;
 use super::wording::{self, Statement};
 use crate::analysis::Analysis;
+use crate::study::Cell;
 
 type Build = fn(&Analysis<'_>) -> Vec<Block>;
 
@@ -75,6 +76,14 @@ fn unfinished(analysis: &Analysis<'_>) -> String {
         analysis.unfinished.len(),
         analysis.results.manifest.study.cells.len()
     )
+}
+
+/// The answer about each arm in the setting of `cell`, and then the study's warnings, as the terminal words and wraps them.
+pub fn answer_in_words(analysis: &Analysis<'_>, cell: &Cell) -> Vec<String> {
+    let own = wording::statements(analysis).into_iter().filter(|one| one.cell.with_arm("") == cell.with_arm(""));
+    let statements = own.map(|one| wrapped(&format!("{} {}", one.claim, one.evidence), "- ", "  "));
+    let warnings = wording::warnings(analysis).into_iter().map(|warning| wrapped(&warning, "warning: ", "  "));
+    statements.chain(warnings).collect::<String>().lines().map(str::to_owned).collect()
 }
 
 /// What `run` and `summary` print.

@@ -205,8 +205,10 @@ fn t_tests(analysis: &Analysis<'_>) -> Block {
     };
     let header = [&KEYS[..], &["Against", "Difference", "t", "df", "p (greater)", "p (less)"]].concat();
     let caption = format!(
-        "Welch's one-sided t-tests on the {}. A comparison with one trial, or with no variance in either arm, has none.{}",
+        "{} one-sided t-tests on the {}. A comparison with one trial, or with no variance in {}, has none.{}",
+        if analysis.is_rounds() { "Paired" } else { "Welch's" },
         scored_trials(analysis),
+        if analysis.is_rounds() { "its differences" } else { "either arm" },
         if analysis.is_rounds() {
             " They are too hopeful here, because the scores decided when the rounds stopped."
         } else {

@@ -55,9 +55,7 @@ impl Plot<'_, '_> {
     /// Each arm's difference from the baseline, with the interval that its verdict rests on.
     fn gains(&self) -> Vec<Series> {
         self.by_arm(|CellResult { cell, .. }| {
-            let comparison =
-                self.analysis.comparisons.iter().find(|one| one.cell == **cell && one.baseline == BASELINE)?;
-            let effect = &comparison.effect;
+            let effect = &self.analysis.against_baseline(cell)?.effect;
             Some(Point { interval: effect.interval(), ..Point::at(self.sizes.place(cell), effect.difference) })
         })
     }
@@ -71,8 +69,7 @@ fn gain_title(units: Units<'_>) -> String {
 fn gain_intervals(analysis: &Analysis<'_>) -> &'static str {
     match analysis.comparisons.iter().any(|comparison| comparison.effect.interval().is_some()) {
         true if analysis.is_rounds() => {
-            ", with the 95% interval that its decision rests on. A gain is over the paired rounds that its comparison \
-             took, so it need not equal the difference between two means"
+            ", with the 95% interval that its decision rests on. A gain is over no augmentation in the same rounds"
         }
         true => ", with the 95% interval that its verdict rests on",
         false if analysis.origin() == Origin::Published => ". A gain has no interval, because that needs the trials",

@@ -5,10 +5,12 @@ use crate::analysis::{Analysis, CellResult, test_of, tuning};
 use crate::report::block::{Block, figure};
 use crate::report::chart::{Axis, Chart, Look, Point};
 use crate::report::names::{Names, size_name};
-use crate::report::number::setting;
+use crate::report::number::{points, setting};
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, test_remark, validation_remark};
+use crate::stats::mean;
 use crate::stats::order::{distinct, grouped};
+use crate::study::Search;
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     if analysis.cells.iter().all(|result| result.runs.is_empty()) {
@@ -40,7 +42,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
             .map(|(draws, score)| Point::at(draws as f64, score))
             .collect()
     };
-    let remark = validation_remark(analysis);
+    let (remark, shares_recipe) = (validation_remark(analysis), !analysis.results.manifest.study.tunings.is_empty());
     let trial = if analysis.is_rounds() { "round" } else { "final seed" };
     let filled = match !analysis.is_rounds() && analysis.cells.iter().any(|result| result.validation().is_some()) {
         true => " Filled marks were kept, by their validation scores.",
@@ -55,7 +57,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
         figure(
             "learning-rate",
             format!("Each config's mean validation score against its learning rate. Filled marks were chosen.{remark}"),
-            against("learning_rate", Axis::Log("Learning rate".into())),
+            against("learning_rate", Axis::Log("Learning rate".into())).into_iter().filter(|_| !shares_recipe),
         ),
         figure(
             "dose",
@@ -65,7 +67,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
         figure(
             "budget",
             format!("The expected best validation score after a number of configs (Dodge et al., 2019).{remark}"),
-            groups.iter().map(|cells| {
+            groups.iter().filter(|_| !shares_recipe).map(|cells| {
                 search_chart(analysis, &panels, cells, Axis::Counts("Configs tried".into()), Look::Line, budget)
             }),
         ),
@@ -80,7 +82,7 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
             edges.join(", ")
         ))
     }));
-    blocks.push(Block::Table(chosen(analysis)));
+    blocks.extend([recipes(analysis), chosen(analysis)].map(Block::Table));
     blocks
 }
 
@@ -125,6 +127,27 @@ fn search_chart(
     let units = Units::of_validation(analysis, &cells[0].cell.dataset);
     let chart = panels.chart(cells[0].cell, x, units.axis(format!("Validation {}", units.metric)), series);
     units.marked(Chart { title: format!("{}, N = {}", chart.title, size_name(size)), ..chart })
+}
+
+/// The search that the arms of rounds share.
+fn recipes(analysis: &Analysis<'_>) -> Table {
+    let titles = Names::of(analysis.results);
+    let tried =
+        || analysis.searches.iter().flat_map(|(cell, search)| search.tried.iter().map(move |one| (cell, search, one)));
+    let mut names = distinct(tried().flat_map(|(.., one)| one.config.named().into_keys()));
+    names.retain(|name| name != "dose" && Search::is_for_training(name));
+    let rows = tried().map(|(cell, search, one)| {
+        let is_chosen = search.recipe.is_some_and(|chosen| chosen.config == one.candidate.config());
+        let values = names.iter().map(|name| Entry::number(one.config.get(name), setting)).collect();
+        let last =
+            vec![Entry::number(mean(&one.scores), points), if is_chosen { Entry::text("yes") } else { Entry::Empty }];
+        [keys(&titles, cell)[..3].to_vec(), values, last].concat()
+    });
+    let settings = names.iter().map(|name| super::method::title(name));
+    let header =
+        KEYS[..3].iter().map(ToString::to_string).chain(settings).chain(["Validation".into(), "Chosen".into()]);
+    let caption = "Each recipe and length that the search tried, with its mean validation score over the arms.";
+    Table::new("recipes", caption, header, rows.collect()).trimmed(3)
 }
 
 fn chosen(analysis: &Analysis<'_>) -> Table {

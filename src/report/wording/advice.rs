@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 
-use crate::analysis::{Advice, Analysis, Comparison};
+use super::reasons;
+use crate::analysis::{Advice, Analysis, Comparison, Reason, tuning};
 use crate::report::names::Names;
-use crate::report::number::{points, setting};
+use crate::report::number::{fixed, setting};
 use crate::report::units::Units;
 use crate::stats::decision::Decision;
 use crate::stats::order::grouped;
+use crate::stats::sequence::MIN_ROUNDS;
 use crate::stats::verdict::Verdict;
 use crate::study::{BASELINE, Cell, TrainSize};
 use crate::text::prose::{count, counted, list};
@@ -21,6 +23,9 @@ pub const FAILS_HOLM: &str = "It does not survive Holm's correction for the stud
 /// One comparison in words.
 #[derive(Serialize)]
 pub struct Statement {
+    /// The arm's cell.
+    #[serde(skip)]
+    pub cell: Cell,
     pub verdict: Verdict,
     pub label: &'static str,
     pub claim: String,
@@ -72,18 +77,41 @@ pub fn what_to_do(analysis: &Analysis<'_>) -> Option<String> {
 /// What to do in one setting.
 pub fn sentences(analysis: &Analysis<'_>, advice: &Advice<'_>) -> String {
     // The text starts with a word of ours, never with a user's name for something.
-    let text = in_one_setting(analysis, &Names::of(analysis.results), advice);
+    capitalised(&in_one_setting(analysis, &Names::of(analysis.results), advice))
+}
+
+pub fn capitalised(text: &str) -> String {
     text[..1].to_uppercase() + &text[1..]
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds / 60.0 {
+        ..1.0 => "under a minute".into(),
+        minutes @ ..90.0 => counted(minutes.round() as usize, "minute"),
+        minutes => format!("{} hours", fixed(minutes / 60.0, 1)),
+    }
+}
+
+/// For the settings of these `baselines`, none of which has an interval yet. It starts in lower case.
+pub fn too_few_rounds(analysis: &Analysis<'_>, baselines: &[Cell]) -> String {
+    let seconds = baselines.iter().filter_map(|baseline| tuning::seconds_to_first_answer(analysis, baseline));
+    let time = seconds.reduce(f64::min).map_or(String::new(), |seconds| {
+        let about = if seconds < 60.0 { "" } else { "about " };
+        format!(", which will take {about}{} more on one core or GPU, and less on several", duration(seconds))
+    });
+    format!("too few rounds to say. The first answer comes after {MIN_ROUNDS} rounds{time}.")
 }
 
 fn in_one_setting(analysis: &Analysis<'_>, names: &Names<'_>, advice: &Advice<'_>) -> String {
     let (units, arm) = (Units::of(analysis, &advice.cell.dataset), names.arm_in_sentence(&advice.cell.augmentation));
     if let Some(constant) = advice.constant {
         return format!(
-            "the model does no better than always predicting the commonest class, which scores {}, so this study says \
-             nothing about augmentation. Try more examples, more epochs or another model.",
-            points(constant)
+            "{}, so this study says nothing about augmentation. Check the labels, or try more examples or another model.",
+            reasons::learnt_nothing(constant)
         );
+    }
+    if advice.all.iter().all(|one| one.reason == Some(Reason::TooFewRounds)) {
+        return too_few_rounds(analysis, &[advice.cell.with_arm(BASELINE)]);
     }
     let arms = |decision: Decision| -> Vec<String> {
         let others = advice.all.iter().filter(|one| one.decision == decision && one.cell != advice.cell);
@@ -134,7 +162,10 @@ fn in_a_few_settings(analysis: &Analysis<'_>, names: &Names<'_>, all: &[Advice<'
 
 fn in_many_settings(names: &Names<'_>, all: &[Advice<'_>]) -> String {
     let outcome = |advice: &&Advice<'_>| match (advice.decision(), advice.cell.augmentation.as_str()) {
-        _ if advice.constant.is_some() => (3, "the model does no better than the commonest class".to_owned()),
+        _ if advice.constant.is_some() => (3, "the model has learnt nothing".to_owned()),
+        _ if advice.all.iter().all(|one| one.reason == Some(Reason::TooFewRounds)) => {
+            (2, "there are too few rounds to say".into())
+        }
         (Decision::Undecided, _) => (2, "the study is undecided".into()),
         (_, BASELINE) => (1, "train without augmentation".into()),
         (_, arm) => (0, format!("use {}", names.arm_in_sentence(arm))),

@@ -1,7 +1,9 @@
 //! Warnings about a study whose scores are incomplete, or may not mean what they seem to.
 
+use super::advice::with_setting;
 use crate::analysis::{Analysis, CellResult, mix_devices};
 use crate::report::names::Names;
+use crate::report::number::points;
 use crate::results::{Origin, Status};
 use crate::stats::objective::Direction;
 use crate::stats::order::distinct;
@@ -50,6 +52,7 @@ pub fn warnings(analysis: &Analysis<'_>) -> Vec<String> {
             counted(dropped, "added row")
         ));
     }
+    warnings.extend(undertrained(analysis).chain(cut_texts(analysis)));
     warnings.extend(
         [constant(analysis), devices(analysis), unknown_direction(analysis), margins(analysis)].into_iter().flatten(),
     );
@@ -57,6 +60,41 @@ pub fn warnings(analysis: &Analysis<'_>) -> Vec<String> {
         warnings.extend(analysis.results.manifest.notes.iter().cloned());
     }
     warnings
+}
+
+/// A warning for each setting whose model would have gained from longer training.
+fn undertrained<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = String> + 'a {
+    let (names, tunings) = (Names::of(analysis.results), &analysis.results.manifest.study.tunings);
+    analysis.searches.iter().filter_map(move |(baseline, search)| {
+        let (gain, tuning) = (search.recipe?.shortfall?, tunings.iter().find(|tuning| tuning.baseline == *baseline)?);
+        let (what, remedy) = match tuning.shortest {
+            Some(_) => ("the last doubling of its steps still gained", "Try a higher learning rate."),
+            None => ("twice the written length gains", "Leave `epochs` and `steps` out, and the search finds the length."),
+        };
+        Some(format!(
+            "{}, the model is undertrained: {what} {} points on validation. The answer may not hold for a model that is \
+             trained to the end. {remedy}",
+            with_setting(analysis, &names, baseline),
+            points(gain)
+        ))
+    })
+}
+
+/// A warning for each model and dataset that has texts which the model did not read to their end.
+fn cut_texts<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = String> + 'a {
+    let models = analysis.results.manifest.study.setup.iter().flat_map(|setup| &setup.models);
+    models.flat_map(|model| model.cut_texts.iter().map(move |cut| (model, cut))).map(|(model, (dataset, [cut, all]))| {
+        let names = Names::of(analysis.results);
+        format!(
+            "{} of the {} texts of {} are cut after {} tokens, and {} does not see the rest. --max-length or `max_length` \
+             sets that, up to the model's own limit.",
+            count(*cut),
+            count(*all),
+            names.dataset(dataset),
+            count(model.training.max_length),
+            names.model(&model.name)
+        )
+    })
 }
 
 /// A sentence for a study whose budget is below the paper's.

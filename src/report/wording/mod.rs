@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod caveats;
 pub mod methods;
+pub mod reasons;
 pub mod verdicts;
 
 pub use advice::Statement;

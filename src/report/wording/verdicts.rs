@@ -1,7 +1,7 @@
 //! The answer of a study of arms, as sentences. Those for rounds come from `report::rounds::words`.
 
 use super::advice::{FAILS_HOLM, Statement, amount, what_to_do, with_setting};
-use super::caveats;
+use super::{caveats, reasons};
 use crate::analysis::paper::ALPHA;
 use crate::analysis::{Analysis, Comparison, Remedy};
 use crate::report::names::Names;
@@ -29,6 +29,7 @@ const FINDINGS: [&str; 5] = ["helps", "hurts", "has no useful effect", "gains to
 
 fn finding(comparison: &Comparison) -> &'static str {
     FINDINGS[match (comparison.verdict, comparison.decision) {
+        _ if comparison.reason.is_some() => 4,
         (Verdict::Helps, _) => 0,
         (Verdict::Hurts, _) => 1,
         (Verdict::NoUsefulEffect, _) => 2,
@@ -164,8 +165,10 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
                 _ => format!(" Against {control}, it {} ({figures}).", finding(controlled)),
             };
         }
+        evidence.extend(comparison.reason.map(|reason| format!(" {}", reasons::sentence(reason))));
         evidence.extend(caveats::beside_verdict(analysis, cell, baseline));
         Statement {
+            cell: cell.clone(),
             verdict: *verdict,
             label: verdict_name(*verdict),
             claim: format!("{}, {claim}:", with_setting(analysis, &names, cell)),
@@ -209,7 +212,11 @@ fn detail(comparison: &Comparison, units: Units<'_>) -> String {
             counted(examples.round() as usize, "more labelled example")
         ));
     }
-    if let Some(detectable) = comparison.effect.detectable().filter(|_| comparison.decision == Decision::Undecided) {
+    if let Some(detectable) = comparison
+        .effect
+        .detectable()
+        .filter(|_| comparison.decision == Decision::Undecided && comparison.reason.is_none())
+    {
         let remedy = |remedy: &Remedy| match *remedy {
             Remedy::Seeds(seeds) => format!("{} final seeds", count(seeds)),
             Remedy::Repeats(repeats) => format!("{repeats} repeats"),

@@ -159,7 +159,7 @@ impl Stages<'_> {
             learner.export(&self.prepared.models[0].model, folder.path()).and_then(|()| model_digest(folder.path()))
         };
         let keep_best = |learner: &mut Learner<Questions>, state: &mut TrainingState| {
-            if recipe.epochs == 1 {
+            if stage.config.epochs == Some(1.0) {
                 return Ok(());
             }
             let mut scores = Vec::new();

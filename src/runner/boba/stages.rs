@@ -79,7 +79,8 @@ impl<'a> Stages<'a> {
 
     pub(super) fn load(&self, id: &str) -> Result<Pretrained> {
         let (max_length, lowercase) = self.prepared.models[0].model.reading();
-        let reading = Reading { max_length: Some(max_length), lowercase: Some(lowercase), questions: true };
+        let reading =
+            Reading { max_length: Some(max_length), lowercase: Some(lowercase), questions: true, whole: false };
         let model = Pretrained::load(id, reading)?;
         self.model.check_like(&model, id).map(|()| model)
     }

@@ -12,8 +12,10 @@ mod tests;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::decision::Decision;
+use super::influence::BINS;
+use super::t_quantile;
 
-/// Nothing is decided sooner. A few skewed or heavy-tailed rounds can look far steadier than they are.
+/// There is no interval sooner. A few skewed or heavy-tailed rounds can look far steadier than they are.
 pub const MIN_ROUNDS: usize = 20;
 /// The chance that any arm's interval ever misses its gain.
 const ALPHA: f64 = 0.05;
@@ -45,7 +47,7 @@ pub struct RoundScore {
     pub influence: Vec<f64>,
 }
 
-/// Running sums of an arm's differences from one reference.
+/// Running sums of an arm's differences from its reference.
 #[derive(Debug, Clone, Default, PartialEq)]
 struct Differences {
     mean: f64,
@@ -97,7 +99,7 @@ impl Differences {
     }
 }
 
-/// An arm's mean gain over one reference.
+/// An arm's mean gain over its reference.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Gain {
     pub mean: f64,
@@ -139,34 +141,44 @@ fn boundary(rounds: usize, alpha: f64) -> f64 {
     if rounds > 1 && r < 1.0 { ((n - 1.0) * r / (1.0 - r)).sqrt() } else { f64::INFINITY }
 }
 
+/// Half the width of a 95% interval for the mean score of some trials. It covers the choice of test examples if
+/// the trials' predictions are known. One trial gives none.
+pub fn half_width(trials: &[RoundScore], folds: Option<usize>) -> Option<f64> {
+    let (mut sums, zero) = (Differences::default(), RoundScore { score: 0.0, influence: vec![0.0; BINS] });
+    trials.iter().zip(1..).for_each(|(trial, count)| sums.add(count, trial, &zero));
+    let count = Some(trials.len()).filter(|&count| count > 1)?;
+    let gain = sums.gain(count, folds);
+    let of_trials = t_quantile(0.975, (count - 1) as f64) * (gain.round_variance / count as f64).sqrt();
+    Some(of_trials.hypot(gain.reach_of_examples(ALPHA)))
+}
+
+/// The highest rate of some event, such as a failed run, at which so many `rounds` could still have been free of it
+/// one time in twenty.
+pub fn unseen_rate(rounds: usize) -> f64 {
+    1.0 - ALPHA.powf((rounds as f64).recip())
+}
+
 /// One arm's rounds so far. Everything that it says depends only on those rounds, in their order.
-///
-/// The arm may have several references, and its gain is the least of its gains over them. So it is used only if it
-/// beats them all.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sequence {
     rules: Rules,
     rounds: usize,
-    references: Vec<Differences>,
+    differences: Differences,
 }
 
 impl Sequence {
     pub fn new(rules: Rules) -> Self {
-        Self { rules, rounds: 0, references: Vec::new() }
+        Self { rules, rounds: 0, differences: Differences::default() }
     }
 
-    /// Adds a round. The references are the same ones, in the same order, in every round.
-    pub fn push(&mut self, arm: &RoundScore, references: &[&RoundScore]) {
+    /// Adds a round.
+    pub fn push(&mut self, arm: &RoundScore, reference: &RoundScore) {
         self.rounds += 1;
-        self.references.resize_with(references.len(), Differences::default);
-        for (differences, reference) in self.references.iter_mut().zip(references) {
-            differences.add(self.rounds, arm, reference);
-        }
+        self.differences.add(self.rounds, arm, reference);
     }
 
     pub fn standing(&self) -> Standing {
-        let gains = self.references.iter().map(|differences| differences.gain(self.rounds, self.rules.folds));
-        Standing { rules: self.rules, rounds: self.rounds, gains: gains.collect() }
+        Standing { rules: self.rules, rounds: self.rounds, gain: self.differences.gain(self.rounds, self.rules.folds) }
     }
 }
 
@@ -175,25 +187,13 @@ impl Sequence {
 pub struct Standing {
     pub rules: Rules,
     pub rounds: usize,
-    /// One for each reference. There is none before the first round.
-    pub gains: Vec<Gain>,
+    pub gain: Gain,
 }
 
 impl Standing {
-    /// The least of the mean gains.
-    pub fn gain(&self) -> f64 {
-        self.gains.iter().map(|gain| gain.mean).reduce(f64::min).unwrap_or(0.0)
-    }
-
-    /// The 95% interval, widened for the number of arms (Bonferroni). The first few rounds give none.
+    /// The 95% interval, widened for the number of arms (Bonferroni). There is none before [`MIN_ROUNDS`].
     pub fn interval(&self) -> Option<[f64; 2]> {
         self.interval_at(self.rounds, self.alpha())
-    }
-
-    /// The range that holds the interval against every reference. Only if this lies below zero has the arm been shown
-    /// to hurt. A loss against one reference alone may come from the recipe that the arm's search chose.
-    pub fn span(&self) -> Option<[f64; 2]> {
-        self.span_at(self.alpha())
     }
 
     pub fn decision(&self) -> Decision {
@@ -210,31 +210,24 @@ impl Standing {
     /// That is so if endless rounds would leave it undecided even with the gain a standard error higher or lower. It
     /// is also so once the examples make most of the interval, if ten times the rounds would leave it undecided.
     pub fn is_out_of_reach(&self) -> bool {
-        let examples_matter = self.gains.iter().any(|gain| gain.example_variance > Some(0.0));
+        let (gain, examples_matter) = (self.gain, self.gain.example_variance > Some(0.0));
         if self.rounds < MIN_ROUNDS || !examples_matter || self.decision() != Decision::Undecided {
             return false;
         }
         let stays_open = |errors: f64| {
-            let moved = |gain: &Gain| Gain {
-                mean: gain.mean + errors * (gain.round_variance / self.rounds as f64).sqrt(),
-                round_variance: 0.0,
-                ..*gain
-            };
-            Self { gains: self.gains.iter().map(moved).collect(), ..*self }.decision() == Decision::Undecided
+            let mean = gain.mean + errors * (gain.round_variance / self.rounds as f64).sqrt();
+            Self { gain: Gain { mean, round_variance: 0.0, ..gain }, ..*self }.decision() == Decision::Undecided
         };
-        let has_stalled = |gain: &Gain| {
-            let [below, above] = gain.reach_of_rounds(self.rounds, self.alpha());
-            gain.reach_of_examples(self.alpha()) >= below.min(above)
-        };
-        stays_open(-1.0) && stays_open(1.0)
-            || self.gains.iter().all(has_stalled) && self.decision_at(10 * self.rounds) == Decision::Undecided
+        let [below, above] = gain.reach_of_rounds(self.rounds, self.alpha());
+        let has_stalled = gain.reach_of_examples(self.alpha()) >= below.min(above);
+        stays_open(-1.0) && stays_open(1.0) || has_stalled && self.decision_at(10 * self.rounds) == Decision::Undecided
     }
 
     /// About how many more rounds would decide it, if the gain and its spread stayed as they are. It is `None` if no
     /// number would, or if there are too few rounds to tell.
     pub fn rounds_to_settle(&self) -> Option<usize> {
         let is_open = |rounds: usize| self.decision_at(rounds) == Decision::Undecided;
-        if self.rounds < 2 || is_open(MOST_ROUNDS.max(self.rounds)) {
+        if self.rounds < MIN_ROUNDS || is_open(MOST_ROUNDS.max(self.rounds)) {
             return None;
         }
         let (mut fewest, mut enough) = (self.rounds, MOST_ROUNDS.max(self.rounds));
@@ -245,11 +238,12 @@ impl Standing {
         Some(enough - self.rounds)
     }
 
-    /// The smallest level at which the span excludes zero, with no allowance for other arms. Like the interval, it is
+    /// The smallest level at which the interval excludes zero, with no allowance for other arms. Like the interval, it is
     /// valid whenever the rounds stopped.
     pub fn p_value(&self) -> Option<f64> {
         self.interval()?;
-        let excludes_zero = |log: f64| self.span_at(log.exp()).is_some_and(|[low, high]| low > 0.0 || high < 0.0);
+        let excludes_zero =
+            |log: f64| self.interval_at(self.rounds, log.exp()).is_some_and(|[low, high]| low > 0.0 || high < 0.0);
         let (mut low, mut high) = (1e-15_f64.ln(), 0.0_f64);
         for _ in 0..40 {
             let middle = low.midpoint(high);
@@ -263,27 +257,15 @@ impl Standing {
     }
 
     fn decision_at(&self, rounds: usize) -> Decision {
-        Decision::of(self.interval_at(rounds, self.alpha()).filter(|_| rounds >= MIN_ROUNDS), self.rules.margin)
+        Decision::of(self.interval_at(rounds, self.alpha()), self.rules.margin)
     }
 
-    /// The interval that these gains would have after `rounds`. Each end is the least over the references.
+    /// The interval that this gain would have after `rounds`.
     fn interval_at(&self, rounds: usize, alpha: f64) -> Option<[f64; 2]> {
-        self.intervals_at(rounds, alpha).reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1])])
-    }
-
-    fn span_at(&self, alpha: f64) -> Option<[f64; 2]> {
-        self.intervals_at(self.rounds, alpha).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
-    }
-
-    /// One for each reference, or none if the rounds are too few. The least upper end is too low if any of them is, so
-    /// the references share its chance of an error.
-    fn intervals_at(&self, rounds: usize, alpha: f64) -> impl Iterator<Item = [f64; 2]> {
-        let alphas = [alpha, alpha / self.gains.len().max(1) as f64];
-        let gains = if boundary(rounds, alphas[1]).is_finite() { &self.gains[..] } else { &[] };
-        gains.iter().map(move |gain| {
-            let reach =
-                |end: usize| gain.reach_of_rounds(rounds, alphas[end])[end].hypot(gain.reach_of_examples(alphas[end]));
-            [gain.mean - reach(0), gain.mean + reach(1)]
+        (rounds >= MIN_ROUNDS && boundary(rounds, alpha).is_finite()).then(|| {
+            let of_examples = self.gain.reach_of_examples(alpha);
+            let [below, above] = self.gain.reach_of_rounds(rounds, alpha).map(|reach| reach.hypot(of_examples));
+            [self.gain.mean - below, self.gain.mean + above]
         })
     }
 }

@@ -29,7 +29,6 @@ struct Setting {
     /// The deviation of a round's difference, failed runs aside.
     deviation: f64,
     arms: usize,
-    references: usize,
     /// The standard error that comes from the choice of test examples.
     example_error: f64,
 }
@@ -68,9 +67,7 @@ impl Setting {
         while live.first().is_some_and(|&arm| sequences[arm].rounds < MAX_ROUNDS) {
             let baseline = self.run(0.0, false, &of_baseline, rng);
             live.retain(|&arm| {
-                let second = (self.references > 1).then(|| self.run(0.0, false, &of_baseline, rng));
-                let references: Vec<&RoundScore> = [&baseline].into_iter().chain(&second).collect();
-                sequences[arm].push(&self.run(gain, true, &of_arms[arm], rng), &references);
+                sequences[arm].push(&self.run(gain, true, &of_arms[arm], rng), &baseline);
                 sequences[arm].rounds < MIN_ROUNDS || !sequences[arm].standing().is_final()
             });
         }
@@ -101,15 +98,14 @@ struct Rates {
     rounds: f64,
 }
 
-/// Every kind of noise at every deviation and number of arms; then with two references, and with a small test set.
+/// Every kind of noise at every deviation and number of arms; and then with a small test set.
 fn settings(noise: Noise) -> Vec<Setting> {
     let mut all = Vec::new();
     // Failed runs swamp any deviation.
     let deviations = if matches!(noise, Noise::Failing(_)) { &[1.0][..] } else { &[0.5, 1.0, 2.0, 3.5] };
     for (deviation, arms) in deviations.iter().flat_map(|&s| (1..=4).map(move |arms| (s, arms))) {
-        let plain = Setting { noise, deviation, arms, references: 1, example_error: 0.0 };
+        let plain = Setting { noise, deviation, arms, example_error: 0.0 };
         all.push(plain);
-        all.extend((arms == 1 || arms == 4).then_some(Setting { references: 2, ..plain }));
         all.extend(
             [0.2, 0.6].into_iter().filter(|_| arms == 1).map(|example_error| Setting { example_error, ..plain }),
         );
@@ -130,7 +126,7 @@ fn error_rates_of_rounds() {
             let found = [rates.false_use, rates.false_skip, rates.missed];
             worst = std::array::from_fn(|column| worst[column].max(found[column]));
             let failures = if let Noise::Failing(rate) = noise { 2.0 * rate * (1.0 - rate) * LOSS * LOSS } else { 0.0 };
-            let is_plain = setting.arms == 1 && setting.references == 1 && setting.example_error == 0.0;
+            let is_plain = setting.arms == 1 && setting.example_error == 0.0;
             rounds.extend(is_plain.then(|| format!("{:.0}", rates.rounds)));
             let is_slow = is_plain && rates.rounds > 15.0 * (setting.deviation.powi(2) + failures) + 20.0;
             if rates.false_use > 5.0 || rates.false_skip > 5.0 || is_slow {
@@ -144,6 +140,6 @@ fn error_rates_of_rounds() {
 
 #[test]
 fn a_small_simulation_keeps_to_the_limits() {
-    let rates = Setting { noise: Noise::Normal, deviation: 2.0, arms: 1, references: 1, example_error: 0.0 }.rates(300);
+    let rates = Setting { noise: Noise::Normal, deviation: 2.0, arms: 1, example_error: 0.0 }.rates(300);
     assert!(rates.false_use <= 5.0 && rates.false_skip <= 5.0 && rates.rounds <= 80.0);
 }

@@ -6,7 +6,7 @@ use super::component::{Component, Source};
 use super::run::Run;
 use super::{examples, search, seeds};
 use crate::stats::objective::Direction;
-use crate::stats::sequence::{MIN_ROUNDS, Standing};
+use crate::stats::sequence::Standing;
 use crate::stats::student::{t_above, t_quantile};
 use crate::stats::{contexts, mean, variance};
 
@@ -52,8 +52,6 @@ pub struct Effect {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Sequential {
     interval: [f64; 2],
-    /// From [`Standing::span`].
-    span: [f64; 2],
     p_value: Option<f64>,
 }
 
@@ -67,10 +65,8 @@ impl Effect {
 
     /// The gain that rounds show.
     pub fn of_rounds(standing: &Standing) -> Self {
-        let p_value = standing.p_value().filter(|_| standing.rounds >= MIN_ROUNDS);
-        let sequential =
-            standing.interval().zip(standing.span()).map(|(interval, span)| Sequential { interval, span, p_value });
-        Self { sequential, ..Self::without_interval(standing.gain()) }
+        let sequential = standing.interval().map(|interval| Sequential { interval, p_value: standing.p_value() });
+        Self { sequential, ..Self::without_interval(standing.gain.mean) }
     }
 
     /// `pairs` holds the arm's run and the baseline's for each repeat. With `paired`, the two arms drew the same
@@ -130,11 +126,9 @@ impl Effect {
         let known = effects.iter().all(|effect| !effect.components.is_empty());
         // Rounds stop when they are decided, so their errors are not known to cancel. The ends are simply averaged.
         let each: Option<Vec<Sequential>> = effects.iter().map(|effect| effect.sequential).collect();
-        let averaged = |each: Vec<Sequential>| {
-            let ends = |of: fn(&Sequential) -> [f64; 2]| {
-                [0, 1].map(|end| each.iter().map(|one| of(one)[end]).sum::<f64>() / count)
-            };
-            Sequential { interval: ends(|one| one.interval), span: ends(|one| one.span), p_value: None }
+        let averaged = |each: Vec<Sequential>| Sequential {
+            interval: [0, 1].map(|end| each.iter().map(|one| one.interval[end]).sum::<f64>() / count),
+            p_value: None,
         };
         Self {
             sequential: each.map(averaged),
@@ -147,8 +141,7 @@ impl Effect {
     pub fn scaled(self, factor: f64) -> Self {
         let components = self.components.iter().map(|part| part.times(factor * factor)).collect();
         let ends = |[low, high]: [f64; 2]| if factor < 0.0 { [high, low] } else { [low, high] }.map(|end| end * factor);
-        let sequential =
-            self.sequential.map(|one| Sequential { interval: ends(one.interval), span: ends(one.span), ..one });
+        let sequential = self.sequential.map(|one| Sequential { interval: ends(one.interval), ..one });
         Self { difference: self.difference * factor, components, sequential }
     }
 
@@ -187,9 +180,9 @@ impl Effect {
     }
 
     pub fn verdict(&self, margin: f64) -> Verdict {
-        let Some(interval @ [low, high]) = self.interval() else { return Verdict::CannotTell };
-        match self.sequential.map_or(interval, |rounds| rounds.span) {
-            _ if -margin < low && high < margin => Verdict::NoUsefulEffect,
+        let Some(interval) = self.interval() else { return Verdict::CannotTell };
+        match interval {
+            [low, high] if -margin < low && high < margin => Verdict::NoUsefulEffect,
             [low, _] if low > 0.0 => Verdict::Helps,
             [_, high] if high < 0.0 => Verdict::Hurts,
             _ => Verdict::CannotTell,

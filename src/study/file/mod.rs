@@ -7,8 +7,9 @@ mod raw;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::arm::default_arms;
 use super::names::{check_folder_name, last_part, locate};
-use super::{Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Sizes, Study, Titles};
+use super::{Arm, BASELINE, CONTROL, DatasetSpec, Kind, Method, ModelSpec, Sizes, Study, Titles};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::text::encoding;
@@ -86,9 +87,12 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
             .help("run them in a study of their own"));
     }
 
-    let default_arms = || [BASELINE, CONTROL, "eda"].map(String::from).into();
+    // A file that gives the control settings, or compares it, has it among its arms under either protocol.
+    let is_compared = |(first, second): &(String, String)| first == CONTROL || second == CONTROL;
+    let names_control = raw.augmentation.contains_key(CONTROL) || raw.compare.iter().any(is_compared);
+    let defaults = default_arms(if names_control { Kind::Paper } else { raw.protocol.kind });
     let has_default_arms = raw.augmentations.is_none();
-    let names: Vec<String> = raw.augmentations.unwrap_or_else(default_arms);
+    let names: Vec<String> = raw.augmentations.unwrap_or_else(|| defaults.iter().map(ToString::to_string).collect());
     distinct("augmentations", names.iter().cloned())?;
     let mut tables = raw.augmentation;
     let titled = |name: &String, title: &Option<String>| Some((name.clone(), title.clone()?));
@@ -153,6 +157,7 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
         checkpoint_seconds,
         titles,
         scratch: false,
+        searches_apart: false,
     };
     study.check_protocol().map(|()| study)
 }

@@ -12,37 +12,54 @@ use crate::study::{Answering, Config, Metric};
 use crate::system::error::{Error, Result};
 use crate::train::task::{Item, Judged, Task};
 
+/// The probabilities among which a threshold is chosen.
+const THRESHOLDS: [f32; 8] = [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5];
+/// The share of the best score that counts as nearly the best.
+const NEARLY: f64 = 0.98;
+
 #[derive(Clone)]
 pub struct MultiLabel {
     classifier: Arc<Classifier>,
     /// The name of each of the model's outputs, and the labels of each of the dataset's classes.
     pub sets: Arc<LabelSets>,
     asks_for_weights: bool,
+    /// The classifier's parameters, if they start otherwise in this trial.
+    start: Option<Arc<Parameters>>,
+    /// The output above which a label is predicted.
+    threshold: f32,
 }
 
 #[derive(Clone)]
 pub enum Predicted {
-    /// The model's output for each label.
+    /// The model's output for each label, less the threshold.
     Logits(Vec<f32>),
     /// The labels of one of the dataset's classes.
     Class(Label),
 }
 
+fn above(logits: &[f32], threshold: f32) -> Vec<u32> {
+    (0..).zip(logits).filter(|(_, logit)| **logit > threshold).map(|(label, _)| label).collect()
+}
+
 impl MultiLabel {
     fn of(classifier: Classifier, sets: LabelSets) -> Self {
-        Self { classifier: Arc::new(classifier), sets: Arc::new(sets), asks_for_weights: false }
+        Self {
+            classifier: Arc::new(classifier),
+            sets: Arc::new(sets),
+            asks_for_weights: false,
+            start: None,
+            threshold: 0.0,
+        }
     }
 
     fn members(&self, label: Label) -> &[u32] {
         &self.sets.members[label.number() as usize]
     }
 
-    /// The labels whose probability is above one half.
+    /// The labels whose outputs are above the threshold.
     pub fn labels(&self, predicted: &Predicted) -> Vec<u32> {
         match predicted {
-            Predicted::Logits(logits) => {
-                (0..).zip(logits).filter(|(_, logit)| **logit > 0.0).map(|(label, _)| label).collect()
-            }
+            Predicted::Logits(logits) => above(logits, 0.0),
             Predicted::Class(class) => self.members(*class).to_vec(),
         }
     }
@@ -52,6 +69,8 @@ impl Task for MultiLabel {
     type Input = (Tokens, Label);
     type Output = Vec<f32>;
     type Prediction = Predicted;
+
+    const HAS_THRESHOLD: bool = true;
 
     fn new(model: &Model, classes: &[String], _: Answering) -> Result<Self> {
         let sets = LabelSets::of(classes);
@@ -67,7 +86,7 @@ impl Task for MultiLabel {
     }
 
     fn parameters(&self) -> &Parameters {
-        &self.classifier.parameters
+        self.start.as_deref().unwrap_or(&self.classifier.parameters)
     }
 
     fn inputs(&self, model: &Model, examples: &[&Example], _: bool) -> Result<Vec<Vec<Self::Input>>> {
@@ -80,6 +99,15 @@ impl Task for MultiLabel {
 
     fn adapted(&self, _: &[Item<'_, Self::Input>], config: &Config) -> Self {
         Self { asks_for_weights: config.get("class_weights").is_some(), ..self.clone() }
+    }
+
+    /// Most labels are rare. A model that starts at even odds spends its first hundreds of steps on learning that, and
+    /// does so by making every text look the same.
+    fn start_from_priors(&mut self, items: &[Item<'_, Self::Input>]) {
+        let mut counts = vec![0.5; self.sets.names.len()];
+        items.iter().flat_map(|item| self.members(item.input.1)).for_each(|&label| counts[label as usize] += 1.0);
+        let log_odds = counts.into_iter().map(|count: f32| (count / (items.len() as f32 + 1.0 - count)).ln());
+        self.start = Some(Arc::new(self.classifier.with_output_bias(log_odds.collect())));
     }
 
     fn add_loss(
@@ -107,8 +135,21 @@ impl Task for MultiLabel {
         Ok(logits.iter().all(|logit| logit.is_finite()).then(rows))
     }
 
+    /// A model is less sure of new texts than of those that it has learnt. So of the thresholds that score nearly the
+    /// best micro-F1 on these, it takes the lowest.
+    fn fit_threshold(&mut self, inputs: &[&Self::Input], outputs: &[Vec<f32>]) {
+        let score = |threshold: f32| {
+            let predicted: Vec<Vec<u32>> = outputs.iter().map(|logits| above(logits, threshold)).collect();
+            let both = inputs.iter().zip(&predicted).map(|((_, label), own)| [self.members(*label), own]);
+            (threshold, micro_f1(&both.collect::<Vec<_>>()).score)
+        };
+        let scored = THRESHOLDS.map(|chance| score((chance / (1.0 - chance)).ln()));
+        let best = scored.iter().map(|(_, score)| *score).fold(0.0, f64::max);
+        self.threshold = scored.iter().find(|(_, score)| *score >= NEARLY * best).map_or(0.0, |(lowest, _)| *lowest);
+    }
+
     fn predict(&self, _: &Example, _: &[Self::Input], outputs: &[Vec<f32>]) -> Predicted {
-        Predicted::Logits(outputs[0].clone())
+        Predicted::Logits(outputs[0].iter().map(|logit| logit - self.threshold).collect())
     }
 
     /// The commonest set of labels.
@@ -126,7 +167,8 @@ impl Task for MultiLabel {
         Judged::of_sets(vec![(Metric::MicroF1, micro_f1(&both)), (Metric::LabelMacroF1, macro_f1(&both))], metric)
     }
 
+    /// The threshold goes into the last bias, so any program that cuts at a probability of one half predicts the same.
     fn export(&self, model: &Model, engine: &impl Engine, folder: &Path) -> Result<()> {
-        model.export(&self.classifier, engine, &self.sets.names, (1.0, 0.0), folder)
+        model.export(&self.classifier, engine, &self.sets.names, (1.0, -self.threshold), folder)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use icu_segmenter::options::WordBreakInvariantOptions;
 use icu_segmenter::{WordSegmenter, WordSegmenterBorrowed};
 
-use crate::text::spacing::lower_case_words;
+use super::spacing::lower_case_words;
 
 /// Whether `c` is a letter of Thai, Lao, Burmese, Khmer, Japanese or Chinese.
 pub fn is_unspaced(c: char) -> bool {

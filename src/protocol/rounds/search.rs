@@ -1,0 +1,285 @@
+//! The search before the rounds: one recipe for all arms, the length of training, and then each arm's own settings.
+//!
+//! It is a pure function of the validation scores and the training losses so far. Every recipe is tried on the same
+//! samples, which cover all the folds, and the arms take turns on those. A recipe's score is so a mean over both.
+
+use std::collections::BTreeSet;
+
+use crate::options::Phase;
+use crate::protocol::algorithm1::{Validation, Waiting, best_first, validation_of};
+use crate::protocol::planner::{Job, finished};
+use crate::results::Trial;
+use crate::stats::order::distinct;
+use crate::stats::random::Stream;
+use crate::stats::{Estimate, mean};
+use crate::study::{
+    Arm, Candidate, Cell, Chosen, Config, Design, MOST_DRAWS, Protocol, Search, Slot, Split, Strategy, TrialKey, Tuning,
+};
+
+/// The search trains on the samples from this number on, which no round reaches.
+const FIRST_SAMPLE: u32 = 1_000_000;
+/// Twice the steps pay if they gain more than so many points of validation score.
+const PAYS: f64 = 0.5;
+/// A written length is too short if twice as much gains more than so many points, and more than its standard error.
+const UNDERTRAINED: f64 = 1.0;
+/// A model has fitted its training rows once its loss is below this share of its first epoch's.
+const FITTED: f32 = 0.25;
+/// A model that has not may be on a plateau, so the search ends only after so many doublings that do not pay.
+const PATIENCE: u32 = 3;
+/// The longest training has 2 to this power times the steps of the shortest.
+const MOST_DOUBLINGS: u32 = 7;
+/// For an estimate of the time left: about how many trials a search takes for each sample, besides its first.
+const USUAL_TRIALS: usize = 5;
+
+pub struct Tuner {
+    /// The baseline is the first.
+    pub arms: Vec<Contender>,
+    protocol: Protocol,
+    /// `None` if each arm has a search of its own, as in results of format 2.
+    tuning: Option<Tuning>,
+    folds: u32,
+}
+
+pub struct Contender {
+    pub cell: Cell,
+    /// Whether its training settings are the study's, and not partly its own.
+    is_plain: bool,
+    /// The draws of its own settings that differ.
+    draws: Vec<u32>,
+}
+
+/// How far a search has got.
+#[derive(Default)]
+pub struct Outcome {
+    /// The config of each arm whose search has ended.
+    pub configs: Vec<Option<u32>>,
+    pub recipe: Option<Chosen>,
+    /// The recipes, at each of their lengths, that have been tried on all the samples.
+    pub tried: Vec<Tried>,
+    /// The finished trials that it has used, those that are due, and about how many will follow.
+    pub used: BTreeSet<TrialKey>,
+    pub due: Vec<Job>,
+    pub later: usize,
+}
+
+pub struct Tried {
+    pub candidate: Candidate,
+    /// Of one of its trials.
+    pub config: Config,
+    /// The validation score on each sample.
+    pub scores: Vec<f64>,
+    has_fitted: bool,
+}
+
+/// The settings that an arm tunes alone: its dose, its method's, and any that its own table searches.
+fn own_space(arm: &Arm, model: &Search) -> Search {
+    let mut space = arm.space(model);
+    space.0.retain(|name, _| name == "dose" || !Search::is_for_training(name) || arm.search.0.contains_key(name));
+    space
+}
+
+fn own_settings(space: &Search, seed: u64, draw: u32) -> Config {
+    space.draw(&Stream::new(seed).child("own settings"), draw)
+}
+
+/// The settings that a config's number stands for. Recipes are drawn from `model` with `stream`, and `seed` is the study's.
+pub fn config_of(arm: &Arm, model: &Search, (stream, seed): (&Stream, u64), config: u32) -> Config {
+    let (candidate, own) = (Candidate::of(config), own_space(arm, model));
+    let mut config = arm.space(model).draw(stream, candidate.recipe);
+    if !model.has_length() && !own.has_length() {
+        config.set("steps", crate::study::STEP_UNIT.into());
+    }
+    config.lengthen(2_f64.powi(candidate.doublings as i32));
+    config.extend(own_settings(&own, seed, candidate.own).named());
+    config
+}
+
+fn job(cell: &Cell, slot: Slot) -> Job {
+    let key = TrialKey { cell: cell.clone(), repeat: 0, slot };
+    let job = Job::new(key, Phase::Search, if slot.short { "short" } else { "tune" });
+    Job { sample: FIRST_SAMPLE + slot.seed, splits: &[Split::Validation], is_paired: true, ..job }
+}
+
+impl Outcome {
+    /// The trials of `jobs`, if all have finished. Those that have not become due.
+    fn require<'a>(&mut self, trials: &'a [Trial], jobs: impl Iterator<Item = Job>) -> Option<Vec<&'a Trial>> {
+        let mut find = |job: Job| {
+            let trial = finished(trials, &job.key).filter(|trial| trial.usable_validation().is_some());
+            match trial {
+                Some(_) => _ = self.used.insert(job.key),
+                None => self.due.push(job),
+            }
+            trial
+        };
+        jobs.map(&mut find).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// The best of the budget's configs, by the paper's search. `job` gives the job for one of that search's slots.
+    fn best_of(&mut self, trials: &[Trial], budget: Protocol, job: impl Fn(Slot) -> Job) -> Option<u32> {
+        let mut scores = Validation::new();
+        loop {
+            match budget.best_config(&scores) {
+                Ok(config) => return Some(config),
+                Err(Waiting(slots)) => {
+                    let Some(found) = self.require(trials, slots.iter().map(|&slot| job(slot))) else {
+                        self.later += budget.search_trials().saturating_sub(scores.len() + slots.len());
+                        return None;
+                    };
+                    scores.extend(slots.into_iter().zip(found.into_iter().filter_map(Trial::usable_validation)));
+                }
+            }
+        }
+    }
+}
+
+impl Tuner {
+    pub fn new(design: &Design, cells: Vec<Cell>) -> Option<Self> {
+        let (setup, protocol, baseline) = (design.setup.as_ref()?, design.protocol, cells[0].clone());
+        let model = &setup.models.iter().find(|model| model.name == baseline.model)?.search;
+        let tuning = design.tunings.iter().find(|tuning| tuning.baseline == baseline).cloned();
+        let arm = |cell: &Cell| setup.arms.iter().find(|arm| arm.name == cell.augmentation);
+        let recipes = |arm: &Arm| {
+            let mut space = arm.space(model);
+            space.0.retain(|name, _| name != "dose" && Search::is_for_training(name));
+            (arm.seed, space)
+        };
+        let contender = |cell: Cell| {
+            let (own, space) = (arm(&cell)?, own_space(arm(&cell)?, model));
+            let is_plain = match tuning {
+                Some(_) => own.search.0.keys().all(|name| name == "dose" || !Search::is_for_training(name)),
+                None => recipes(own) == recipes(arm(&baseline)?),
+            };
+            let mut seen = BTreeSet::new();
+            let is_new = |&draw: &u32| seen.insert(format!("{:?}", own_settings(&space, setup.seed, draw)));
+            let draws = (0..MOST_DRAWS).filter(is_new).take(protocol.configs as usize).collect();
+            Some(Contender { cell, is_plain, draws })
+        };
+        let arms = cells.into_iter().map(contender).collect::<Option<_>>()?;
+        let folds = setup.datasets.iter().find(|dataset| dataset.name == baseline.dataset)?.folds.unwrap_or(1) as u32;
+        Some(Self { arms, protocol, tuning, folds })
+    }
+
+    pub fn searches_apart(&self) -> bool {
+        self.tuning.is_none()
+    }
+
+    /// Whether a config of `arm` has the training settings that the baseline's config of that number has.
+    pub fn shares_recipes(&self, arm: usize) -> bool {
+        self.arms[0].is_plain && self.arms[arm].is_plain
+    }
+
+    /// The config at which the baseline trains to be set against `arm` at `config`.
+    pub fn reference(&self, arm: usize, config: u32) -> u32 {
+        match self.shares_recipes(arm) && !self.searches_apart() {
+            true => Candidate { own: 0, ..Candidate::of(config) }.config(),
+            false => config,
+        }
+    }
+
+    /// `trials` are in the order of their keys.
+    pub fn outcome(&self, trials: &[Trial]) -> Outcome {
+        let mut outcome = Outcome::default();
+        let Some(tuning) = &self.tuning else {
+            let best = |arm: &Contender| outcome.best_of(trials, self.protocol, |slot| job(&arm.cell, slot));
+            outcome.configs = self.arms.iter().map(best).collect();
+            return outcome;
+        };
+        outcome.recipe = tuning.kept.or_else(|| match tuning.shortest {
+            Some(shortest) => self.find_length(trials, shortest, &mut outcome),
+            None => self.check_length(trials, &mut outcome),
+        });
+        let (recipe, samples) = (outcome.recipe, self.protocol.search_seeds.max(self.folds));
+        let own = |arm: &Contender| {
+            let draws = Some(arm.draws.len() as u32).filter(|&draws| draws > 1);
+            let Some(recipe) = recipe else {
+                outcome.later += draws.map_or(0, |draws| (draws * samples) as usize);
+                return None;
+            };
+            let config = |nth: u32| Candidate { own: arm.draws[nth as usize], ..Candidate::of(recipe.config) }.config();
+            let Some(configs) = draws else { return Some(recipe.config) };
+            let budget = Protocol { configs, search_seeds: samples, search: Strategy::Random, ..self.protocol };
+            outcome
+                .best_of(trials, budget, |slot| job(&arm.cell, Slot { config: config(slot.config), ..slot }))
+                .map(config)
+        };
+        outcome.configs = self.arms.iter().map(own).collect();
+        outcome
+    }
+
+    /// For each sample that the recipes are tried on, the arm that trains on it. Each arm has as many as the others.
+    fn turns(&self) -> Vec<&Cell> {
+        let plain: Vec<&Contender> = self.arms.iter().filter(|arm| arm.is_plain).collect();
+        let arms = if plain.is_empty() { self.arms.iter().collect() } else { plain };
+        let each = self.protocol.search_seeds.max(self.folds.div_ceil(arms.len() as u32)) as usize;
+        arms.iter().map(|arm| &arm.cell).cycle().take(each * arms.len()).collect()
+    }
+
+    /// Tries `recipes` with so many doublings, and gives their mean scores once all their trials have finished.
+    fn try_all(&self, trials: &[Trial], recipes: &[u32], doublings: u32, outcome: &mut Outcome) -> Option<Vec<f64>> {
+        let mut try_one = |&recipe: &u32| {
+            let candidate = Candidate { doublings, own: 0, recipe };
+            let jobs = (0..).zip(self.turns()).map(|(sample, cell)| job(cell, Slot::new(candidate.config(), sample)));
+            let found = outcome.require(trials, jobs)?;
+            let scores: Vec<f64> = found.iter().filter_map(|trial| trial.validation).collect();
+            let has_fitted =
+                |trial: &&&Trial| trial.curve.last() <= trial.curve.first().map(|loss| FITTED * loss).as_ref();
+            let (has_fitted, score) = (2 * found.iter().filter(has_fitted).count() > found.len(), mean(&scores));
+            outcome.tried.push(Tried { candidate, config: found[0].config.clone(), scores, has_fitted });
+            Some(score)
+        };
+        recipes.iter().map(&mut try_one).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// Doubles the steps until that stops paying. Each doubling keeps the better half of the recipes, so the winner has
+    /// always been tried at twice its length, unless it is the longest that the search allows.
+    fn find_length(&self, trials: &[Trial], shortest: u32, outcome: &mut Outcome) -> Option<Chosen> {
+        let mut recipes: Vec<u32> = (0..self.protocol.configs.min(MOST_DRAWS)).collect();
+        let (mut best, mut last_gain) = (None::<(Candidate, f64)>, 0.0);
+        for doublings in shortest..=shortest + MOST_DOUBLINGS {
+            let Some(scores) = self.try_all(trials, &recipes, doublings, outcome) else {
+                let rungs = (doublings - shortest) as usize;
+                outcome.later += self.turns().len() * USUAL_TRIALS.saturating_sub(2 * rungs).max(recipes.len() / 2);
+                return None;
+            };
+            let top = scores.iter().copied().fold(f64::MIN, f64::max);
+            recipes = best_first(recipes.iter().copied().zip(scores), recipes.len().div_ceil(2));
+            let leader = Candidate { doublings, own: 0, recipe: recipes[0] };
+            match best {
+                Some((winner, score)) if top <= score + PAYS => {
+                    let has_fitted = outcome.tried.iter().any(|one| one.candidate == leader && one.has_fitted);
+                    if has_fitted || doublings - winner.doublings >= PATIENCE {
+                        return Some(Chosen { config: winner.config(), shortfall: None });
+                    }
+                    last_gain = 0.0;
+                }
+                _ => (last_gain, best) = (best.map_or(0.0, |(_, score)| top - score), Some((leader, top))),
+            }
+        }
+        best.map(|(winner, _)| Chosen {
+            config: winner.config(),
+            shortfall: Some(last_gain).filter(|&gain| gain > 0.0),
+        })
+    }
+
+    /// Chooses a recipe among those of the written lengths, and then tries it for twice as long.
+    fn check_length(&self, trials: &[Trial], outcome: &mut Outcome) -> Option<Chosen> {
+        let (turns, configs) = (self.turns(), self.protocol.configs.min(MOST_DRAWS));
+        let budget = Protocol { configs, search_seeds: turns.len() as u32, ..self.protocol };
+        let Some(recipe) = outcome.best_of(trials, budget, |slot| job(turns[slot.seed as usize], slot)) else {
+            outcome.later += turns.len();
+            return None;
+        };
+        let whole = |&recipe: &u32| {
+            (0..).zip(&turns).all(|(seed, cell)| validation_of(trials, cell, 0).contains_key(&Slot::new(recipe, seed)))
+        };
+        let compared = distinct((0..configs).filter(whole).chain([recipe]));
+        self.try_all(trials, &compared, 0, outcome)?;
+        self.try_all(trials, &[recipe], 1, outcome)?;
+        let mut both = outcome.tried.iter().filter(|one| one.candidate.recipe == recipe);
+        let (written, longer) = both.next().zip(both.next())?;
+        let gains: Vec<f64> = longer.scores.iter().zip(&written.scores).map(|(long, short)| long - short).collect();
+        let Estimate { mean: gain, deviation, .. } = Estimate::of(&gains);
+        let error = deviation.unwrap_or(0.0) / (gains.len() as f64).sqrt();
+        Some(Chosen { config: recipe, shortfall: (gain > UNDERTRAINED.max(error)).then_some(gain) })
+    }
+}

@@ -1,0 +1,88 @@
+//! The model card of `--save`: what was trained, why, and what score to expect of it.
+
+use super::data::{Data, Rows};
+use crate::analysis::{Advice, Analysis, CellResult};
+use crate::report::answer_in_words;
+use crate::results::Trial;
+use crate::stats::decision::Decision;
+use crate::study::Config;
+use crate::text::prose::{count, counted};
+
+/// What to train, and the study behind that.
+pub struct Choice<'a> {
+    pub analysis: &'a Analysis<'a>,
+    pub advice: Advice<'a>,
+    /// The recommended cell, and one of its trials.
+    pub result: &'a CellResult<'a>,
+    pub trial: &'a Trial,
+}
+
+impl Choice<'_> {
+    /// The 95% interval for the score of one more model of this recipe: the cell's, widened by how far models differ.
+    /// A fold is a small test set, so the scores of folds differ by more than their models do.
+    pub fn interval(&self) -> Option<[f64; 2]> {
+        let level = self.result.level(self.analysis.results, &self.result.kept());
+        let folds = self.analysis.folds(&self.result.cell.dataset).unwrap_or(1) as f64;
+        let reach = level.half_width?.hypot(1.96 * level.deviation? / folds.sqrt());
+        Some([(level.mean - reach).max(-100.0), (level.mean + reach).min(100.0)])
+    }
+}
+
+/// A user's text stays text in Markdown.
+fn code(text: &str) -> String {
+    format!("`{}`", text.replace(['`', '\n', '\r'], " "))
+}
+
+/// `model` is the pretrained model's id. The last argument names the file of the recipe, and that of the rows.
+pub fn text(
+    choice: &Choice<'_>,
+    studied: &Data,
+    model: &str,
+    (config, rows): (&Config, &Rows),
+    [recipe_file, rows_file]: [&str; 2],
+) -> String {
+    let Choice { analysis, advice, result, trial } = choice;
+    let (cell, metric, score) = (&trial.key.cell, &trial.metric, result.score.mean);
+    let (model, dataset, arm) = (code(model), code(&cell.dataset), code(&cell.augmentation));
+    let tested = match studied.setup.folds {
+        Some(folds) => format!("{folds}-fold cross-validation"),
+        None => counted(studied.setup.test, "held-out example"),
+    };
+    let standing = match advice.decision() {
+        Decision::Undecided => "The study did not settle that choice, so this is its best guess.",
+        _ => "The study settled that choice.",
+    };
+    // Indented lines are shown as they are, whatever names they hold.
+    let answer =
+        answer_in_words(analysis, cell).into_iter().map(|line| format!("    {}\n", line.replace(['\n', '\r'], " ")));
+    let interval = choice.interval().map_or(String::new(), |[low, high]| {
+        format!(" The 95% interval is {low:.1} to {high:.1}, which covers the seeds and the choice of test examples.")
+    });
+    let uneven = match studied.is_uneven {
+        true => {
+            " The classes are uneven here, so the score may also lie outside it on data in which they have other shares."
+        }
+        false => "",
+    };
+    let settings = config.named().into_iter().map(|(name, value)| format!("| {} | {value} |\n", code(&name)));
+    format!(
+        "# {model}, fine-tuned on {dataset}\n\n\
+         augstudy trained this model on {examples} and {added}, with the arm {arm}. {standing}\n\n{answer}\n\
+         ## Expected score\n\n\
+         Expect a score ({metric}) of about **{score:.1}** on new data of the same kind.{interval} That is the mean of this \
+         recipe's trials, each trained on about {studied_size} examples and scored by {tested}. This model itself has not \
+         been scored, because it was trained on those examples too.\n\n\
+         It has had more examples than the trials, so it may score above the interval.{uneven} Texts from another source \
+         or a later time usually score lower.\n\n\
+         ## Recipe\n\n| Setting | Value |\n| --- | --- |\n{settings}\n\
+         `{recipe_file}` has the rest, and `{rows_file}` has every row that it trained on. Leave that file out if you share \
+         the model but not your data.\n\n\
+         ## Use\n\n```sh\naugstudy predict new.csv --model THIS_FOLDER -o predictions.csv\n```\n\n\
+         `transformers` loads this folder too.\n",
+        examples = counted(rows.sample.len(), "example"),
+        added = counted(rows.added.len(), "added row"),
+        answer = answer.collect::<String>(),
+        studied_size = count(trial.examples.unwrap_or(0) as usize),
+        settings = settings.collect::<String>(),
+    )
+}

@@ -1,0 +1,92 @@
+//! Where each search of a study of rounds starts: the fewest steps that it may try, or a recipe that it keeps.
+
+use std::collections::BTreeMap;
+
+use super::prepare::Prepared;
+use crate::options::Classes;
+use crate::protocol::rounds::Rounds;
+use crate::results::Folder;
+use crate::study::{BASELINE, Candidate, Cell, Design, Protocol, STEP_UNIT, Search, Study, Tuning};
+use crate::system::error::Result;
+
+/// No search starts with fewer steps, because before them many models have yet to learn anything.
+const FEWEST_STEPS: usize = 100;
+
+/// The passes over the labelled examples in which an arm sees all its rows. An example and the rows made from it take
+/// turns, unless the rows go to rare classes.
+pub fn passes_to_see_all(dose: f64, classes: Option<Classes>) -> f64 {
+    1.0 + if classes == Some(Classes::Rare) { dose } else { dose.ceil() }
+}
+
+impl<'a> Prepared<'a> {
+    /// Loads a study that is to go on from whatever `folder` holds. `redo` names the arms that start again.
+    pub fn for_folder(study: &'a Study, device: &str, folder: &Folder, redo: &[String]) -> Result<Self> {
+        let stored = folder.manifest()?;
+        let mut prepared = Self::new(study, device, stored.as_ref(), redo)?;
+        if prepared.study.shares_recipe() {
+            prepared.design.tunings = prepared.tunings();
+            stored.map_or(Ok(()), |stored| prepared.keep_recipes(folder, &stored.study, !redo.is_empty()))?;
+        }
+        Ok(prepared)
+    }
+
+    /// One for each model, dataset and size.
+    fn tunings(&self) -> Vec<Tuning> {
+        let extreme = |space: &Search, name: &str, pick: fn(f64, f64) -> f64| {
+            space.0.get(name).and_then(|dimension| dimension.values().iter().copied().reduce(pick))
+        };
+        let mut tunings = Vec::new();
+        for loaded in &self.models {
+            let model = &loaded.setup;
+            let passes = self.study.arms.iter().map(|arm| {
+                passes_to_see_all(
+                    extreme(&arm.space(&model.search), "dose", f64::max).unwrap_or(0.0),
+                    arm.settings.classes,
+                )
+            });
+            let passes = passes.fold(1.0, f64::max);
+            let batch = extreme(&model.search, "batch_size", f64::min).unwrap_or(model.training.batch_size as f64);
+            for (data, encoded) in self.datasets.iter().zip(&loaded.datasets) {
+                for &size in &data.setup.sizes {
+                    // A long context or sentence is several inputs.
+                    let inputs = (data.examples_at(size) * encoded.size().inputs) as f64 / data.setup.train as f64;
+                    let steps = (passes * (inputs / batch).ceil()).max(FEWEST_STEPS as f64);
+                    let shortest = (steps / f64::from(STEP_UNIT)).log2().ceil() as u32;
+                    let (model_name, dataset) = (model.name.clone(), data.setup.name.clone());
+                    tunings.push(Tuning {
+                        baseline: Cell { model: model_name, dataset, size, augmentation: BASELINE.into() },
+                        shortest: (!model.search.has_length()).then_some(shortest),
+                        kept: None,
+                    });
+                }
+            }
+        }
+        tunings
+    }
+
+    /// The arms choose the recipe together, so another set of arms could choose another, and all would have to train
+    /// again. A recipe that has been chosen therefore stays, unless the search has another budget or an arm needs more
+    /// steps to see its rows.
+    fn keep_recipes(&mut self, folder: &Folder, stored: &Design, redoes: bool) -> Result<()> {
+        let budget = |protocol: &Protocol| (protocol.configs, protocol.search_seeds, protocol.search);
+        if budget(&stored.protocol) != budget(&self.design.protocol) {
+            return Ok(());
+        }
+        let arms = |design: &Design| design.setup.as_ref().map(|setup| setup.arms.clone());
+        let mut chosen: BTreeMap<&Cell, _> = stored.tunings.iter().map(|one| (&one.baseline, one.kept)).collect();
+        let rounds = Rounds::new(stored, &BTreeMap::new());
+        if !chosen.is_empty() && (redoes || arms(stored) != arms(&self.design)) {
+            let (_, trials) = folder.contents()?;
+            chosen.extend(rounds.contests.iter().map(|contest| (contest.cell(0), contest.search(&trials).recipe)));
+        }
+        for tuning in &mut self.design.tunings {
+            let kept = chosen.get(&tuning.baseline).copied().flatten();
+            let written = |design: &Design| {
+                design.tunings.iter().any(|one| one.baseline == tuning.baseline && one.shortest.is_none())
+            };
+            let suits = |doublings: u32| tuning.shortest.map_or(written(stored), |shortest| doublings >= shortest);
+            tuning.kept = kept.filter(|kept| suits(Candidate::of(kept.config).doublings));
+        }
+        Ok(())
+    }
+}

@@ -144,6 +144,18 @@ mod tests {
     }
 
     #[test]
+    fn the_best_constant_set_is_the_best_of_all_sets() {
+        let gold: [&[u32]; 5] = [&[0, 1], &[0], &[0, 2], &[1], &[]];
+        for (score, is_macro) in [(micro_f1 as fn(&[[&[u32]; 2]]) -> SetScore, false), (macro_f1, true)] {
+            let of_set = |bits: u32| {
+                let set: Vec<u32> = (0..3).filter(|label| bits >> label & 1 == 1).collect();
+                score(&gold.map(|own| [own, &set[..]])).score
+            };
+            assert!(((0..8).map(of_set).fold(0.0, f64::max) - of_best_constant_set(&gold, is_macro)).abs() < 1e-9);
+        }
+    }
+
+    #[test]
     fn label_scores_and_their_errors_match_scikit_learn() {
         for (examples, case) in cases::<u32>("labels") {
             let examples: Vec<[&[u32]; 2]> = examples.iter().map(|[gold, predicted]| [&gold[..], predicted]).collect();

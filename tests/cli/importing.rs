@@ -205,18 +205,20 @@ fn unwrapped(said: &str) -> String {
 }
 
 #[test]
-fn rounds_need_no_flags_and_each_arm_stops_when_it_is_decided() {
+fn rounds_need_no_flags_and_all_of_them_count() {
     let here = Workspace::new();
     let arms = [("none", 0.0, 0.0), ("eda", 3.0, 1.0), ("bt", 2.0, 1.0), ("small", 0.5, 0.1), ("noisy", 0.25, 4.0)];
-    let (said, summary) = import(&here, &rounds(30, &arms), "");
+    let (said, summary) = import(&here, &rounds(20, &arms), "");
     assert_eq!(each(&summary, "decision"), json!(["use", "use", "skip", "undecided"]));
-    assert_eq!(each(&summary, "rounds"), json!([20, 20, 20, 30]));
-    assert_eq!((&summary["advice"][0]["augmentation"], &summary["cells"][0]["n"]), (&json!("eda"), &json!(30)));
+    assert_eq!(each(&summary, "rounds"), json!([20, 20, 20, 20]));
+    assert_eq!((&summary["advice"][0]["augmentation"], &summary["cells"][0]["n"]), (&json!("eda"), &json!(20)));
     // With four arms the boundary after 20 rounds is 4.5418 (tests/reference/boundary_values.json), and s² is 20 / 19.
     // The rounds are symmetric, so only the skewness's standard error widens it: by sqrt(6 / 20) (2 t² + 1) / (6 sqrt(20)).
     let reach = (4.541_806 + 0.862_547) / 19f64.sqrt();
     assert!((summary["comparisons"][0]["ci_low"].as_f64().unwrap() - (3.0 - reach)).abs() < 1e-6);
-    for phrase in ["Use EDA.", "The gain is real, but below 1 point.", "more rounds would settle it", "--replace"] {
+    for phrase in
+        ["Use EDA.", "up to 13.9% of runs", "real, but below 1 point.", "more rounds would settle it", "--replace"]
+    {
         assert!(unwrapped(&said).contains(phrase), "{phrase}: {said}");
     }
     here.run("report");
@@ -235,8 +237,7 @@ fn rounds_on_several_datasets_share_their_advice_and_are_pooled_into_a_decision(
     let table = rounds(0, &[]) + &on("a", 1.0) + &on("b", -1.0) + &on("c", -1.0);
     let said = unwrapped(&import(&here, &table, "").0);
     assert!(said.contains("of a, use EDA. In the other 2 settings, train without augmentation."), "{said}");
-    // An arm that stops as soon as its interval clears zero has a p-value just below 0.05.
-    assert_eq!(said.matches("does not survive Holm's correction").count(), 1, "{said}");
+    assert!(!said.contains("does not survive Holm's correction"), "{said}");
     here.run("report");
     assert!(here.read("reports/t/tables/pooled.csv").contains(",Decision\n"));
 
@@ -245,19 +246,15 @@ fn rounds_on_several_datasets_share_their_advice_and_are_pooled_into_a_decision(
 }
 
 #[test]
-fn rounds_are_judged_in_their_order_whatever_the_order_of_the_rows() {
-    let table = rounds(60, &[("none", 0.0, 0.0), ("eda", 0.0, 2.0)]);
-    let (_, summary) = import(&Workspace::new(), &table, "");
-    let taken = summary["comparisons"][0]["rounds"].as_u64().unwrap() as usize;
-    assert!((21..60).contains(&taken) && summary["comparisons"][0]["decision"] == "skip", "{summary}");
-
-    let mut lines: Vec<String> = table.lines().take(1 + 2 * taken).map(String::from).collect();
-    lines.extend((61..90).flat_map(|round| [format!("m,d,500,none,{round},10"), format!("m,d,500,eda,{round},99")]));
+fn failures_in_late_rounds_undo_an_early_gain_whatever_the_order_of_the_rows() {
+    let mut lines: Vec<String> =
+        rounds(60, &[("none", 0.0, 0.0), ("eda", 1.5, 0.5)]).lines().map(String::from).collect();
+    assert_eq!(each(&import(&Workspace::new(), &lines.join("\n"), "").1, "decision"), json!(["use"]));
+    lines.extend((61..65).flat_map(|round| [format!("m,d,500,none,{round},75"), format!("m,d,500,eda,{round},45")]));
     lines[1..].reverse();
-    let (_, changed) = import(&Workspace::new(), &lines.join("\n"), "");
-    for key in ["decision", "rounds", "difference", "ci_low", "ci_high"] {
-        assert_eq!(each(&changed, key), each(&summary, key), "{key}");
-    }
+    let (_, summary) = import(&Workspace::new(), &lines.join("\n"), "");
+    assert_eq!([each(&summary, "decision"), each(&summary, "rounds")], [json!(["undecided"]), json!([64])]);
+    assert!((summary["comparisons"][0]["difference"].as_f64().unwrap() - (90.0 - 120.0) / 64.0).abs() < 1e-9);
 }
 
 #[test]
@@ -277,6 +274,8 @@ fn an_undecided_study_still_gives_advice_and_its_cost() {
             [each(&summary, "decision"), each(&summary, "verdict")],
             [json!(["undecided"]), json!(["cannot_tell"])]
         );
+        let missing = [each(&summary, "ci_low"), each(&summary, "more_rounds"), json!([summary["advice"][0]["cost"]])];
+        assert!(missing.iter().all(|one| *one == json!([null])) && said.contains("Too few rounds to say"), "{said}");
         here.run("report");
         assert!(!(said + &here.read("reports/t/index.html")).contains("NaN"));
     }
@@ -371,4 +370,5 @@ fn a_model_no_better_than_the_commonest_class_gets_no_advice() {
         "{said}"
     );
     assert!(summary["advice"] == json!([]) && !said.contains("skip EDA"), "{said}");
+    assert!(each(&summary, "decision") == json!(["undecided"]) && each(&summary, "reason")[0].is_string());
 }

@@ -5,6 +5,7 @@ mod boba;
 mod browser;
 mod catalogue;
 mod clusters;
+mod decisions;
 mod downloads;
 mod errors;
 mod import_layouts;

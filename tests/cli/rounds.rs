@@ -1,6 +1,6 @@
 //! The protocol `rounds`, from the search to the saved model.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::workspace::{Workspace, csv, examples, model};
 const PAPER: &str = "protocol = { configs = 3, search_seeds = 2, final_seeds = 4, keep = 3 }";
 
 /// The usual study under rounds, with a margin that 120 examples can resolve.
-fn rounds(max_rounds: u32) -> Workspace {
+pub fn rounds(max_rounds: u32) -> Workspace {
     let here = Workspace::new();
     let protocol = format!(
         "protocol = {{ kind = 'rounds', configs = 2, search_seeds = 1, margin = 25, max_rounds = {max_rounds} }}"
@@ -29,30 +29,30 @@ fn decisions(here: &Workspace, folder: &str) -> Value {
 }
 
 /// For each trial, its values in these columns.
-fn rows<const N: usize>(here: &Workspace, folder: &str, names: [&str; N]) -> Vec<[String; N]> {
+pub fn rows<const N: usize>(here: &Workspace, folder: &str, names: [&str; N]) -> Vec<[String; N]> {
     let columns = names.map(|name| here.column(folder, name));
     (0..columns[0].len()).map(|row| std::array::from_fn(|column| columns[column][row].clone())).collect()
 }
 
 #[test]
-fn arms_of_one_config_take_the_same_steps_and_test_scores_choose_nothing() {
+fn all_arms_take_the_same_steps_and_test_scores_choose_nothing() {
     let here = rounds(3);
     here.run("run s.toml");
-    let mut steps = BTreeMap::<String, BTreeSet<String>>::new();
-    for [arm, config, taken, stage, validation, test, train_rows] in
-        rows(&here, "results/s", ["augmentation", "config", "steps", "stage", "validation", "test", "train_rows"])
+    let mut steps = BTreeSet::new();
+    for [arm, taken, stage, validation, test, train_rows] in
+        rows(&here, "results/s", ["augmentation", "steps", "stage", "validation", "test", "train_rows"])
     {
-        steps.entry(config).or_default().insert(taken);
+        steps.extend((stage == "round").then_some(taken));
         assert_eq!((validation.is_empty(), test.is_empty()), (stage == "round", stage == "tune"), "{stage}");
         assert_eq!(train_rows == "16", arm == "none");
     }
-    assert!(steps.len() == 2 && steps.values().all(|taken| taken.len() == 1), "{steps:?}");
+    assert_eq!(steps.len(), 1);
     assert_eq!(decisions(&here, "results/s")[1][1], "undecided");
     assert_eq!(here.json("plan s.toml")["left"], 0);
 }
 
 #[test]
-fn an_arm_with_a_recipe_of_its_own_is_also_set_against_the_baseline_at_that_recipe() {
+fn an_arm_with_a_recipe_of_its_own_is_set_against_the_baseline_at_that_recipe() {
     let here = rounds(2);
     here.edit("\"duplicate\", ", "");
     here.edit("[search]", "[augmentation.eda.search]\nlearning_rate = 0.05\n[search]");
@@ -99,10 +99,7 @@ fn interrupting_killing_and_more_jobs_change_neither_a_decision_nor_its_round() 
     let here = rounds(60);
     here.run("run s.toml --jobs 1 --results alone");
     let expected = decisions(&here, "alone/s");
-    assert!(
-        expected.as_array().unwrap().iter().all(|one| one[1] == "skip" && one[2].as_u64() >= Some(20)),
-        "{expected}"
-    );
+    assert!(expected.as_array().unwrap().iter().all(|one| one[2].as_u64() >= Some(20)), "{expected}");
 
     for (signal, trials, status) in [("-INT", 12, Some(130)), ("-KILL", 6, None)] {
         let run = here.command("run s.toml --jobs 2").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -163,7 +160,7 @@ fn uneven_classes_change_the_metric_and_the_arms_only_under_rounds() {
     let distinct =
         |folder: &str, column: &str| BTreeSet::from_iter(here.column(folder, column)).into_iter().collect::<Vec<_>>();
     assert_eq!(distinct("results/s", "metric"), ["macro_f1"]);
-    assert_eq!(distinct("results/s", "augmentation"), ["duplicate", "eda", "none", "oversample", "weighted"]);
+    assert_eq!(distinct("results/s", "augmentation"), ["eda", "none", "oversample", "weighted"]);
 
     let design = |flags: &str| {
         here.run(&format!("run s.toml --until prepare --results other {flags}"));
@@ -172,14 +169,20 @@ fn uneven_classes_change_the_metric_and_the_arms_only_under_rounds() {
     };
     assert_eq!(
         [design("--protocol paper"), design("--metric matthews")],
-        [(json!("accuracy"), 3), (json!("matthews"), 5)]
+        [(json!("accuracy"), 3), (json!("matthews"), 4)]
     );
     here.refuses("run s.toml --metric macro", &["macro_f1"]);
     here.run("init data.csv");
     assert!(["kind = \"rounds\"", "class_weights = true"].iter().all(|line| here.read("data.toml").contains(line)));
 
     here.write("data.csv", here.read("data.csv") + "A lone text,odd\n");
-    here.refuses("run s.toml --results third", &["the class \"odd\"", "too few for 5 folds"]);
+    let (_, said) = Workspace::finish(here.command("run s.toml --results third"), 0);
+    assert!(said.contains("cannot be scored well: \"odd\""), "{said}");
+
+    // A balanced test file has no say.
+    here.write("test.csv", csv(&examples(900)[300..]));
+    here.edit("path = ", "test = 'test.csv'\npath = ");
+    assert_eq!(design("--protocol rounds"), (json!("macro_f1"), 4));
 }
 
 #[test]

@@ -122,6 +122,16 @@ fn a_tagger_learns_through_windows_and_predicts_as_it_was_scored() {
 }
 
 #[test]
+fn a_saved_multi_label_model_keeps_the_threshold_that_its_trial_chose() {
+    let here = study(&topics(), r#"["none", "aeda"]"#);
+    here.edit("final_seeds = 2, keep = 2", "kind = 'rounds', max_rounds = 1");
+    here.edit("name = \"s\"", "name = 's'\nsave_best = true");
+    here.run("run s.toml");
+    let check = here.json_file("results/s/checkpoints/bert/data/full/none/augstudy-check.json");
+    assert!(check["agrees"] == true && check["model"]["test"].as_f64() > Some(60.0), "{check}");
+}
+
+#[test]
 fn arms_are_compared_on_both_tasks_under_both_protocols() {
     for (rows, arms, named, metric) in [
         (topics(), r#"["none", "aeda"]"#, "macro_f1", "label_macro_f1"),

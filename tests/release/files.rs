@@ -1,4 +1,4 @@
-//! The release's study files, results folders and reports.
+//! The release 17f358b's study files, results folders and reports.
 
 use std::fs;
 
@@ -9,7 +9,7 @@ use crate::released;
 use crate::workspace::Workspace;
 
 /// `new` must have all that `old` has. It may have more keys, and its numbers may differ by rounding.
-fn assert_holds(new: &Value, old: &Value, place: &str) {
+pub fn assert_holds(new: &Value, old: &Value, place: &str) {
     match (new, old) {
         (_, Value::Object(old)) => old.iter().for_each(|(key, old)| {
             assert_holds(new.get(key).unwrap_or_else(|| panic!("{place} lacks {key}")), old, &format!("{place}/{key}"));

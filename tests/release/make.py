@@ -1,6 +1,6 @@
 """Has the programs of a release make the files that later versions must still read.
 
-    python3 tests/release/make.py 17f358b FOLDER_OF_ITS_PROGRAMS
+    python3 tests/release/make.py COMMIT FOLDER_OF_ITS_PROGRAMS
 
 It writes tests/release/COMMIT.tar.gz. An archive keeps the results' own .gitignore files from hiding their checkpoints.
 """
@@ -15,6 +15,8 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -65,6 +67,24 @@ augmentation.copy = { command = "exec sh copy.sh" }
 protocol = { configs = 3, search_seeds = 2, final_seeds = 6, keep = 3 }"""
     + LABELS,
 }
+# The release 8e80f2c added rounds. The arm `own` has a recipe that is not the baseline's, and `half` has default arms.
+ROUNDS = {
+    "rounds": """sizes = [40]
+augmentations = ["none", "eda", "own"]
+augmentation.own = { method = "aeda", search = { learning_rate = 4e-3, epochs = 5 } }
+protocol = { kind = "rounds", configs = 3, search_seeds = 1, max_rounds = 24, margin = 10 }"""
+    + LABELS,
+    "half": """sizes = [20]
+protocol = { kind = "rounds", configs = 2, search_seeds = 1, max_rounds = 2 }
+dataset = [{ path = "texts.csv" }]
+model = [{ id = "cnn" }]
+""",
+    "killed": """sizes = [20]
+augmentations = ["none", "copy"]
+augmentation.copy = { command = "exec sh copy.sh" }
+protocol = { kind = "rounds", configs = 2, search_seeds = 1, max_rounds = 6 }"""
+    + LABELS,
+}
 
 
 def write_inputs(folder: Path) -> None:
@@ -90,23 +110,24 @@ def write_inputs(folder: Path) -> None:
     ]
     (folder / "trials.csv").write_text("augmentation,config,seed,validation,test\n" + "".join(trials))
     (folder / "copy.sh").write_text(COPY)
-    for name, study in STUDIES.items():
+
+
+def write_studies(folder: Path, studies: dict[str, str]) -> None:
+    for name, study in studies.items():
         (folder / f"{name}.toml").write_text(f'name = "{name}"\n{study}')
 
 
-def make(commit: str, programs: Path, folder: Path) -> None:
-    def run(line: str, status: int = 0, cwd: Path = folder, stop_at: int = 0) -> str:
-        program, *arguments = line.split()
-        environment = os.environ | {"STOP_AT": str(stop_at), "HF_HUB_OFFLINE": "1"}
-        done = subprocess.run(
-            [programs / program, *arguments], cwd=cwd, env=environment, capture_output=True, text=True
-        )
-        if done.returncode != status:
-            sys.exit(f"{line} ended with {done.returncode}:\n{done.stderr}")
-        return done.stdout
+def run_program(programs: Path, line: str, status: int = 0, *, cwd: Path, stop_at: int = 0) -> str:
+    program, *arguments = line.split()
+    environment = os.environ | {"STOP_AT": str(stop_at), "HF_HUB_OFFLINE": "1"}
+    done = subprocess.run([programs / program, *arguments], cwd=cwd, env=environment, capture_output=True, text=True)
+    if done.returncode != status:
+        sys.exit(f"{line} ended with {done.returncode}:\n{done.stderr}")
+    return done.stdout
 
-    shipped = ["studies", "results/longpre2020", "results/boba-poster"]
-    shipped += [f"tests/reference/models/{name}" for name in ["bert", "distilbert"]]
+
+def check_out(commit: str, shipped: list[str], models: list[str], folder: Path) -> None:
+    shipped = shipped + [f"tests/reference/models/{name}" for name in models]
     archive = subprocess.run(["git", "archive", commit, *shipped], cwd=HERE.parents[1], capture_output=True, check=True)
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
     (folder / "tests/reference/models").rename(folder / "models")
@@ -115,6 +136,16 @@ def make(commit: str, programs: Path, folder: Path) -> None:
         path.unlink()
     write_inputs(folder)
 
+
+def write_summaries(run: Callable[..., str], folder: Path) -> None:
+    (folder / "summaries").mkdir()
+    for results in sorted((folder / "results").iterdir()):
+        (folder / f"summaries/{results.name}.json").write_text(run(f"augstudy summary {results} --json"))
+
+
+def make_17f358b(run: Callable[..., str], folder: Path) -> None:
+    check_out("17f358b", ["studies", "results/longpre2020", "results/boba-poster"], ["bert", "distilbert"], folder)
+    write_studies(folder, STUDIES)
     for name in ["labels", "halving", "questions", "boba"]:
         run(f"augstudy run {name}.toml --jobs 1")
     shutil.rmtree(folder / "results/boba/checkpoints")
@@ -123,9 +154,7 @@ def make(commit: str, programs: Path, folder: Path) -> None:
     run("augstudy score a.jsonl --predictions answers.json --name scored --json")
     shutil.rmtree(folder / "reports")
     run("report results/imported")
-    (folder / "summaries").mkdir()
-    for results in sorted((folder / "results").iterdir()):
-        (folder / f"summaries/{results.name}.json").write_text(run(f"augstudy summary {results} --json"))
+    write_summaries(run, folder)
 
     # The search is in the Parquet files, and some of the final seeds are only in a journal.
     run("augstudy run half.toml --jobs 1 --results unfinished --until search")
@@ -142,6 +171,26 @@ def make(commit: str, programs: Path, folder: Path) -> None:
     (folder / "half.json").write_text(json.dumps({"done": done, "calls_to_finish": calls}))
 
 
+def make_8e80f2c(run: Callable[..., str], folder: Path) -> None:
+    check_out("8e80f2c", ["studies"], ["bert"], folder)
+    write_studies(folder, ROUNDS | {"labels": STUDIES["labels"]})
+    with (folder / "texts.csv").open("a") as file:
+        file.writelines(f"The film was good on {n} again,pos\n" for n in range(0, 40, 10))
+    run("augstudy run labels.toml --jobs 1")
+    run("augstudy run rounds.toml --jobs 1 --save saved")
+    run("augstudy predict texts.csv --model saved -o predicted.jsonl")
+    write_summaries(run, folder)
+
+    run("augstudy run half.toml --jobs 1 --results unfinished")
+    (folder / "half.toml").write_text((folder / "half.toml").read_text().replace("max_rounds = 2", "max_rounds = 4"))
+    run("augstudy run killed.toml --jobs 1 --results unfinished", -signal.SIGKILL, stop_at=7)
+    run("augstudy run --data texts.csv --model models/bert --jobs 1 --results unfinished --until search")
+    shutil.rmtree(folder / "reports")
+
+
+RELEASES = {"17f358b": make_17f358b, "8e80f2c": make_8e80f2c}
+
+
 def pack(folder: Path, archive: Path) -> None:
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as tar:
@@ -153,8 +202,8 @@ def pack(folder: Path, archive: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 3 or sys.argv[1] not in RELEASES:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as made:
-        make(sys.argv[1], Path(sys.argv[2]).resolve(), Path(made))
+        RELEASES[sys.argv[1]](partial(run_program, Path(sys.argv[2]).resolve(), cwd=Path(made)), Path(made))
         pack(Path(made), HERE / f"{sys.argv[1]}.tar.gz")

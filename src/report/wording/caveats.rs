@@ -52,6 +52,13 @@ pub fn warnings(analysis: &Analysis<'_>) -> Vec<String> {
             counted(dropped, "added row")
         ));
     }
+    if design.searches_apart() {
+        warnings.push(
+            "Each arm of this study had a search of its own, and nothing checked that it trained for long enough, so the \
+             models may be undertrained. To find out, run the study into another folder with --results."
+                .into(),
+        );
+    }
     warnings.extend(undertrained(analysis).chain(cut_texts(analysis)));
     warnings.extend(
         [constant(analysis), devices(analysis), unknown_direction(analysis), margins(analysis)].into_iter().flatten(),

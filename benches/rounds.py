@@ -98,15 +98,10 @@ def length(data: Path, folder: Path, number: int) -> float:
     name = SMALL[number - 1]
     train, test = (next((data / "small" / name).glob(f"{part}.*")) for part in ("train", "test"))
     subprocess.run([AUGSTUDY, "run", "--data", train, "--until", "search"], cwd=folder, check=True, capture_output=True)
-    subprocess.run(
-        [AUGSTUDY, "run", "--data", train, "--minutes", "0.001"], cwd=folder, check=True, capture_output=True
-    )
-    recipes = pandas.read_csv(folder / "reports/train/tables/recipes.csv")
-    tried = trials(folder, "train")
-    chosen = recipes[recipes["Chosen"] == "yes"].iloc[0]
-    recipe = tried.loc[(tried["learning_rate"] - chosen["Learning rate"]).abs().idxmin()]
+    # The middle three digits of a config count the draws of the dose, which is tuned at the chosen recipe.
+    recipe = trials(folder, "train").query("config // 1000 % 1000 > 0").iloc[0]
     everything = json.loads((folder / "results/train/manifest.json").read_text())["study"]["setup"]["datasets"][0]
-    steps = int(chosen["Steps"])
+    steps = int(recipe["steps"])
     settings = f"""sizes = ["full"]
 dataset = [{{ path = "{train}", test = "{test}", metric = "{recipe["metric"]}" }}]
 split = {{ validation = {everything["train"] // 5} }}

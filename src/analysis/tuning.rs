@@ -30,7 +30,7 @@ pub fn expected_by_budget(analysis: &Analysis<'_>, result: &CellResult<'_>) -> V
     shown.map(|draws| (draws, sign * expected_best(&scores, draws))).collect()
 }
 
-/// The seconds of one core or GPU that the setting of `baseline` still needs for its first intervals, at the least.
+/// The seconds of one core or GPU that the setting of `baseline` still needs for its first intervals, roughly.
 pub fn seconds_to_first_answer(analysis: &Analysis<'_>, baseline: &Cell) -> Option<f64> {
     let (_, search) = analysis.searches.iter().find(|(cell, _)| cell == baseline)?;
     let arms = analysis.axis(|cell| &cell.augmentation).into_iter().map(|arm| baseline.with_arm(arm));
@@ -45,7 +45,9 @@ pub fn seconds_to_first_answer(analysis: &Analysis<'_>, baseline: &Cell) -> Opti
             seconds(searched.collect()).into_iter().reduce(f64::max)?
         }
     };
-    Some(each * (rounds.sum::<usize>() + search.due.len() + search.later) as f64)
+    Some(
+        each * search.growth.unwrap_or(1.0).max(1.0) * (rounds.sum::<usize>() + search.due.len() + search.later) as f64,
+    )
 }
 
 /// What the cell searched, if the results say.

@@ -101,7 +101,8 @@ impl Dataset {
         sets.members().into_iter().filter(differ).collect()
     }
 
-    /// Puts each set of near copies into one group, together with the groups that its rows have. Gives notes that count them.
+    /// Puts each set of near copies into one group, together with the groups that its rows have. Gives notes that
+    /// count them.
     pub fn group_near_copies(&mut self) -> Vec<String> {
         let (all, mut sets) = (0..self.examples.len(), Sets((0..self.examples.len()).collect()));
         let mut sizes = vec![1; all.len()];

@@ -43,6 +43,8 @@ pub struct Agenda {
     pub done: usize,
     /// The trials that will become due later.
     pub later: usize,
+    /// About how many times as long as a due trial each of those will be, if they are not alike.
+    pub growth: Option<f64>,
     /// For each cell that has got that far, the job whose model stands for it.
     pub best: Vec<Job>,
     /// What is known so far, as lines for the terminal.

@@ -164,12 +164,13 @@ impl Summary {
         with_directions(frame, self.comparisons.iter().map(|row| row.direction))
     }
 
-    /// The frame of [`Self::comparisons`] with two more columns: `decision`, which is `use`, `skip` or `undecided`, and
-    /// `rounds`, which is missing under the paper's protocol.
+    /// The frame of [`Self::comparisons`] with three more columns: `decision`, which is `use`, `skip` or `undecided`;
+    /// `rounds`, which is missing under the paper's protocol; and `reason`, for a comparison that cannot be judged.
     pub fn decisions(&self) -> Result<DataFrame> {
         let decisions = frame!(&self.comparisons, |row| {
             "decision" => row.decision.name(),
             "rounds" => row.rounds.map(|rounds| rounds as u32),
+            "reason" => row.reason.as_deref(),
         })?;
         Ok(self.comparisons()?.hstack(decisions.columns())?)
     }

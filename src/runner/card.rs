@@ -69,14 +69,14 @@ pub fn text(
         "# {model}, fine-tuned on {dataset}\n\n\
          augstudy trained this model on {examples} and {added}, with the arm {arm}. {standing}\n\n{answer}\n\
          ## Expected score\n\n\
-         Expect a score ({metric}) of about **{score:.1}** on new data of the same kind.{interval} That is the mean of this \
-         recipe's trials, each trained on about {studied_size} examples and scored by {tested}. This model itself has not \
-         been scored, because it was trained on those examples too.\n\n\
+         Expect a score ({metric}) of about **{score:.1}** on new data of the same kind.{interval} The score is the \
+         mean of this recipe's trials, each trained on about {studied_size} examples and scored by {tested}. This model \
+         itself has not been scored, because it was trained on those examples too.\n\n\
          It has had more examples than the trials, so it may score above the interval.{uneven} Texts from another source \
          or a later time usually score lower.\n\n\
          ## Recipe\n\n| Setting | Value |\n| --- | --- |\n{settings}\n\
-         `{recipe_file}` has the rest, and `{rows_file}` has every row that it trained on. Leave that file out if you share \
-         the model but not your data.\n\n\
+         `{recipe_file}` has the rest, and `{rows_file}` has every row that it trained on. Leave that file out if \
+         you share the model but not your data.\n\n\
          ## Use\n\n```sh\naugstudy predict new.csv --model THIS_FOLDER -o predictions.csv\n```\n\n\
          `transformers` loads this folder too.\n",
         examples = counted(rows.sample.len(), "example"),

@@ -3,7 +3,7 @@
 use super::prepare::Prepared;
 use crate::augment::Row;
 use crate::results::Output;
-use crate::study::Method;
+use crate::study::{Cell, Method};
 use crate::system::error::Result;
 use crate::system::hash;
 
@@ -12,13 +12,16 @@ fn digest(rows: &[Row]) -> String {
 }
 
 impl Prepared<'_> {
-    /// Has each command write its rows for one sample of each dataset, and records their digest in place of the stored one.
+    /// Has each command among the arms of `cells` write its rows for one sample of each dataset, and records their digest
+    /// in place of the stored one.
     ///
     /// A command that ignores its seeds writes other rows every time. Only the files that it names can then show an edit.
-    pub fn try_commands(&mut self) -> Result<()> {
+    pub fn try_commands(&mut self, cells: &[Cell]) -> Result<()> {
         let arms = self.study.arms.iter().zip(&self.augmenters).filter(|_| self.study.boba.is_none());
         for (arm, augmenter) in arms.filter(|(arm, _)| arm.method == Method::Command) {
-            for data in &self.datasets {
+            let is_wanted =
+                |name: &String| cells.iter().any(|cell| cell.augmentation == arm.name && cell.dataset == *name);
+            for data in self.datasets.iter().filter(|data| is_wanted(&data.setup.name)) {
                 let stored = self.outputs.get(&arm.name).and_then(|outputs| outputs.get(&data.setup.name));
                 let stored = stored.filter(|stored| data.sample(0, stored.size).is_ok()).cloned();
                 let (size, config) = (data.setup.sizes[0], self.fullest_config(arm, data));

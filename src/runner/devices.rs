@@ -6,7 +6,7 @@ use super::session::Session;
 use crate::nn::Device;
 use crate::options::RunOptions;
 use crate::results::Folder;
-use crate::study::Study;
+use crate::study::{Method, Study};
 use crate::system::error::Result;
 use crate::system::threads::cores;
 
@@ -45,7 +45,10 @@ pub fn prepare<'a>(study: &'a Study, folder: &Folder, options: &RunOptions) -> R
     let devices = select(name, work, cores().min(trials))?;
     prepared.settle_precision(folder, &devices)?;
     prepared.notes.iter().for_each(|note| eprintln!("note: {note}"));
-    prepared.try_commands()?;
+    if prepared.study.arms.iter().any(|arm| arm.method == Method::Command) {
+        let cells = Session::new(&prepared, folder, options)?.share.cells;
+        prepared.try_commands(&cells)?;
+    }
     Ok((prepared, devices))
 }
 

@@ -109,7 +109,9 @@ pub fn of(prepared: &Prepared<'_>, cells: &[&Cell]) -> Result<(Extras, Draws)> {
 pub fn generation_left(prepared: &Prepared<'_>, cells: &[Cell]) -> Result<Option<Cost>> {
     let protocol = &prepared.study.protocol;
     let count = match protocol.draws_fresh_samples() {
-        true => protocol.max_rounds.saturating_add(protocol.search_seeds),
+        true => {
+            protocol.max_rounds.saturating_add(protocol.search_seeds.saturating_mul(prepared.study.arms.len() as u32))
+        }
         false => protocol.repeats,
     };
     let mut total: Option<Cost> = None;

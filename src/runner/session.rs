@@ -71,6 +71,7 @@ impl<'a> Session<'a> {
     pub fn cost_left(&self, agenda: &Agenda) -> f64 {
         let costed: &[Job] = &agenda.due[..agenda.due.len().min(COSTED_JOBS)];
         let total: f64 = costed.iter().map(|job| self.trainer.cost(job)).sum();
-        total / costed.len().max(1) as f64 * (agenda.due.len() + agenda.later) as f64
+        total / costed.len().max(1) as f64
+            * (agenda.due.len() as f64 + agenda.growth.unwrap_or(1.0) * agenda.later as f64)
     }
 }

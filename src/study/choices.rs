@@ -1,7 +1,7 @@
 //! What flags and data change in a study: its protocol, its metric, and the arms that uneven classes call for.
 
 use super::arm::{Arm, BASELINE, default_arms};
-use super::{Dimension, Kind, Method, Metric, ModelSpec, Protocol, Search, Sizes, Study, TrainSize};
+use super::{Dimension, Kind, MOST_DRAWS, Method, Metric, ModelSpec, Protocol, Search, Sizes, Study, TrainSize};
 use crate::options::Classes;
 use crate::system::error::{Error, Result};
 
@@ -70,6 +70,11 @@ impl Study {
         {
             return Err(Error::input("rounds need the arm \"none\", and another arm to set against it")
                 .help("list both under `augmentations`, or use the protocol \"paper\""));
+        }
+        if self.protocol.kind == Kind::Rounds && self.protocol.configs > MOST_DRAWS {
+            return Err(
+                Error::input("`configs` is out of range").help(format!("under rounds, set it to at most {MOST_DRAWS}"))
+            );
         }
         Ok(())
     }

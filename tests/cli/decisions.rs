@@ -85,7 +85,7 @@ fn each_gain_is_the_difference_of_two_printed_rows_and_is_the_same_in_every_outp
             assert!(row.contains(&shown), "{name}: {row:?}");
             assert!(!["decisions", "verdicts"].contains(&name) || row.iter().any(|entry| entry == decision), "{row:?}");
         }
-        for name in ["gains-data", "effects-data"] {
+        for name in ["gains", "effects"] {
             let near = |entry: &String| entry.parse::<f64>().is_ok_and(|value| (value - gain).abs() < 0.006);
             assert!(table(&here, &format!("figures/{name}")).concat().iter().any(near), "{name}");
         }

@@ -189,9 +189,9 @@ fn a_change_behind_stored_trials_is_refused_and_named() {
 
     here.write(
         "results/s/manifest.json",
-        here.read("results/s/manifest.json").replace("\"format\": 2", "\"format\": 3"),
+        here.read("results/s/manifest.json").replace("\"format\": 3", "\"format\": 4"),
     );
-    here.refuses("summary results/s", &["has format 3"]);
+    here.refuses("summary results/s", &["has format 4"]);
 }
 
 #[test]
@@ -333,6 +333,7 @@ fn a_saved_model_is_checked_against_its_trial() {
     assert_eq!(said.matches("but its trial scored").count(), 1, "{said}");
 
     // A model that has lost a file is saved again, and the other is still warned of.
+    here.write("calls", "");
     std::fs::remove_file(here.path("results/s/checkpoints/bert/data/full/none/model.safetensors")).unwrap();
     let (_, said) = Workspace::finish(here.command("run s.toml"), 0);
     assert_eq!((said.matches("saved results").count(), said.matches("but its trial scored").count()), (1, 1));

@@ -95,7 +95,8 @@ impl Planner for Rounds {
     fn agenda(&self, part: usize, trials: &[Trial], workers: usize) -> Agenda {
         let contest = &self.contests[part];
         let Played { search, records, .. } = contest.replay(trials);
-        let mut agenda = Agenda { due: search.due.clone(), later: search.later, ..Agenda::default() };
+        let mut agenda =
+            Agenda { due: search.due.clone(), later: search.later, growth: search.growth, ..Agenda::default() };
         let first_rounds = (0..search.configs.len()).filter_map(|arm| contest.jobs(&search, arm, 1));
         agenda.best = first_rounds.map(|[own, ..]| own).filter(|job| finished(trials, &job.key).is_some()).collect();
         agenda.status = records.iter().filter_map(|record| status(contest, record)).collect();

@@ -6,10 +6,9 @@
 use std::collections::BTreeSet;
 
 use crate::options::Phase;
-use crate::protocol::algorithm1::{Validation, Waiting, best_first, validation_of};
+use crate::protocol::algorithm1::{Validation, Waiting, best_first};
 use crate::protocol::planner::{Job, finished};
 use crate::results::Trial;
-use crate::stats::order::distinct;
 use crate::stats::random::Stream;
 use crate::stats::{Estimate, mean};
 use crate::study::{
@@ -22,14 +21,18 @@ const FIRST_SAMPLE: u32 = 1_000_000;
 const PAYS: f64 = 0.5;
 /// A written length is too short if twice as much gains more than so many points, and more than its standard error.
 const UNDERTRAINED: f64 = 1.0;
-/// A model has fitted its training rows once its loss is below this share of its first epoch's.
-const FITTED: f32 = 0.25;
-/// A model that has not may be on a plateau, so the search ends only after so many doublings that do not pay.
+/// A model whose last loss is above this share of its first epoch's has more to learn. Longer training then also pays
+/// if validation scores are too noisy to rule that out.
+const UNFITTED: f64 = 0.1;
+/// Above this share it may be on a plateau, so the search ends only after [`PATIENCE`] doublings that do not pay.
+const STUCK: f64 = 0.25;
 const PATIENCE: u32 = 3;
 /// The longest training has 2 to this power times the steps of the shortest.
 const MOST_DOUBLINGS: u32 = 7;
 /// For an estimate of the time left: about how many trials a search takes for each sample, besides its first.
 const USUAL_TRIALS: usize = 5;
+/// And about how many times the fewest steps it ends with.
+const USUAL_GROWTH: f64 = 3.0;
 
 pub struct Tuner {
     /// The baseline is the first.
@@ -60,15 +63,28 @@ pub struct Outcome {
     pub used: BTreeSet<TrialKey>,
     pub due: Vec<Job>,
     pub later: usize,
+    /// While the length is being found, about how many times as long as the due trials the later ones will be.
+    pub growth: Option<f64>,
 }
 
+#[derive(Clone)]
 pub struct Tried {
     pub candidate: Candidate,
     /// Of one of its trials.
     pub config: Config,
     /// The validation score on each sample.
     pub scores: Vec<f64>,
-    has_fitted: bool,
+    /// The last epoch's training loss as a share of the first's, in the median trial.
+    loss_left: f64,
+}
+
+impl Tried {
+    /// Its mean gain over `other`, and the standard error of that.
+    fn gain_over(&self, other: &Self) -> (f64, f64) {
+        let gains: Vec<f64> = self.scores.iter().zip(&other.scores).map(|(ours, theirs)| ours - theirs).collect();
+        let Estimate { mean, deviation, .. } = Estimate::of(&gains);
+        (mean, deviation.unwrap_or(0.0) / (gains.len() as f64).sqrt())
+    }
 }
 
 /// The settings that an arm tunes alone: its dose, its method's, and any that its own table searches.
@@ -214,18 +230,20 @@ impl Tuner {
         arms.iter().map(|arm| &arm.cell).cycle().take(each * arms.len()).collect()
     }
 
-    /// Tries `recipes` with so many doublings, and gives their mean scores once all their trials have finished.
-    fn try_all(&self, trials: &[Trial], recipes: &[u32], doublings: u32, outcome: &mut Outcome) -> Option<Vec<f64>> {
+    /// Tries `recipes` with so many doublings. It is `None` until all their trials have finished.
+    fn try_all(&self, trials: &[Trial], recipes: &[u32], doublings: u32, outcome: &mut Outcome) -> Option<Vec<Tried>> {
         let mut try_one = |&recipe: &u32| {
             let candidate = Candidate { doublings, own: 0, recipe };
             let jobs = (0..).zip(self.turns()).map(|(sample, cell)| job(cell, Slot::new(candidate.config(), sample)));
             let found = outcome.require(trials, jobs)?;
-            let scores: Vec<f64> = found.iter().filter_map(|trial| trial.validation).collect();
-            let has_fitted =
-                |trial: &&&Trial| trial.curve.last() <= trial.curve.first().map(|loss| FITTED * loss).as_ref();
-            let (has_fitted, score) = (2 * found.iter().filter(has_fitted).count() > found.len(), mean(&scores));
-            outcome.tried.push(Tried { candidate, config: found[0].config.clone(), scores, has_fitted });
-            Some(score)
+            let loss_left = |trial: &&Trial| Some(f64::from(trial.curve.last()? / trial.curve.first()?));
+            let mut losses: Vec<f64> = found.iter().map(|trial| loss_left(trial).unwrap_or(1.0)).collect();
+            losses.sort_by(f64::total_cmp);
+            let scores = found.iter().filter_map(|trial| trial.validation).collect();
+            let tried =
+                Tried { candidate, config: found[0].config.clone(), scores, loss_left: losses[losses.len() / 2] };
+            outcome.tried.push(tried.clone());
+            Some(tried)
         };
         recipes.iter().map(&mut try_one).collect::<Vec<_>>().into_iter().collect()
     }
@@ -233,53 +251,90 @@ impl Tuner {
     /// Doubles the steps until that stops paying. Each doubling keeps the better half of the recipes, so the winner has
     /// always been tried at twice its length, unless it is the longest that the search allows.
     fn find_length(&self, trials: &[Trial], shortest: u32, outcome: &mut Outcome) -> Option<Chosen> {
-        let mut recipes: Vec<u32> = (0..self.protocol.configs.min(MOST_DRAWS)).collect();
-        let (mut best, mut last_gain) = (None::<(Candidate, f64)>, 0.0);
-        for doublings in shortest..=shortest + MOST_DOUBLINGS {
-            let Some(scores) = self.try_all(trials, &recipes, doublings, outcome) else {
-                let rungs = (doublings - shortest) as usize;
-                outcome.later += self.turns().len() * USUAL_TRIALS.saturating_sub(2 * rungs).max(recipes.len() / 2);
+        let (mut recipes, mut best) = (Vec::from_iter(0..self.protocol.configs), None::<Tried>);
+        let mut shortfall = None;
+        for rung in 0..=MOST_DOUBLINGS {
+            let Some(tried) = self.try_all(trials, &recipes, shortest + rung, outcome) else {
+                outcome.later += self.turns().len() * USUAL_TRIALS.saturating_sub(2 * rung as usize);
+                outcome.growth = Some((USUAL_GROWTH / f64::from(1 << rung)).max(0.5));
                 return None;
             };
-            let top = scores.iter().copied().fold(f64::MIN, f64::max);
-            recipes = best_first(recipes.iter().copied().zip(scores), recipes.len().div_ceil(2));
-            let leader = Candidate { doublings, own: 0, recipe: recipes[0] };
-            match best {
-                Some((winner, score)) if top <= score + PAYS => {
-                    let has_fitted = outcome.tried.iter().any(|one| one.candidate == leader && one.has_fitted);
-                    if has_fitted || doublings - winner.doublings >= PATIENCE {
-                        return Some(Chosen { config: winner.config(), shortfall: None });
-                    }
-                    last_gain = 0.0;
-                }
-                _ => (last_gain, best) = (best.map_or(0.0, |(_, score)| top - score), Some((leader, top))),
+            let ranked = best_first(tried.iter().map(|one| mean(&one.scores)).enumerate(), tried.len().div_ceil(2));
+            recipes = ranked.iter().map(|&place| tried[place].candidate.recipe).collect();
+            let leader = &tried[ranked[0]];
+            let winner = best.get_or_insert_with(|| leader.clone());
+            let ((gain, error), behind) =
+                (leader.gain_over(winner), leader.candidate.doublings - winner.candidate.doublings);
+            let doubt =
+                if winner.loss_left > UNFITTED && leader.loss_left < winner.loss_left / 2.0 { error } else { 0.0 };
+            shortfall = (gain > UNDERTRAINED).then_some(gain);
+            if gain + doubt > PAYS {
+                *winner = leader.clone();
+            } else if behind >= if leader.loss_left > STUCK { PATIENCE } else { 1 } {
+                break;
             }
         }
-        best.map(|(winner, _)| Chosen {
-            config: winner.config(),
-            shortfall: Some(last_gain).filter(|&gain| gain > 0.0),
-        })
+        best.map(|winner| Chosen { config: winner.candidate.config(), shortfall })
     }
 
     /// Chooses a recipe among those of the written lengths, and then tries it for twice as long.
     fn check_length(&self, trials: &[Trial], outcome: &mut Outcome) -> Option<Chosen> {
-        let (turns, configs) = (self.turns(), self.protocol.configs.min(MOST_DRAWS));
-        let budget = Protocol { configs, search_seeds: turns.len() as u32, ..self.protocol };
+        let turns = self.turns();
+        let budget = Protocol { search_seeds: turns.len() as u32, ..self.protocol };
         let Some(recipe) = outcome.best_of(trials, budget, |slot| job(turns[slot.seed as usize], slot)) else {
             outcome.later += turns.len();
             return None;
         };
-        let whole = |&recipe: &u32| {
-            (0..).zip(&turns).all(|(seed, cell)| validation_of(trials, cell, 0).contains_key(&Slot::new(recipe, seed)))
-        };
-        let compared = distinct((0..configs).filter(whole).chain([recipe]));
-        self.try_all(trials, &compared, 0, outcome)?;
-        self.try_all(trials, &[recipe], 1, outcome)?;
-        let mut both = outcome.tried.iter().filter(|one| one.candidate.recipe == recipe);
-        let (written, longer) = both.next().zip(both.next())?;
-        let gains: Vec<f64> = longer.scores.iter().zip(&written.scores).map(|(long, short)| long - short).collect();
-        let Estimate { mean: gain, deviation, .. } = Estimate::of(&gains);
-        let error = deviation.unwrap_or(0.0) / (gains.len() as f64).sqrt();
+        // Halving drops some recipes before they have been tried on every sample.
+        let last = |recipe: u32| job(turns[turns.len() - 1], Slot::new(recipe, turns.len() as u32 - 1)).key;
+        let compared: Vec<u32> = (0..budget.configs).filter(|&one| outcome.used.contains(&last(one))).collect();
+        let tried = self.try_all(trials, &compared, 0, outcome)?;
+        let written = tried.iter().find(|one| one.candidate.recipe == recipe)?;
+        let (gain, error) = self.try_all(trials, &[recipe], 1, outcome)?[0].gain_over(written);
         Some(Chosen { config: recipe, shortfall: (gain > UNDERTRAINED.max(error)).then_some(gain) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::Status;
+    use crate::study::TrainSize;
+
+    /// The doublings that a search of one recipe chooses, those that it tries, and its shortfall. `curve` has, for each
+    /// number of doublings, the validation score and the share of the loss that is left. `noise` tells two samples apart.
+    fn search(curve: &[(f64, f32)], noise: f64) -> (u32, usize, Option<f64>) {
+        let cell = Cell { model: "m".into(), dataset: "d".into(), size: TrainSize::Full, augmentation: "none".into() };
+        let tuner = Tuner {
+            tuning: Some(Tuning { baseline: cell.clone(), shortest: Some(0), kept: None }),
+            arms: vec![Contender { cell, is_plain: true, draws: vec![0] }],
+            protocol: Protocol { configs: 1, ..Protocol::of_rounds() },
+            folds: 1,
+        };
+        let mut trials: Vec<Trial> = Vec::new();
+        loop {
+            let outcome = tuner.outcome(&trials);
+            if let Some(Chosen { config, shortfall }) = outcome.recipe {
+                return (Candidate::of(config).doublings, outcome.tried.len(), shortfall);
+            }
+            trials.extend(outcome.due.into_iter().map(|Job { key, .. }| {
+                let doublings = Candidate::of(key.slot.config).doublings;
+                let ((score, loss), side) =
+                    (curve[doublings as usize], f64::from((key.slot.seed + doublings) % 2) - 0.5);
+                let trial = Trial::new(key, Config::default(), String::new());
+                Trial { status: Status::Ok, validation: Some(score + noise * side), curve: vec![1.0, loss], ..trial }
+            }));
+        }
+    }
+
+    #[test]
+    fn the_steps_double_until_that_stops_paying() {
+        let levelling = [(50.0, 0.6), (70.0, 0.2), (70.2, 0.03), (70.0, 0.01)];
+        assert_eq!(search(&levelling, 0.0), (1, 3, None));
+        // Noisy scores cannot rule a gain out, but count only while the model has more to learn.
+        assert_eq!(search(&levelling, 2.0), (2, 4, None));
+        assert_eq!(search(&[(0.0, 0.9), (0.0, 0.9), (0.1, 0.8), (30.0, 0.05), (30.0, 0.01)], 0.0), (3, 5, None));
+        assert_eq!(search(&[(0.0, 0.9); 4], 2.0), (0, 4, None));
+        assert_eq!(search(&[0, 1, 2, 3, 4, 5, 6, 7].map(|rung| (f64::from(2 * rung), 0.5)), 0.0), (7, 8, Some(2.0)));
     }
 }

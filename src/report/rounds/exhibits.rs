@@ -12,7 +12,7 @@ use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, test_remark};
 use crate::report::wording::advice::MOST_SETTINGS;
 use crate::stats::order::grouped;
-use crate::stats::sequence::Standing;
+use crate::stats::sequence::{MIN_ROUNDS, Standing};
 use crate::study::{BASELINE, Metric};
 
 /// The terminal shows the scores by class only if they fit in this many rows.
@@ -41,9 +41,11 @@ fn narrowing(analysis: &Analysis<'_>, panels: &Panels<'_>, comparisons: &[(&Comp
     let (Comparison { cell, margin, direction, .. }, mut series) = (comparisons[0].0, Vec::new());
     for (Comparison { cell, baseline, .. }, Rounds { standings, last, .. }) in comparisons {
         let shown = || standings.iter().rev().step_by(last.rounds.div_ceil(MOST_POINTS)).rev();
+        // An arm that is decided at once has one interval, which no line could show.
+        let look = if last.rounds == MIN_ROUNDS { Look::Points } else { Look::Line };
         let [low, high] = [0, 1].map(|end| {
             let point = |one: &Standing| Some(Point::at(one.rounds as f64, direction.sign() * one.interval()?[end]));
-            panels.series(&cell.augmentation, Look::Line, shown().filter_map(point).collect())
+            panels.series(&cell.augmentation, look, shown().filter_map(point).collect())
         });
         let against = if baseline == BASELINE { String::new() } else { format!(" vs {}", panels.names.arm(baseline)) };
         series
@@ -80,7 +82,7 @@ fn decisions(analysis: &Analysis<'_>) -> Table {
     }
     let header = [
         &KEYS[..],
-        &["Against", "Score", "Its score", "Difference", "95% interval", "Rounds", "Decision", "More rounds"],
+        &["Against", "Arm's score", "Other's score", "Difference", "95% interval", "Rounds", "Decision", "More rounds"],
     ]
     .concat();
     let caption = caption + &test_remark(analysis);

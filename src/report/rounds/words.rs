@@ -76,7 +76,7 @@ fn outlook(comparison: &Comparison, rounds: &Rounds, units: Units<'_>) -> Option
         }
         (Decision::Skip, _) => return None,
         (Decision::Use, _) => format!(
-            "So many rounds can miss a failure that strikes up to {}% of runs.",
+            "These rounds could have missed a failure that strikes up to {}% of runs.",
             fixed(100.0 * unseen_rate(rounds.last.rounds), 1)
         ),
         (_, Some(more)) => {

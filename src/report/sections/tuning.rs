@@ -14,7 +14,10 @@ use crate::study::Search;
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     if analysis.cells.iter().all(|result| result.runs.is_empty()) {
-        return vec![Block::Missing("Seeds and tuning", "they need the trials behind each cell.")];
+        return vec![
+            Block::Missing("Seeds and tuning", "they need the trials behind each cell."),
+            Block::Table(recipes(analysis)),
+        ];
     }
     let panels = Panels::new(analysis);
     let groups = panels.each(analysis);

@@ -141,8 +141,8 @@ fn boundary(rounds: usize, alpha: f64) -> f64 {
     if rounds > 1 && r < 1.0 { ((n - 1.0) * r / (1.0 - r)).sqrt() } else { f64::INFINITY }
 }
 
-/// Half the width of a 95% interval for the mean score of some trials. It covers the choice of test examples if
-/// the trials' predictions are known. One trial gives none.
+/// Half the width of a 95% interval for the mean score of some trials. It covers the choice of test examples if the
+/// trials' predictions are known. One trial gives none.
 pub fn half_width(trials: &[RoundScore], folds: Option<usize>) -> Option<f64> {
     let (mut sums, zero) = (Differences::default(), RoundScore { score: 0.0, influence: vec![0.0; BINS] });
     trials.iter().zip(1..).for_each(|(trial, count)| sums.add(count, trial, &zero));

@@ -11,7 +11,8 @@ Usage: python3 benches/rounds.py DATA_DIR CHECK [STUDIES], with pandas and pyarr
     saved       a study of 452 support messages ends within 15 minutes with advice, and a model whose card's interval
                 covers its score on the test file, or says why it may not
 
-All use BERT-tiny with the settings of `run --data`. Fewer studies show their figures, and pass or fail nothing.
+All use BERT-tiny with the settings of `run --data`, except that `level` has one recipe and ten rounds.
+Fewer studies show their figures, and pass or fail nothing.
 """
 
 import csv

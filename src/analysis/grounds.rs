@@ -14,6 +14,8 @@ use crate::study::Metric;
 
 /// An arm has not been tried if less than this share of its rows reached training.
 const FEWEST_ROWS: f64 = 0.5;
+/// In points.
+const LEAST_LEARNT: f64 = 1.0;
 
 /// Makes each comparison that has no grounds undecided.
 pub fn withhold(analysis: &Analysis<'_>, comparison: Comparison) -> Comparison {
@@ -50,15 +52,15 @@ fn few_rows(result: &CellResult<'_>) -> Option<Reason> {
         .then(|| Reason::FewRows { added: added.round() as usize, asked: asked.round() as usize })
 }
 
-/// What a model scores without reading its input, unless the cell is above that by more than its standard error. That
-/// error says little if it `is_early`, so the cell then need only be above it.
+/// What a model scores without reading its input, unless the cell is above that by more than [`LEAST_LEARNT`], and by more
+/// than its standard error. That error says little if it `is_early`, and is then left out.
 fn unbeaten_floor(analysis: &Analysis<'_>, result: &CellResult<'_>, is_early: bool) -> Option<Floor> {
     let (floor, level) = (floor(analysis, result)?, || result.level(analysis.results, &result.kept()));
     let error = match analysis.is_rounds() {
         true => result.score.half_width.filter(|_| !is_early),
         false => level().half_width,
     };
-    (result.score.mean - error.unwrap_or(0.0) / 2.0 <= floor.score + 1e-9).then_some(floor)
+    (result.score.mean - (error.unwrap_or(0.0) / 2.0).max(LEAST_LEARNT) <= floor.score + 1e-9).then_some(floor)
 }
 
 /// The best that the kept trials could score on average without reading their inputs, if the results say enough.

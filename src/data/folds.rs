@@ -9,7 +9,7 @@ use crate::options::TaskKind;
 use crate::stats::order::grouped;
 use crate::stats::random::Stream;
 use crate::system::error::{Error, Result};
-use crate::text::prose::{agreeing, counted, some_of};
+use crate::text::prose::{agreeing, counted};
 
 /// The groups and strata of a dataset's training examples. Its methods take and give indices into those examples.
 #[derive(Debug, Clone)]
@@ -93,7 +93,7 @@ impl Sampler {
             let classes = agreeing(small.len(), "class has", "classes have");
             format!(
                 "{classes} too few examples for each of {k} folds to test one, and cannot be scored well: {}",
-                some_of(&small)
+                small.join(", ")
             )
         })
     }

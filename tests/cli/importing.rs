@@ -363,6 +363,22 @@ fn a_gain_on_one_of_ten_test_examples_cannot_be_settled_and_each_class_has_a_sco
 }
 
 #[test]
+fn a_model_under_a_point_above_the_commonest_class_has_learnt_nothing_however_large_the_test_set() {
+    let (here, mut trials) = (Workspace::new(), "model,dataset,size,augmentation,round,test\n".to_owned());
+    let mut predictions = "model,dataset,size,augmentation,round,example,gold,prediction\n".to_owned();
+    for (round, arm) in (1..=20).flat_map(|round| ["none", "eda"].map(|arm| (round, arm))) {
+        trials += &format!("m,d,500,{arm},{round},97.9\n");
+        let class = |is_rare: bool| if is_rare { 'b' } else { 'a' };
+        predictions.extend(
+            (0..1000).map(|nth| format!("m,d,500,{arm},{round},{nth},{},{}\n", class(nth < 30), class(nth < 9))),
+        );
+    }
+    here.write("predictions.csv", predictions);
+    let (_, summary) = import(&here, &trials, "--predictions predictions.csv");
+    assert!(each(&summary, "reason")[0].as_str().unwrap().contains("which scores 97.00"), "{summary}");
+}
+
+#[test]
 fn a_model_no_better_than_the_commonest_class_gets_no_advice() {
     let (said, summary) = rounds_with_predictions(&Workspace::new(), [("none", "aaaaaaaaaa"), ("eda", "aaaaaaaaaa")]);
     assert!(

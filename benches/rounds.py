@@ -167,7 +167,7 @@ def covers_closely(found: list[tuple[bool, float]]) -> bool:
 
 
 # Each check, with the number of its studies and what must hold of their outcomes.
-CHECKS: dict[str, tuple[Callable[[Path, Path, int], Any], int, Callable[[list[Any]], bool]]] = {
+CHECKS: dict[str, tuple[Callable[[Path, Path, int], Any], int, Callable[[Any], bool]]] = {
     "real": (real, 10, lambda decisions: decisions.count("use") >= 9 and "skip" not in decisions),
     "null": (null, 20, lambda decisions: decisions.count("use") <= 2),
     "length": (length, len(SMALL), lambda gains: max(gains) <= 1.5),
@@ -179,7 +179,8 @@ CHECKS: dict[str, tuple[Callable[[Path, Path, int], Any], int, Callable[[list[An
 
 def main() -> None:
     data, name, *given = sys.argv[1:]
-    (check, usual, holds), found = CHECKS[name], []
+    check, usual, holds = CHECKS[name]
+    found: list[Any] = []
     count = int(given[0]) if given else usual
     for number in range(1, count + 1):
         with tempfile.TemporaryDirectory() as folder:

@@ -22,6 +22,11 @@ pub struct Advice<'a> {
 }
 
 impl Advice<'_> {
+    /// Whether every arm has too few rounds for an interval.
+    pub fn is_early(&self) -> bool {
+        self.all.iter().all(|one| one.reason == Some(Reason::TooFewRounds))
+    }
+
     /// `Use` if an arm is shown to be worth using, and `Skip` if every arm is shown not to be.
     pub fn decision(&self) -> Decision {
         match self.chosen.map(|chosen| chosen.decision) {
@@ -44,8 +49,7 @@ impl Analysis<'_> {
 /// margin than to zero.
 fn advise(baseline: Cell, all: Vec<&Comparison>) -> Advice<'_> {
     let best = |wanted: fn(&Comparison) -> bool| {
-        let candidates =
-            all.iter().copied().filter(|one| wanted(one) && matches!(one.reason, None | Some(Reason::TooFewRounds)));
+        let candidates = all.iter().copied().filter(|one| wanted(one) && !one.cannot_be_judged());
         candidates.reduce(|best, next| if next.gain().difference > best.gain().difference { next } else { best })
     };
     let chosen = best(|one| one.decision == Decision::Use)

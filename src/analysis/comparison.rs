@@ -117,6 +117,11 @@ impl Comparison {
         }
     }
 
+    /// Whether it lacks grounds that more rounds would not give it.
+    pub fn cannot_be_judged(&self) -> bool {
+        self.reason.is_some_and(|reason| reason != Reason::TooFewRounds)
+    }
+
     /// About how many more rounds would decide it. It is `None` if it is decided, or if rounds cannot decide it.
     pub fn rounds_to_settle(&self) -> Option<usize> {
         let last = &self.rounds.as_ref().filter(|_| self.reason.is_none())?.last;

@@ -26,9 +26,8 @@ pub fn searches(results: &Results, played: &[(&Contest, Played<'_>)]) -> Searche
     // Of a shared search, a cell has the trials that compared its own settings at the recipe of its rounds.
     let mut in_search = BTreeSet::new();
     for search in played.iter().map(|(_, one)| &one.search) {
-        let is_chosen = |config: u32| {
-            search.recipe.is_none_or(|recipe| Candidate { own: 0, ..Candidate::of(config) }.config() == recipe.config)
-        };
+        let is_chosen =
+            |config: u32| search.recipe.is_none_or(|recipe| Candidate::with_own(config, 0) == recipe.config);
         in_search.extend(search.used.iter().filter(|key| !key.slot.short && is_chosen(key.slot.config)));
     }
     let (mut searches, mut run, is_measured) = (Vec::new(), 0, study.setup.is_some());

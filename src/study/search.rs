@@ -97,6 +97,11 @@ impl Search {
         !RATES.contains(&name) && setting(name).is_some()
     }
 
+    /// Whether a setting is the trainer's, and so one that the arms of rounds can share.
+    pub fn is_for_recipe(name: &str) -> bool {
+        name != "dose" && Self::is_for_training(name)
+    }
+
     /// Whether it says how long to train.
     pub fn has_length(&self) -> bool {
         LENGTHS.iter().any(|name| self.0.contains_key(*name))

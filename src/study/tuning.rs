@@ -29,6 +29,11 @@ impl Candidate {
         }
     }
 
+    /// The config with the recipe and the length of `config`, and with that draw of the arm's own settings.
+    pub fn with_own(config: u32, own: u32) -> u32 {
+        Self { own, ..Self::of(config) }.config()
+    }
+
     pub fn config(self) -> u32 {
         (self.doublings * MOST_DRAWS + self.own) * MOST_DRAWS + self.recipe
     }

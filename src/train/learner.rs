@@ -80,7 +80,7 @@ impl<T: Task> Learner<T> {
         let micro_batch = micro_batch.or(T::CPU_MICRO_BATCH.filter(|_| on_cpu)).unwrap_or(batch_size);
         let (length, stream) = (recipe.length, self.stream);
         let batches = Batches { order, items: items.len(), batch_size, micro_batch, length, stream };
-        let per_epoch = batches.per_epoch();
+        let (per_epoch, steps) = (batches.per_epoch(), batches.count());
         // The checkpoints of version 0.1.0 have the unfinished epoch's share of the loss at the end of the curve.
         if fit.curve.len() * per_epoch > fit.steps {
             fit.epoch_loss = fit.curve.pop().map_or(0.0, |share| f64::from(share) * per_epoch as f64);
@@ -95,11 +95,11 @@ impl<T: Task> Learner<T> {
                     self.task.add_loss(engine, part, &batch)?;
                     engine.backward()?;
                 }
-                engine.step(&recipe.update(fit.steps, batches.count()))?;
+                engine.step(&recipe.update(fit.steps, steps))?;
             });
             fit.steps += 1;
             let ends_epoch = fit.steps.is_multiple_of(per_epoch);
-            if !(on_cpu || ends_epoch || fit.steps == batches.count() || fit.steps.is_multiple_of(GPU_STEPS_UNREAD)) {
+            if !(on_cpu || ends_epoch || fit.steps == steps || fit.steps.is_multiple_of(GPU_STEPS_UNREAD)) {
                 continue;
             }
             fit.epoch_loss += with_engine!(&mut self.engine, engine => engine.take_loss())?;

@@ -18,7 +18,6 @@ use super::planner::{Agenda, Extent, Planner, finished};
 use crate::options::Phase;
 use crate::results::Trial;
 use crate::results::extras::DatasetFacts;
-use crate::stats::decision::Decision;
 use crate::stats::order::grouped;
 use crate::stats::sequence::{MIN_ROUNDS, Standing};
 use crate::study::{BASELINE, Cell, Design, TrialKey};
@@ -56,7 +55,7 @@ fn status(contest: &Contest, record: &Record<'_>) -> Option<String> {
     let against =
         if against.augmentation == BASELINE { String::new() } else { format!(" vs {}", against.augmentation) };
     // Only the analysis knows whether a decision has grounds, so this does not name it.
-    let state = if standing.decision() == Decision::Undecided && contest.is_open(record) { "open" } else { "ended" };
+    let state = if contest.is_open(record) { "open" } else { "ended" };
     let (gain, rounds) = (standing.gain.mean, standing.rounds);
     Some(format!(
         "{augmentation}{against} on {dataset} ({model}, size {size}): {gain:+.2} [{low:+.2}, {high:+.2}] after {rounds} \

@@ -90,7 +90,7 @@ impl Tried {
 /// The settings that an arm tunes alone: its dose, its method's, and any that its own table searches.
 fn own_space(arm: &Arm, model: &Search) -> Search {
     let mut space = arm.space(model);
-    space.0.retain(|name, _| name == "dose" || !Search::is_for_training(name) || arm.search.0.contains_key(name));
+    space.0.retain(|name, _| !Search::is_for_recipe(name) || arm.search.0.contains_key(name));
     space
 }
 
@@ -156,13 +156,13 @@ impl Tuner {
         let arm = |cell: &Cell| setup.arms.iter().find(|arm| arm.name == cell.augmentation);
         let recipes = |arm: &Arm| {
             let mut space = arm.space(model);
-            space.0.retain(|name, _| name != "dose" && Search::is_for_training(name));
+            space.0.retain(|name, _| Search::is_for_recipe(name));
             (arm.seed, space)
         };
         let contender = |cell: Cell| {
             let (own, space) = (arm(&cell)?, own_space(arm(&cell)?, model));
             let is_plain = match tuning {
-                Some(_) => own.search.0.keys().all(|name| name == "dose" || !Search::is_for_training(name)),
+                Some(_) => own.search.0.keys().all(|name| !Search::is_for_recipe(name)),
                 None => recipes(own) == recipes(arm(&baseline)?),
             };
             let mut seen = BTreeSet::new();
@@ -187,7 +187,7 @@ impl Tuner {
     /// The config at which the baseline trains to be set against `arm` at `config`.
     pub fn reference(&self, arm: usize, config: u32) -> u32 {
         match self.shares_recipes(arm) && !self.searches_apart() {
-            true => Candidate { own: 0, ..Candidate::of(config) }.config(),
+            true => Candidate::with_own(config, 0),
             false => config,
         }
     }
@@ -211,7 +211,7 @@ impl Tuner {
                 outcome.later += draws.map_or(0, |draws| (draws * samples) as usize);
                 return None;
             };
-            let config = |nth: u32| Candidate { own: arm.draws[nth as usize], ..Candidate::of(recipe.config) }.config();
+            let config = |nth: u32| Candidate::with_own(recipe.config, arm.draws[nth as usize]);
             let Some(configs) = draws else { return Some(recipe.config) };
             let budget = Protocol { configs, search_seeds: samples, search: Strategy::Random, ..self.protocol };
             outcome

@@ -1,6 +1,6 @@
 //! A study of rounds in plain words: each decision, what to do next, and the method.
 
-use crate::analysis::{Analysis, Comparison, Reason, Rounds};
+use crate::analysis::{Analysis, Comparison, Rounds};
 use crate::report::names::Names;
 use crate::report::number::fixed;
 use crate::report::units::Units;
@@ -32,7 +32,7 @@ pub fn statements(analysis: &Analysis<'_>) -> Vec<Statement> {
         let (arm, units) = (names.arm_in_sentence(&cell.augmentation), Units::of(analysis, &cell.dataset));
         let other = (baseline != BASELINE).then(|| names.arm_in_sentence(baseline));
         let claim = match (decision, other) {
-            (_, None) if comparison.reason.is_some_and(|reason| reason != Reason::TooFewRounds) => {
+            (_, None) if comparison.cannot_be_judged() => {
                 format!("{arm} cannot be judged")
             }
             (Decision::Use, None) => format!("{arm} helps"),
@@ -89,9 +89,7 @@ fn outlook(comparison: &Comparison, rounds: &Rounds, units: Units<'_>) -> Option
 
 /// The next command.
 pub fn next_step(analysis: &Analysis<'_>) -> Option<String> {
-    let is_open = |one: &Comparison| {
-        one.decision == Decision::Undecided && matches!(one.reason, None | Some(Reason::TooFewRounds))
-    };
+    let is_open = |one: &Comparison| one.decision == Decision::Undecided && !one.cannot_be_judged();
     let open = || compared(analysis).filter(|(one, _)| is_open(one)).map(|(_, rounds)| &rounds.last);
     let can_go_on = || open().filter(|standing| !standing.is_out_of_reach());
     let (advice, most) = (analysis.advice(), analysis.protocol().max_rounds as usize);

@@ -138,7 +138,7 @@ fn recipes(analysis: &Analysis<'_>) -> Table {
     let tried =
         || analysis.searches.iter().flat_map(|(cell, search)| search.tried.iter().map(move |one| (cell, search, one)));
     let mut names = distinct(tried().flat_map(|(.., one)| one.config.named().into_keys()));
-    names.retain(|name| name != "dose" && Search::is_for_training(name));
+    names.retain(|name| Search::is_for_recipe(name));
     let rows = tried().map(|(cell, search, one)| {
         let is_chosen = search.recipe.is_some_and(|chosen| chosen.config == one.candidate.config());
         let values = names.iter().map(|name| Entry::number(one.config.get(name), setting)).collect();

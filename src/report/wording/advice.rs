@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::reasons;
-use crate::analysis::{Advice, Analysis, Comparison, Reason, tuning};
+use crate::analysis::{Advice, Analysis, Comparison, tuning};
 use crate::report::names::Names;
 use crate::report::number::{fixed, setting};
 use crate::report::units::Units;
@@ -110,7 +110,7 @@ fn in_one_setting(analysis: &Analysis<'_>, names: &Names<'_>, advice: &Advice<'_
             reasons::learnt_nothing(constant)
         );
     }
-    if advice.all.iter().all(|one| one.reason == Some(Reason::TooFewRounds)) {
+    if advice.is_early() {
         return too_few_rounds(analysis, &[advice.cell.with_arm(BASELINE)]);
     }
     let arms = |decision: Decision| -> Vec<String> {
@@ -163,9 +163,7 @@ fn in_a_few_settings(analysis: &Analysis<'_>, names: &Names<'_>, all: &[Advice<'
 fn in_many_settings(names: &Names<'_>, all: &[Advice<'_>]) -> String {
     let outcome = |advice: &&Advice<'_>| match (advice.decision(), advice.cell.augmentation.as_str()) {
         _ if advice.constant.is_some() => (3, "the model has learnt nothing".to_owned()),
-        _ if advice.all.iter().all(|one| one.reason == Some(Reason::TooFewRounds)) => {
-            (2, "there are too few rounds to say".into())
-        }
+        _ if advice.is_early() => (2, "there are too few rounds to say".into()),
         (Decision::Undecided, _) => (2, "the study is undecided".into()),
         (_, BASELINE) => (1, "train without augmentation".into()),
         (_, arm) => (0, format!("use {}", names.arm_in_sentence(arm))),

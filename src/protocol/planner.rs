@@ -18,8 +18,9 @@ pub trait Planner: Sync {
 
     fn cells(&self, part: usize) -> Vec<Cell>;
 
-    /// What a part still has to do. `trials` are its own, in the order of their keys. A protocol that could keep all
-    /// the `workers` busy only by running ahead may do so, but what it concludes must not depend on their number.
+    /// What a part still has to do. `trials` are its own, in the order of their keys, and include those of any earlier
+    /// call. A protocol that could keep all the `workers` busy only by running ahead may do so, but what it concludes
+    /// must not depend on their number.
     fn agenda(&self, part: usize, trials: &[Trial], workers: usize) -> Agenda;
 }
 

@@ -1,6 +1,6 @@
 //! The rounds of the arms of one model, dataset and size: which trials they are, and when each comparison ends.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use super::score::round_score;
@@ -22,9 +22,39 @@ pub struct Contest {
     metric: Metric,
     /// Of each test example. For questions, the number of its context.
     gold: Vec<f64>,
-    /// Of the finished trials that have been replayed. A run replays after every trial, and without these it would go
-    /// through all the earlier trials' predictions each time.
-    scores: Mutex<HashMap<TrialKey, RoundScore>>,
+    /// After the last round that no arm is still waiting for. A run asks where it stands after every trial, and without
+    /// this it would go through all the earlier rounds each time.
+    settled: Mutex<Option<Course>>,
+}
+
+/// Where the comparisons stand after some rounds.
+#[derive(Clone)]
+pub(super) struct Course {
+    /// Each arm's config, and how many rounds it has run.
+    configs: Vec<Option<u32>>,
+    ran: Vec<usize>,
+    rounds: usize,
+    /// In the order of the contest's pairs.
+    pub comparisons: Vec<Running>,
+    /// How many different trials the comparisons have taken.
+    pub trials: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct Running {
+    pub sides: [usize; 2],
+    pub is_open: bool,
+    pub standing: Standing,
+    sequence: Sequence,
+}
+
+/// What one more round added to a course.
+struct Round<'a> {
+    /// The trial of each arm that ran in it, and the two trials of each comparison that took it.
+    of_arms: Vec<Option<&'a Trial>>,
+    of_comparisons: Vec<Option<[&'a Trial; 2]>>,
+    /// Whether every open comparison took it.
+    is_whole: bool,
 }
 
 /// How far a contest has got.
@@ -71,7 +101,7 @@ impl Contest {
             tuner: Tuner::new(design, cells)?,
             metric: dataset.metric,
             gold,
-            scores: Mutex::default(),
+            settled: Mutex::default(),
         })
     }
 
@@ -107,46 +137,78 @@ impl Contest {
         Some([round_job(self.cell(arm), own, round), reference, round_job(baseline, search.configs[0]?, round)])
     }
 
-    /// Whether a comparison needs another round.
-    pub(super) fn is_open(&self, record: &Record<'_>) -> bool {
-        record.trials.len() < self.protocol.max_rounds as usize
-            && !record.standings.last().is_some_and(Standing::is_final)
+    fn start(&self, search: &Outcome) -> Course {
+        let running = |&(sides, rules): &([usize; 2], Rules)| {
+            let sequence = Sequence::new(rules);
+            Running { sides, is_open: true, standing: sequence.standing(), sequence }
+        };
+        let (configs, comparisons) = (search.configs.clone(), self.pairs.iter().map(running).collect());
+        Course { ran: vec![0; configs.len()], configs, rounds: 0, comparisons, trials: 0 }
     }
 
-    /// Goes through the rounds in their order. An arm runs while any of its comparisons is open, and a comparison takes
-    /// every round that both its arms run. Trials that were started ahead of that change nothing.
+    /// Adds the next round to `course`, if any arm has finished it. An arm runs while any of its comparisons is open,
+    /// and a comparison takes every round that both its arms run. Trials that were started ahead of that change nothing.
+    fn advance<'a>(&self, course: &mut Course, search: &Outcome, trials: &'a [Trial]) -> Option<Round<'a>> {
+        let (done, most) = (course.rounds, self.protocol.max_rounds as usize);
+        let is_waiting = |one: &Running| one.is_open && one.standing.rounds == done;
+        let ran = |arm: usize| {
+            let is_wanted = course.comparisons.iter().any(|one| is_waiting(one) && one.sides.contains(&arm));
+            let is_due = arm != 0 && done < most && (is_wanted || self.counts_every_round()) && course.ran[arm] == done;
+            let jobs = self.jobs(search, arm, is_due.then_some(done as u32 + 1)?)?;
+            let [own, reference, plain] = jobs.map(|job| finished(trials, &job.key));
+            Some([own?, reference?, plain?])
+        };
+        let ran: Vec<Option<[&Trial; 3]>> = (0..course.ran.len()).map(ran).collect();
+        let mut of_arms: Vec<_> = ran.iter().map(|trials| trials.map(|[own, ..]| own)).collect();
+        of_arms[0] = Some(ran.iter().flatten().next()?[2]);
+        course.ran.iter_mut().zip(&of_arms).for_each(|(count, trial)| *count += usize::from(trial.is_some()));
+
+        let side = |arm: usize, other: usize| Some(if arm == 0 { ran[other]?[1] } else { ran[arm]?[0] });
+        let mut scores: BTreeMap<&TrialKey, RoundScore> = BTreeMap::new();
+        let take = |one: &mut Running| {
+            let [arm, against] = one.sides;
+            let both = [side(arm, against).filter(|_| one.standing.rounds == done)?, side(against, arm)?];
+            for trial in both {
+                scores.entry(&trial.key).or_insert_with(|| round_score(self.metric, &self.gold, trial));
+            }
+            one.sequence.push(&scores[&both[0].key], &scores[&both[1].key]);
+            one.standing = one.sequence.standing();
+            one.is_open = one.standing.rounds < most && !one.standing.is_final();
+            Some(both)
+        };
+        let of_comparisons = course.comparisons.iter_mut().map(take).collect();
+        (course.rounds, course.trials) = (done + 1, course.trials + scores.len());
+        let is_whole = course.comparisons.iter().all(|one| !one.is_open || one.standing.rounds > done);
+        Some(Round { of_arms, of_comparisons, is_whole })
+    }
+
+    /// Where the comparisons stand, and the trials that they have taken from rounds that some arm has yet to finish.
+    /// `trials` include those of any earlier call.
+    pub(super) fn course<'a>(&self, search: &Outcome, trials: &'a [Trial]) -> (Course, BTreeSet<&'a TrialKey>) {
+        let mut settled = locked(&self.settled);
+        let known = settled.clone().filter(|course| course.configs == search.configs);
+        let (mut course, mut recent) = (known.unwrap_or_else(|| self.start(search)), BTreeSet::new());
+        while let Some(round) = self.advance(&mut course, search, trials) {
+            if round.is_whole {
+                *settled = Some(course.clone());
+            } else {
+                recent.extend(round.of_comparisons.into_iter().flatten().flatten().map(|trial| &trial.key));
+            }
+        }
+        (course, recent)
+    }
+
+    /// Goes through all the rounds in their order.
     pub fn replay<'a>(&self, trials: &'a [Trial]) -> Played<'a> {
-        let (search, mut scores) = (self.search(trials), locked(&self.scores));
-        let mut rounds = vec![Vec::new(); search.configs.len()];
+        let search = self.search(trials);
+        let (mut course, mut rounds) = (self.start(&search), vec![Vec::new(); search.configs.len()]);
         let empty = |&(sides, _): &([usize; 2], Rules)| Record { sides, trials: Vec::new(), standings: Vec::new() };
         let mut records: Vec<Record<'a>> = self.pairs.iter().map(empty).collect();
-        let mut sequences: Vec<Sequence> = self.pairs.iter().map(|(_, rules)| Sequence::new(*rules)).collect();
-        for done in 0..self.protocol.max_rounds as usize {
-            let open: Vec<_> = records.iter().filter(|one| one.trials.len() == done && self.is_open(one)).collect();
-            let ran = |arm: usize| {
-                let is_due = self.counts_every_round() || open.iter().any(|record| record.sides.contains(&arm));
-                let jobs = (arm != 0 && is_due && rounds[arm].len() == done).then_some(done as u32 + 1);
-                let [own, reference, plain] = self.jobs(&search, arm, jobs?)?.map(|job| finished(trials, &job.key));
-                Some([own?, reference?, plain?])
-            };
-            let ran: Vec<Option<[&Trial; 3]>> = (0..rounds.len()).map(ran).collect();
-            let Some(&[.., plain]) = ran.iter().flatten().next() else { break };
-            rounds[0].push(plain);
-            rounds.iter_mut().zip(&ran).for_each(|(rounds, ran)| rounds.extend(ran.map(|[own, ..]| own)));
-
-            let side = |arm: usize, other: usize| Some(if arm == 0 { ran[other]?[1] } else { ran[arm]?[0] });
-            for (record, sequence) in records.iter_mut().zip(&mut sequences).filter(|(one, _)| one.trials.len() == done)
-            {
-                let [arm, against] = record.sides;
-                let Some(both) = side(arm, against).zip(side(against, arm)).map(<[_; 2]>::from) else { continue };
-                for trial in both {
-                    if !scores.contains_key(&trial.key) {
-                        scores.insert(trial.key.clone(), round_score(self.metric, &self.gold, trial));
-                    }
-                }
-                sequence.push(&scores[&both[0].key], &scores[&both[1].key]);
-                record.trials.push(both);
-                record.standings.push(sequence.standing());
+        while let Some(Round { of_arms, of_comparisons, .. }) = self.advance(&mut course, &search, trials) {
+            rounds.iter_mut().zip(of_arms).for_each(|(rounds, trial)| rounds.extend(trial));
+            for ((record, running), both) in records.iter_mut().zip(&course.comparisons).zip(of_comparisons) {
+                record.trials.extend(both);
+                record.standings.extend(both.map(|_| running.standing.clone()));
             }
         }
         Played { search, rounds, records }

@@ -8,9 +8,10 @@ mod contest;
 mod score;
 mod search;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-pub use contest::{Contest, Played, Record};
+use contest::Running;
+pub use contest::{Contest, Played};
 pub use score::{FOLD_GROUPS, FOLD_ROWS, round_score, tested};
 pub use search::{Outcome, config_of};
 
@@ -42,20 +43,19 @@ impl Rounds {
 }
 
 /// About how many more rounds an open comparison will take, if it may have `most` in all.
-fn rounds_left(record: &Record<'_>, most: usize) -> usize {
-    let done = record.trials.len();
-    let forecast = record.standings.last().filter(|_| done >= MIN_ROUNDS).map(Standing::rounds_to_settle);
+fn rounds_left(standing: &Standing, most: usize) -> usize {
+    let done = standing.rounds;
+    let forecast = (done >= MIN_ROUNDS).then(|| standing.rounds_to_settle());
     forecast.map_or(USUAL_ROUNDS.saturating_sub(done), |left| left.unwrap_or(most)).clamp(1, most - done)
 }
 
-fn status(contest: &Contest, record: &Record<'_>) -> Option<String> {
-    let [Cell { model, dataset, size, augmentation }, against] = record.sides.map(|arm| contest.cell(arm));
-    let standing = record.standings.last()?;
+fn status(contest: &Contest, Running { sides, is_open, standing, .. }: &Running) -> Option<String> {
+    let [Cell { model, dataset, size, augmentation }, against] = sides.map(|arm| contest.cell(arm));
     let [low, high] = standing.interval()?;
     let against =
         if against.augmentation == BASELINE { String::new() } else { format!(" vs {}", against.augmentation) };
     // Only the analysis knows whether a decision has grounds, so this does not name it.
-    let state = if contest.is_open(record) { "open" } else { "ended" };
+    let state = if *is_open { "open" } else { "ended" };
     let (gain, rounds) = (standing.gain.mean, standing.rounds);
     Some(format!(
         "{augmentation}{against} on {dataset} ({model}, size {size}): {gain:+.2} [{low:+.2}, {high:+.2}] after {rounds} \
@@ -93,18 +93,19 @@ impl Planner for Rounds {
 
     fn agenda(&self, part: usize, trials: &[Trial], workers: usize) -> Agenda {
         let contest = &self.contests[part];
-        let Played { search, records, .. } = contest.replay(trials);
+        let search = contest.search(trials);
+        let (course, recent) = contest.course(&search, trials);
         let mut agenda =
             Agenda { due: search.due.clone(), later: search.later, growth: search.growth, ..Agenda::default() };
         let first_rounds = (0..search.configs.len()).filter_map(|arm| contest.jobs(&search, arm, 1));
         agenda.best = first_rounds.map(|[own, ..]| own).filter(|job| finished(trials, &job.key).is_some()).collect();
-        agenda.status = records.iter().filter_map(|record| status(contest, record)).collect();
+        agenda.status = course.comparisons.iter().filter_map(|one| status(contest, one)).collect();
 
         // For each arm that must go on: its next round, and about how many it has left.
         let (most, mut running) = (contest.protocol.max_rounds, BTreeMap::<usize, (u32, usize)>::new());
-        for record in records.iter().filter(|record| contest.is_open(record)) {
-            let (next, left) = (record.trials.len() as u32 + 1, rounds_left(record, most as usize));
-            for arm in record.sides {
+        for Running { sides, standing, .. } in course.comparisons.iter().filter(|one| one.is_open) {
+            let (next, left) = (standing.rounds as u32 + 1, rounds_left(standing, most as usize));
+            for &arm in sides {
                 let own = running.entry(arm).or_insert((next, left));
                 *own = (own.0.min(next), own.1.max(left));
             }
@@ -118,9 +119,8 @@ impl Planner for Rounds {
         }
         agenda.later += running.values().map(|(_, left)| left).sum::<usize>().saturating_sub(jobs.len());
         let (ended, due): (Vec<_>, Vec<_>) = jobs.into_values().partition(|job| finished(trials, &job.key).is_some());
-        let used = records.iter().flat_map(|record| record.trials.as_flattened()).map(|trial| &trial.key);
-        let used: BTreeSet<&TrialKey> = used.chain(ended.iter().map(|job| &job.key)).chain(&search.used).collect();
-        agenda.done = used.len();
+        let unused = ended.iter().filter(|job| !recent.contains(&job.key)).count();
+        agenda.done = search.used.len() + course.trials + unused;
         agenda.due.extend(due);
         agenda
     }

@@ -19,11 +19,8 @@ pub const BASELINE: &str = "none";
 pub const CONTROL: &str = "duplicate";
 
 /// The arms of a study that lists none. Rounds give every arm the same steps, so there the control equals the baseline.
-pub(super) fn default_arms(protocol: ProtocolKind) -> &'static [&'static str] {
-    match protocol {
-        ProtocolKind::Paper => &[BASELINE, CONTROL, "eda"],
-        ProtocolKind::Rounds => &[BASELINE, "eda"],
-    }
+pub(super) fn default_arms(protocol: ProtocolKind, with_control: bool) -> &'static [&'static str] {
+    if with_control || protocol == ProtocolKind::Paper { &[BASELINE, CONTROL, "eda"] } else { &[BASELINE, "eda"] }
 }
 
 impl Method {

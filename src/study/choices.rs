@@ -32,9 +32,7 @@ impl Study {
         if self.has_default_arms {
             let written = |name: &str| self.arms.iter().find(|arm| arm.name == name).cloned();
             let arm = |name: &&str| written(name).map_or_else(|| Method::named(name).map(Arm::plain), Ok);
-            self.arms = default_arms(kind).iter().map(arm).collect::<Result<_>>()?;
-            let has = |name: &String| self.arms.iter().any(|arm| arm.name == *name);
-            self.compare.retain(|(first, second)| has(first) && has(second));
+            self.arms = default_arms(kind, self.names_control).iter().map(arm).collect::<Result<_>>()?;
         }
         self.check_protocol().map(|()| self)
     }

@@ -48,6 +48,8 @@ pub struct Study {
     pub(crate) arms: Vec<Arm>,
     /// Whether the arms were left to us to choose.
     pub(crate) has_default_arms: bool,
+    /// Whether the file gives the control settings, or compares it. It is then a default arm under either protocol.
+    pub(crate) names_control: bool,
     /// Pairs to compare besides each arm with the baseline and the control.
     pub(crate) compare: Vec<(String, String)>,
     pub(crate) datasets: Vec<DatasetSpec>,

@@ -56,6 +56,7 @@ impl Study {
             sizes: Sizes::Quick,
             arms: [Method::None, Method::Duplicate, Method::Eda].map(Arm::plain).into(),
             has_default_arms: true,
+            names_control: false,
             compare: Vec::new(),
             datasets: vec![dataset],
             models: vec![quick_model(BERT_TINY)],

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::arm::default_arms;
 use super::names::{check_folder_name, last_part, locate};
-use super::{Arm, BASELINE, CONTROL, DatasetSpec, Kind, Method, ModelSpec, Sizes, Study, Titles};
+use super::{Arm, BASELINE, CONTROL, DatasetSpec, Method, ModelSpec, Sizes, Study, Titles};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::text::encoding;
@@ -87,10 +87,9 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
             .help("run them in a study of their own"));
     }
 
-    // A file that gives the control settings, or compares it, has it among its arms under either protocol.
     let is_compared = |(first, second): &(String, String)| first == CONTROL || second == CONTROL;
     let names_control = raw.augmentation.contains_key(CONTROL) || raw.compare.iter().any(is_compared);
-    let defaults = default_arms(if names_control { Kind::Paper } else { raw.protocol.kind });
+    let defaults = default_arms(raw.protocol.kind, names_control);
     let has_default_arms = raw.augmentations.is_none();
     let names: Vec<String> = raw.augmentations.unwrap_or_else(|| defaults.iter().map(ToString::to_string).collect());
     distinct("augmentations", names.iter().cloned())?;
@@ -142,6 +141,7 @@ fn check(mut raw: RawStudy, folder: &Path) -> Result<Study> {
         sizes,
         arms,
         has_default_arms,
+        names_control,
         compare,
         datasets,
         models,

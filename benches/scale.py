@@ -1,9 +1,10 @@
-"""Times `inspect` on a large file, and `import` and `report` on many trials, each at two sizes.
+"""Times `inspect`, `augment`, `import`, `report` and a study of many rounds, each at two sizes.
 
 Usage: python3 benches/scale.py, after `cargo build`. The rows are synthetic, and exist only to be timed.
 """
 
 import itertools
+import json
 import os
 import random
 import subprocess
@@ -46,6 +47,21 @@ def write_trials(path: Path, datasets: int) -> int:
     return len(cells) * len(slots)
 
 
+def write_rounds(folder: Path, rounds: int) -> None:
+    """A study whose trials take no time and whose scores are noise, so that it runs to its last round."""
+    write_texts(folder / "few.csv", 400)
+    (folder / "uneven.csv").write_text("text,label\n" + "".join(f"test {row},{row % 5 // 4}\n" for row in range(100)))
+    (folder / "rounds.toml").write_text(f"""name = "rounds-{rounds}"
+sizes = [8]
+augmentations = ["none", "aeda"]
+augmentation.aeda.seed = 5
+protocol = {{ kind = "rounds", configs = 1, search_seeds = 1, max_rounds = {rounds}, margin = 0.0001 }}
+search = {{ epochs = 1, dose = 1, learning_rate = 1e-5 }}
+dataset = [{{ path = "few.csv", test = "uneven.csv" }}]
+model = [{{ id = "{Path(__file__).resolve().parents[1] / "tests/reference/models/bert"}" }}]
+""")
+
+
 def main() -> None:
     random.seed(1)
     print("| Work | Seconds | Peak MB |\n| --- | --: | --: |")
@@ -54,6 +70,17 @@ def main() -> None:
             write_texts(path := Path(folder, "texts.csv"), rows)
             seconds, megabytes = measure(folder, "augstudy", "inspect", path.name)
             print(f"| `inspect`, {rows:,} rows ({path.stat().st_size >> 20} MB) | {seconds:.1f} | {megabytes:.0f} |")
+        write_texts(path, 100_000)
+        for dose in (10, 100):
+            line = f"augment {path.name} --method duplicate --dose {dose} -o more.csv"
+            seconds, megabytes = measure(folder, "augstudy", *line.split())
+            print(f"| `augment`, {dose * 100_000:,} new rows | {seconds:.1f} | {megabytes:.0f} |")
+        for rounds in (200, 2000):
+            write_rounds(Path(folder), rounds)
+            seconds, megabytes = measure(folder, "augstudy", "run", "rounds.toml", "--jobs", "1")
+            line = [BINARIES / "augstudy", "summary", f"results/rounds-{rounds}", "--json"]
+            ran = json.loads(subprocess.check_output(line, cwd=folder))["comparisons"][0]["rounds"]
+            print(f"| `run`, {ran:,} rounds of trials that take no time | {seconds:.1f} | {megabytes:.0f} |")
         for datasets in (6, 60):
             trials, name = write_trials(Path(folder, "trials.csv"), datasets), str(datasets)
             first = measure(folder, "augstudy", "import", "trials.csv", "--name", name)

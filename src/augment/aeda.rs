@@ -2,7 +2,7 @@
 
 use super::augmenter::{Augmenter, Definition};
 use super::edit::Edit;
-use super::request::{Request, Row};
+use super::request::{Request, Sink};
 use super::words::{Scanner, editable, words_to_edit};
 use crate::system::error::Result;
 
@@ -23,9 +23,9 @@ struct Aeda {
 }
 
 impl Augmenter for Aeda {
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
         let rate = request.setting("rate", self.rate, DEFAULT_RATE);
-        request.rewrite(|draft, rng| {
+        request.rewrite(sink, |draft, rng| {
             let mut words = editable(&self.scanner.tokens(draft));
             rng.shuffle(&mut words);
             words.truncate(1 + rng.below(words_to_edit(rate, words.len())));

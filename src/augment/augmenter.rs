@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::request::{Request, Row};
+use super::request::{Request, Row, Sink};
 use crate::data::Example;
 use crate::options::MethodSettings;
 use crate::system::error::{Error, Result};
+use crate::system::stop::Stop;
 
 /// What is known of a method before any of its files or models is loaded.
 pub struct Definition {
@@ -63,13 +64,26 @@ impl std::ops::AddAssign for Cost {
 
 /// A method with its settings, ready to make rows.
 pub trait Augmenter: Send + Sync {
-    /// The new rows for one trial. The same request always gives the same rows.
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>>;
+    /// Gives `sink` the new rows for one trial. The same request always gives the same rows.
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()>;
+
+    /// All the rows that [`Self::make`] gives.
+    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        self.make(request, &mut |row| {
+            rows.push(row);
+            Ok(())
+        })?;
+        Ok(rows)
+    }
 
     /// Identifies whatever decides the rows besides the method's settings: the contents of its files and models.
     fn digest(&self) -> String {
         String::new()
     }
+
+    /// Writes into `settings` the defaults that came from the method's model, so that a report can give them.
+    fn state_defaults(&self, _settings: &mut MethodSettings) {}
 
     /// Refuses examples that the method cannot serve, before any trial starts. `indices` are the examples' places in
     /// their dataset.
@@ -89,14 +103,15 @@ pub trait Augmenter: Send + Sync {
     }
 
     /// Does the slow work that these sources will need, such as translating them, before the trials start.
-    fn prepare(&self, _sources: &[&Example]) -> Result<()> {
+    fn prepare(&self, _sources: &[&Example], _stop: &Stop) -> Result<()> {
         Ok(())
     }
 
     /// As [`Self::prepare`], for these requests on one dataset with any seed. A method whose work depends on the number
     /// of rows gives this one.
     fn prepare_for(&self, requests: &[Request<'_>]) -> Result<()> {
-        self.prepare(&requests.iter().flat_map(|request| request.sources).copied().collect::<Vec<_>>())
+        let sources: Vec<&Example> = requests.iter().flat_map(|request| request.sources).copied().collect();
+        requests.first().map_or(Ok(()), |first| self.prepare(&sources, &first.stop))
     }
 
     /// What [`Self::prepare_for`] would still ask of a language model. It asks nothing itself.

@@ -7,11 +7,12 @@ use super::augmenter::{Augmenter, Definition, needs_model};
 use super::back_translation::BackTranslation;
 use super::eda::{Draw, Eda, Scanned, Synonym, delete};
 use super::edit::{Draft, Edit, in_case_of};
-use super::request::{Request, Row};
+use super::request::{Request, Sink};
 use crate::data::Example;
 use crate::stats::random::Rng;
 use crate::study::MethodSettings;
 use crate::system::error::Result;
+use crate::system::stop::Stop;
 
 pub const DEFINITION: Definition = Definition {
     settings: &[
@@ -120,11 +121,11 @@ fn swaps(scanned: &Scanned, gamma: f64, rng: &mut Rng) -> Vec<Edit> {
 }
 
 impl Augmenter for EveryWord {
-    fn prepare(&self, sources: &[&Example]) -> Result<()> {
-        self.translator().map_or(Ok(()), |translator| translator.prepare(sources))
+    fn prepare(&self, sources: &[&Example], stop: &Stop) -> Result<()> {
+        self.translator().map_or(Ok(()), |translator| translator.prepare(sources, stop))
     }
 
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
         let MethodSettings { beta, gamma, insertion, deletion, back_translation, .. } = self.settings;
         let [beta, gamma] =
             [("beta", beta), ("gamma", gamma)].map(|(name, set)| request.setting(name, set, DEFAULT_RATE));
@@ -136,9 +137,9 @@ impl Augmenter for EveryWord {
                 .help("give it a fixed value"));
         }
         if translated > 0.0 {
-            self.prepare(request.sources)?;
+            self.prepare(request.sources, &request.stop)?;
         }
-        request.rewrite(|draft: &mut Draft, rng| {
+        request.rewrite(sink, |draft: &mut Draft, rng| {
             #[cfg(feature = "train")]
             if let Some(translator) = self.translator.as_ref().filter(|_| translated > 0.0) {
                 draft.edit(translator.edits(draft, 0).into_iter().filter(|_| rng.unit() < translated).collect());

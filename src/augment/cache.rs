@@ -18,6 +18,11 @@ pub trait Cached: Serialize + DeserializeOwned {
 
     /// What the item is looked up by.
     fn key(&self) -> &str;
+
+    /// Whether a later item with this key takes this one's place.
+    fn is_provisional(&self) -> bool {
+        false
+    }
 }
 
 pub struct Cache<T> {
@@ -45,17 +50,23 @@ impl<T: Cached> Cache<T> {
     }
 
     /// Reads what has been added to the file, here or by another arm or process. Of two lines for one item, the first
-    /// counts. A line that a crash cut short is skipped, so its item is made again.
+    /// counts unless it is provisional. A line that a crash cut short is skipped, so its item is made again.
     pub fn refresh(&mut self) -> Result<()> {
         let mut bytes = Vec::new();
         let read = self.file.seek(SeekFrom::Start(self.read_up_to)).and_then(|_| self.file.read_to_end(&mut bytes));
         read.map_err(|error| Error::reading(&self.path, &error))?;
         for item in bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<T>(line).ok()) {
-            self.known.entry(item.key().to_owned()).or_insert(item);
+            self.learn(item);
         }
         // The last line is read again next time, because another process may still be writing it.
         self.read_up_to += bytes.iter().rposition(|&byte| byte == b'\n').unwrap_or(0) as u64;
         Ok(())
+    }
+
+    fn learn(&mut self, item: T) {
+        if self.known.get(item.key()).is_none_or(T::is_provisional) {
+            self.known.insert(item.key().to_owned(), item);
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<&T> {
@@ -70,7 +81,7 @@ impl<T: Cached> Cache<T> {
         self.refresh()?;
         // On a network drive, two machines' appends may overwrite each other.
         for item in items {
-            self.known.entry(item.key().to_owned()).or_insert(item);
+            self.learn(item);
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The two methods that change no text.
 
 use super::augmenter::{Augmenter, Definition};
-use super::request::{Request, Row};
+use super::request::{Request, Sink};
 use crate::options::Classes;
 use crate::system::error::Result;
 
@@ -20,8 +20,8 @@ pub const DUPLICATE: Definition = Definition {
 struct Nothing;
 
 impl Augmenter for Nothing {
-    fn rows(&self, _: &Request<'_>) -> Result<Vec<Row>> {
-        Ok(Vec::new())
+    fn make(&self, _: &Request<'_>, _: Sink<'_>) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -29,7 +29,7 @@ impl Augmenter for Nothing {
 struct Duplicate;
 
 impl Augmenter for Duplicate {
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        request.rewrite(|_, _| Ok("copy"))
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
+        request.rewrite(sink, |_, _| Ok("copy"))
     }
 }

@@ -3,14 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
 use super::methods::{build, check_settings, check_suits, foreign_text_warning};
-use super::request::{Request, Row, SYNTHETIC};
-use crate::data::{Dataset, Destination, Example, Label, Labels, squad_json};
+use super::request::{Request, Sink};
+use crate::data::{Dataset, Example, Label, Labels};
 use crate::options::Augmentation;
 use crate::stats::random::Stream;
 use crate::study::{Config, Dimension, Layout, Method, MethodSettings, Search, TaskKind};
+use crate::system::destination::Destination;
 use crate::system::error::{Error, Result};
 use crate::text::prose::{agreeing, counted};
 
@@ -50,20 +49,19 @@ impl Augmentation {
         }
     }
 
-    fn rows(&self, examples: &[Example], classes: &[String], notes: &mut Vec<String>) -> Result<Vec<Row>> {
+    /// Gives the method's notes.
+    fn make(&self, examples: &[Example], classes: &[String], sink: Sink<'_>) -> Result<Vec<String>> {
         check_settings(self.method, &self.settings)?;
         Search::of([("dose", Dimension::Fixed(self.dose))]).check(false)?;
         check_suits(self.method, examples)?;
         let augmenter = build(self.method, &self.settings, &self.device)?;
-        notes.extend(foreign_text_warning(augmenter.as_ref(), examples));
         let (sources, config): (Vec<&Example>, _) = (examples.iter().collect(), Config::with_dose(self.dose));
         let indices: Vec<usize> = (0..examples.len()).collect();
         augmenter.check(examples, &indices, classes)?;
         augmenter.keep_apart_from(&[])?;
         let request = Request::new(&sources, &indices, classes, &config, Stream::new(self.seed).child("augment"));
-        let rows = augmenter.rows(&request)?;
-        notes.extend(augmenter.notes(&request));
-        Ok(rows)
+        augmenter.make(&request, sink)?;
+        Ok(foreign_text_warning(augmenter.as_ref(), examples).into_iter().chain(augmenter.notes(&request)).collect())
     }
 
     /// The new texts for one text.
@@ -80,11 +78,12 @@ impl Augmentation {
 
     /// The same texts as [`Self::of_text`] gives, each with its changes marked.
     pub fn show(&self, text: &str) -> Result<Rewrites> {
-        let rows = self.rows(&[Example::new(text.into(), None, Label::Unknown)], &[], &mut Vec::new())?;
-        Ok(Rewrites {
-            source: text.into(),
-            rows: rows.into_iter().map(|row| (row.operation, row.example.text)).collect(),
-        })
+        let mut rows = Vec::new();
+        self.make(&[Example::new(text.into(), None, Label::Unknown)], &[], &mut |row| {
+            rows.push((row.operation, row.example.text));
+            Ok(())
+        })?;
+        Ok(Rewrites { source: text.into(), rows })
     }
 
     /// Writes the new rows for the examples in `paths` to `output`, in the format that its extension names.
@@ -96,27 +95,17 @@ impl Augmentation {
         if dataset.task == TaskKind::Qa && !destination.is_json() {
             return Err(Error::input("questions are written as SQuAD JSON").help("end the output's name in .json"));
         }
-        let rows = self.rows(examples, &dataset.classes, &mut notes)?;
-        let originals = examples.iter().enumerate().filter(|_| self.with_originals);
-        let originals = originals.map(|(source, example)| (source, example, "original"));
-        let all = originals.chain(rows.iter().map(|row| (row.source, &row.example, row.operation)));
-        if dataset.task == TaskKind::Qa {
-            let question = |((source, example, operation), nth): ((usize, _, &str), usize)| {
-                let own = &examples[source].gold().id;
-                let id = if operation == "original" { own.clone() } else { format!("{own}-{operation}-{nth}") };
-                (example, json!({"id": id, "source": source, "operation": operation}))
-            };
-            destination.write_json(&squad_json(all.zip(0..).map(question)))?;
-        } else {
-            destination.write_examples(
-                &dataset,
-                all.map(|(source, example, operation)| {
-                    ((operation != SYNTHETIC).then_some(source), example, operation)
-                }),
-            )?;
-        }
-        let unchanged = rows.iter().filter(|row| row.example == examples[row.source]).count();
-        Ok(Augmented { examples: examples.len(), rows: rows.len(), unchanged, notes })
+        let (mut rows, mut unchanged) = (0, 0);
+        destination.write_examples(&dataset, |add| {
+            let mut originals = examples.iter().enumerate().filter(|_| self.with_originals);
+            originals.try_for_each(|(source, example)| add(example, Some(source), "original"))?;
+            notes.extend(self.make(examples, &dataset.classes, &mut |row| {
+                (rows, unchanged) = (rows + 1, unchanged + usize::from(row.example == examples[row.source]));
+                add(&row.example, row.has_source().then_some(row.source), row.operation)
+            })?);
+            Ok(())
+        })?;
+        Ok(Augmented { examples: examples.len(), rows, unchanged, notes })
     }
 }
 

@@ -4,9 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use super::augmenter::{Augmenter, Cost};
-use super::request::{Request, Row};
+use super::request::{Request, Sink};
 use crate::data::{Example, Label};
+use crate::options::MethodSettings;
 use crate::system::error::{Error, Result};
+use crate::system::stop::Stop;
 
 /// Changes how many rows each source gives, and leaves the rest to the method inside.
 pub struct RareFirst(pub Box<dyn Augmenter>);
@@ -31,12 +33,12 @@ fn rebalanced<'a>(request: &Request<'a>) -> Request<'a> {
         counts[sources[size % sources.len()]] += 1;
         smallest.push(Reverse((size + 1, class)));
     }
-    Request { counts, ..*request }
+    Request { counts, stop: request.stop.clone(), ..*request }
 }
 
 impl Augmenter for RareFirst {
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        self.0.rows(&rebalanced(request))
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
+        self.0.make(&rebalanced(request), sink)
     }
 
     fn check(&self, examples: &[Example], indices: &[usize], classes: &[String]) -> Result<()> {
@@ -51,8 +53,12 @@ impl Augmenter for RareFirst {
         self.0.digest()
     }
 
-    fn prepare(&self, sources: &[&Example]) -> Result<()> {
-        self.0.prepare(sources)
+    fn state_defaults(&self, settings: &mut MethodSettings) {
+        self.0.state_defaults(settings);
+    }
+
+    fn prepare(&self, sources: &[&Example], stop: &Stop) -> Result<()> {
+        self.0.prepare(sources, stop)
     }
 
     fn prepare_for(&self, requests: &[Request<'_>]) -> Result<()> {

@@ -8,6 +8,7 @@ use crate::data::{Example, Label};
 use crate::stats::random::{Rng, Stream};
 use crate::study::Config;
 use crate::system::error::{Error, Result};
+use crate::system::stop::Stop;
 
 /// The operation of a row that was not made from any example.
 pub const SYNTHETIC: &str = "synthetic";
@@ -29,6 +30,9 @@ impl Row {
     }
 }
 
+/// Takes each row as it is made, so that a large dose need not fit in memory.
+pub type Sink<'a> = &'a mut dyn FnMut(Row) -> Result<()>;
+
 /// One trial's training sample, and how many rows to make from it.
 pub struct Request<'a> {
     pub sources: &'a [&'a Example],
@@ -41,6 +45,8 @@ pub struct Request<'a> {
     pub config: &'a Config,
     /// Every random choice is drawn from this stream.
     pub stream: Stream,
+    /// Work that is slow or paid for ends when this is due.
+    pub(super) stop: Stop,
 }
 
 /// The number of rows that `dose` adds to `sources` examples. Halves round up.
@@ -67,7 +73,11 @@ impl<'a> Request<'a> {
         for source in stream.child("spread").rng().permutation(sources.len()).into_iter().take(total % count) {
             counts[source] += 1;
         }
-        Self { sources, indices, classes, counts, config, stream }
+        Self { sources, indices, classes, counts, config, stream, stop: Stop::default() }
+    }
+
+    pub fn until(self, stop: &Stop) -> Self {
+        Self { stop: stop.clone(), ..self }
     }
 
     /// A label as the dataset writes it.
@@ -84,10 +94,11 @@ impl<'a> Request<'a> {
     /// question the context. `rewrite` returns the name of its operation.
     pub(super) fn rewrite(
         &self,
+        sink: Sink<'_>,
         mut rewrite: impl FnMut(&mut Draft, &mut Rng) -> Result<&'static str>,
-    ) -> Result<Vec<Row>> {
+    ) -> Result<()> {
         let mut rng = self.stream.rng();
-        let row = |source: usize| {
+        let mut row = |source: usize| {
             let mut example = self.sources[source].clone();
             if example.tags.is_some() {
                 let operation = tagged::rewrite(&mut example, self.classes, |draft| rewrite(draft, &mut rng))?;
@@ -106,7 +117,7 @@ impl<'a> Request<'a> {
             }
             Ok(Row { source, example, operation })
         };
-        self.sources_of_rows().map(row).collect()
+        self.sources_of_rows().try_for_each(|source| row(source).and_then(&mut *sink))
     }
 
     /// For each row that is to be made, the place of its source.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::augmenter::{Augmenter, Definition};
-use super::request::{Request, Row};
+use super::request::{Request, Row, Sink};
 use super::tagged::mentions;
 use crate::data::Example;
 use crate::stats::entities::are_bio;
@@ -35,7 +35,7 @@ struct SameTag {
 }
 
 impl Augmenter for SameTag {
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
         let (rate, mut rng) = (request.setting("rate", self.rate, DEFAULT_RATE), request.stream.rng());
         // Each source as its words, its tags, and the stretches of it that may be replaced.
         let sentence = |source: &&'_ Example| -> (Vec<String>, Vec<u32>, Vec<Range<usize>>) {
@@ -71,13 +71,7 @@ impl Augmenter for SameTag {
             };
             Row { source, example, operation: if self.by_mention { "mention" } else { "lwtr" } }
         };
-        Ok(request
-            .counts
-            .iter()
-            .enumerate()
-            .flat_map(|(source, &count)| std::iter::repeat_n(source, count))
-            .map(row)
-            .collect())
+        request.sources_of_rows().map(row).try_for_each(sink)
     }
 
     fn check(&self, examples: &[Example], _: &[usize], classes: &[String]) -> Result<()> {

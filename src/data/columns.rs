@@ -88,6 +88,26 @@ impl Profile {
 
 impl Columns {
     pub fn find(grid: &Grid, layout: &Layout, labels: Labels) -> Result<Self> {
+        let is_chat = |column: &usize| structure(grid.cell(0, *column)).is_some_and(|list| list[0]["role"].is_string());
+        let found = Self::choose(grid, layout, labels).map_err(|error| match (0..grid.width()).find(is_chat) {
+            Some(column) => {
+                Error::input(format!("the column `{}` holds chats, which cannot be read", grid.name(column)))
+                    .help("write each user's message under `text`, and the assistant's answer under `label`")
+            }
+            None => error,
+        })?;
+        let are_lists =
+            grid.sample().all(|row| structure(grid.cell(row, found.text)).is_some_and(|cell| cell.is_array()));
+        if are_lists && grid.rows() > 0 && layout.task.is_none() {
+            return Err(Error::input(format!("the column `{}` holds lists, and not texts", grid.name(found.text)))
+                .help(
+                    "join each list into a text; or set --task, and each is read as it is written, with its brackets",
+                ));
+        }
+        Ok(found)
+    }
+
+    fn choose(grid: &Grid, layout: &Layout, labels: Labels) -> Result<Self> {
         let given = |name: &Option<String>| name.as_deref().map(|name| grid.column(name)).transpose();
         let (text, text_b, group) = (given(&layout.text)?, given(&layout.text_b)?, given(&layout.group)?);
         let (text, text_b) =

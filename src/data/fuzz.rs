@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::data::distinct::Distinct;
 use crate::data::gather::Gatherer;
-use crate::data::{Labels, answers, squad_json};
+use crate::data::{Labels, answers};
 use crate::stats::random::{Rng, Stream};
 use crate::study::{Layout, TaskKind};
 
@@ -118,7 +118,7 @@ fn outcome(reader: &str, name: &str, bytes: &[u8], rng: &mut Rng) -> crate::Resu
             .iter()
             .all(|one| one.tags.as_ref().is_none_or(|tags| tags.len() == one.tidied().text.split(' ').count()))
     );
-    assert!(squad_json(examples.iter().map(|example| (example, serde_json::Value::Null))).is_object());
+    assert!(examples.iter().all(|one| one.gold().spans.iter().all(|span| one.context().get(span.clone()).is_some())));
     Ok(format!(
         "{:?} {} {:?}",
         dataset.task,

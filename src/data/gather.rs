@@ -260,7 +260,8 @@ impl Gatherer {
     fn add_sentences(&mut self, name: &str, grid: &Grid, columns: &TaggedColumns) -> Result<()> {
         self.check_kind("tagged sentences")?;
         self.dataset.task = TaskKind::Tagging;
-        let (sentences, reading) = columns.read(grid, name, self.labels, &mut self.dataset.repaired_entities);
+        let (sentences, reading) = columns.read(grid, name, self.labels, &mut self.dataset.repaired_entities)?;
+        self.dataset.notes.extend(columns.note.iter().map(|note| format!("{name}: {note}")));
         self.dataset.readings.push(reading);
         let lineage = self.lineage(name, grid);
         for (row, sentence) in sentences.into_iter().enumerate() {

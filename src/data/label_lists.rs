@@ -44,6 +44,27 @@ pub fn find(labels: &[(&str, &str)], task: Option<TaskKind>, notes: &mut Vec<Str
     Ok(separator.map(|separator| Lists { each: each(separator), states_absence: false }))
 }
 
+/// A list without its quotes, as in `[late, price]`, or a vector without its brackets, as in `0 1 1`.
+fn loose_list(label: &str) -> Option<Value> {
+    let inner = ["[]", "{}"].iter().find_map(|marks| label.trim().strip_prefix(&marks[..1])?.strip_suffix(&marks[1..]));
+    match inner {
+        Some(inner) => (!inner.contains(['"', '\'', '[', ':'])).then(|| parts(inner, ',').collect()),
+        None => label
+            .split([' ', ',', ';', '|'])
+            .filter(|item| !item.is_empty())
+            .map(|item| flag(item).map(|_| item))
+            .collect::<Option<_>>(),
+    }
+}
+
+/// Whether those are what the `labels` are. `0,1` is a number, and `0 1` beside `1` is the names of two labels.
+fn are_loose_lists(labels: &[(&str, &str)], lists: &[Value]) -> bool {
+    let lengths: HashSet<usize> = lists.iter().filter_map(Value::as_array).map(Vec::len).collect();
+    let are_bracketed = labels.iter().all(|(label, _)| label.trim().starts_with(['[', '{']));
+    let are_parsed = labels.iter().all(|(label, _)| structure(label).or(number(label).map(Value::from)).is_some());
+    !are_parsed && lengths.iter().any(|&length| length > 1) && (are_bracketed || lengths.len() == 1)
+}
+
 fn structured(labels: &[(&str, &str)], task: Option<TaskKind>) -> Result<Option<Lists>> {
     // spaCy keeps its scores under `cats`, and Label Studio its list under `choices`.
     let unwrapped = |value: Value| {
@@ -52,7 +73,13 @@ fn structured(labels: &[(&str, &str)], task: Option<TaskKind>) -> Result<Option<
             .find_map(|key| value.get(key).filter(|inner| scalar(inner).is_none()).cloned())
             .unwrap_or(value)
     };
-    let values: Vec<Option<Value>> = labels.iter().map(|(label, _)| structure(label).map(unwrapped)).collect();
+    let values: Option<Vec<Value>> = labels.iter().map(|(label, _)| loose_list(label)).collect();
+    let values: Vec<Option<Value>> = match values
+        .filter(|all| task.is_none_or(|task| task == TaskKind::MultiLabel) && are_loose_lists(labels, all))
+    {
+        Some(values) => values.into_iter().map(Some).collect(),
+        None => labels.iter().map(|(label, _)| structure(label).map(unwrapped)).collect(),
+    };
     if values.iter().all(Option::is_none) {
         return Ok(None);
     }
@@ -86,7 +113,7 @@ fn structured(labels: &[(&str, &str)], task: Option<TaskKind>) -> Result<Option<
         let is_fraction = |name: &String| number(name).is_some_and(|value| value.fract() != 0.0);
         let names = names.filter(|names| names.len() < 2 || !names.iter().any(is_fraction)).ok_or_else(|| {
             Error::input(format!("{place}: the label {label:?} is neither a name nor a list of names"))
-                .help("choose another column with --label; for the spans of entities, set --task tagging")
+                .help(format!("choose another column with --label; for entities, write {}", super::spans::FORM))
         })?;
         if task.is_none() && names.iter().collect::<HashSet<_>>().len() < names.len() {
             let other = "reduce each list to one label, or set --task tagging if it has a tag for each word";

@@ -73,12 +73,12 @@ impl Spellings {
         self.hidden = !anywhere || several && !beside_others;
     }
 
-    /// `-` is never a label. `-1` is not one where it marks hidden labels, where it is the only label, or where it
+    /// `-` is a label only beside `+`. `-1` is not one where it marks hidden labels, where it is the only label, or where it
     /// stands beside the 0, 1 and 2 of sentence pairs, as in NLI.
     fn is_gold(&self, spelling: &Spelling, pairs: bool) -> bool {
         let has = |text: &str| self.numbers.contains_key(text);
         match spelling.text.as_str() {
-            "-" => false,
+            "-" => self.all.iter().any(|other| other.text.starts_with('+') && number(&other.text).is_none()),
             text if self.hidden && number(text) == Some(-1.0) => false,
             "-1" => !(self.all.len() == 1 || pairs && self.all.len() == 4 && has("0") && has("1") && has("2")),
             _ => true,

@@ -47,4 +47,3 @@ pub use example::{Example, Label};
 pub use inspection::Inspection;
 pub use split::Splits;
 pub use starter::{write_study_file, write_study_file_under};
-pub use write::{Destination, squad_json};

@@ -1,6 +1,40 @@
 //! The schemes in which files mark entities. All are rewritten as BIO, so that the same entities give the same tags.
 
+use std::collections::HashSet;
+
+use super::formats::Grid;
 use crate::stats::entities::{self, Position, are_entity_tags, bio, parse};
+use crate::text::quoting::in_shell;
+
+/// A tag such as `LOC-B`, `B_LOC`, `b-loc` or `o`, as it is usually written.
+pub fn respelt(tag: &str) -> String {
+    let tag = if tag.contains(char::is_uppercase) { tag.into() } else { tag.to_uppercase() };
+    let parts = [tag.split_once(['-', '_']), tag.rsplit_once(['-', '_']).map(|(kind, letter)| (letter, kind))];
+    let mut spellings = parts.into_iter().flatten().map(|(letter, kind)| format!("{}-{kind}", letter.to_uppercase()));
+    spellings.find(|spelling| parse(spelling).is_some()).unwrap_or_else(|| tag.clone())
+}
+
+/// Whether `tags` mark entities, in any of those spellings.
+pub fn mark_entities<'a>(tags: impl Iterator<Item = &'a str>) -> bool {
+    are_entity_tags(Vec::from_iter(tags.map(respelt)).iter().map(String::as_str))
+}
+
+/// Of the `columns` whose tags mark entities, the one to read, with a note that offers another. That is the last, as in
+/// CoNLL-2003, unless an earlier one has more entities of the same types: the last then holds those inside others.
+pub fn choose_column<S: AsRef<str>>(
+    grid: &Grid,
+    columns: impl Iterator<Item = (usize, Vec<S>)>,
+) -> Option<(usize, Option<String>)> {
+    let kind = |tag: &S| Some(parse(&respelt(tag.as_ref()))?.1.to_owned());
+    let columns = columns.filter(|(_, tags)| mark_entities(tags.iter().map(S::as_ref)));
+    let kinds: Vec<(usize, Vec<String>)> =
+        columns.map(|(at, tags)| (at, tags.iter().filter_map(kind).collect())).collect();
+    let last: HashSet<&String> = kinds.last()?.1.iter().collect();
+    let alike = kinds.iter().filter(|(_, own)| own.iter().any(|kind| last.contains(kind)));
+    let chosen = alike.max_by_key(|(_, own)| own.len())?.0;
+    let other = kinds.iter().rfind(|(at, _)| *at != chosen).map(|(at, _)| in_shell(&grid.name(*at)));
+    Some((chosen, other.map(|name| format!("another column has tags of entities too; --label {name} reads it"))))
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scheme {

@@ -1,12 +1,12 @@
-//! Tagged sentences: from a grid's rows, each with a list of tags or of character spans.
+//! Tagged sentences: from a grid's rows, each with a list of tags or of spans.
 
 use super::columns::Columns;
 use super::dataset::{Labels, Tallies};
 use super::formats::{Grid, list, number, structure};
-use super::schemes::Scheme;
-use super::spans;
+use super::schemes::{Scheme, choose_column, mark_entities, respelt};
+use super::spans::{self, Offsets};
 use crate::options::{Layout, TaskKind};
-use crate::stats::entities::{are_bio, are_entity_tags};
+use crate::stats::entities::{are_bio, are_entity_tags, parse};
 use crate::system::error::{Error, Result};
 
 /// The names of columns of words, and of columns of tags or spans, in order of preference.
@@ -20,8 +20,10 @@ pub type Sentence = std::result::Result<[Vec<String>; 2], &'static str>;
 pub struct TaggedColumns {
     words: usize,
     tags: usize,
-    are_spans: bool,
+    /// It is `None` unless the tags are spans.
+    offsets: Option<Offsets>,
     pub group: Option<usize>,
+    pub note: Option<String>,
 }
 
 /// The items of a list, or else the pieces between spaces.
@@ -56,17 +58,17 @@ impl TaggedColumns {
             .take(1);
         let has_spans = |cell: &str| spans::parse(cell).is_some_and(|spans| !spans.is_empty());
         let are_spans = cells().chain(first_filled).any(has_spans);
-        let named = WORDS[if are_spans { 2 } else { 0 }..].iter().find_map(|name| grid.named(name));
-        let length = |&column: &usize| {
-            sample(grid)
-                .map(|row| grid.cell(row, column))
-                .filter(|cell| !are_spans || structure(cell).is_none())
-                .map(str::len)
-                .sum::<usize>()
+        // A known name comes first, and then length. Spans point into a text if the file has one, and else into a list.
+        let rank = |&column: &usize| {
+            let name = WORDS.iter().rev().position(|name| grid.named(name) == Some(column));
+            let cells = sample(grid).map(|row| grid.cell(row, column));
+            let is_text = are_spans && cells.clone().all(|cell| list(cell).is_none());
+            let flat = cells.filter(|cell| structure(cell).is_none() || list(cell).is_some());
+            (name.map(|name| (is_text, name)), flat.map(str::len).sum::<usize>())
         };
-        let longest = || (0..grid.width().min(50)).filter(|&column| column != tags).max_by_key(length);
+        let likeliest = || (0..grid.width().min(500)).filter(|&column| column != tags).max_by_key(rank);
         let words = if grid.roles.are_tags { given(&layout.text).unwrap_or_default() } else { given(&layout.text)? };
-        let Some(words) = words.or(grid.roles.text).or(named).or_else(longest).filter(|&words| words != tags) else {
+        let Some(words) = words.or(grid.roles.text).or_else(likeliest).filter(|&words| words != tags) else {
             return Ok(None);
         };
 
@@ -78,16 +80,32 @@ impl TaggedColumns {
             let may_be_plain = TAGS.iter().any(|name| grid.named(name) == Some(tags))
                 || layout.label.is_some()
                 || cells().all(|cell| list(cell).is_some());
-            are_entity_tags(all.iter().flatten().map(String::as_str)) && all.iter().any(|tags| tags.len() > 1)
-                || may_be_plain && are_several && aligned * 10 >= all.len() * 8
+            let begins =
+                |tags: &Vec<String>| tags.iter().any(|tag| tag.starts_with("B-")) && tags.iter().any(|tag| tag == "O");
+            mark_entities(all.iter().flatten().map(String::as_str)) && all.iter().any(|tags| tags.len() > 1)
+                || (may_be_plain || all.iter().any(begins)) && are_several && aligned * 10 >= all.len() * 8
         };
         let is_stated = grid.roles.are_tags || layout.task.is_some() && layout.label.is_some();
-        Ok((are_spans || is_stated || looks_so()).then_some(Self {
-            words,
-            tags,
-            are_spans,
-            group: given(&layout.group)?,
-        }))
+        if !are_spans && !is_stated && !looks_so() {
+            return Ok(None);
+        }
+        let with_spans = |row: usize| Some((grid.cell(row, words), spans::parse(grid.cell(row, tags))?));
+        let unfit = || {
+            Error::input(format!("`{}` holds lists of words, but the spans do not count those words", grid.name(words)))
+                .help("give the text whose characters they count with --text, or a tag for each word")
+        };
+        let offsets =
+            are_spans.then(|| Offsets::of(&Vec::from_iter((0..grid.rows()).filter_map(with_spans))).ok_or_else(unfit));
+        let (offsets, note) = offsets.transpose()?.unzip();
+        Ok(Some(Self { words, tags, offsets, group: given(&layout.group)?, note: note.flatten() }))
+    }
+
+    /// The column of words that are to be tagged, if the file gives them as lists and has no plain text.
+    fn untagged(grid: &Grid, layout: &Layout) -> Option<Self> {
+        let given = layout.text.as_deref().and_then(|name| grid.column(name).ok());
+        let words = given.or(grid.roles.text).or_else(|| WORDS.iter().rev().find_map(|name| grid.named(name)))?;
+        let are_lists = sample(grid).all(|row| list(grid.cell(row, words)).is_some());
+        are_lists.then_some(Self { words, tags: words, offsets: None, group: None, note: None })
     }
 
     /// `None` if the rows are not tagged sentences. A file that also has a label for each whole text gets a note.
@@ -95,20 +113,32 @@ impl TaggedColumns {
         if layout.task.is_some_and(|task| task != TaskKind::Tagging) && !grid.roles.are_tags || grid.bare {
             return Ok(None);
         }
+        if let Some(found) = Self::untagged(grid, layout).filter(|_| labels == Labels::Ignored) {
+            return Ok(Some(found));
+        }
         let given = layout.label.as_deref().map(|name| grid.column(name));
         let given =
             if grid.roles.are_tags && grid.width() <= 3 { given.and_then(Result::ok) } else { given.transpose()? };
         let candidates: Vec<usize> = match given.or(grid.roles.label) {
             Some(column) => vec![column],
-            None => TAGS.iter().filter_map(|name| grid.named(name)).chain((0..grid.width().min(50)).rev()).collect(),
+            None => {
+                let all = || (0..grid.width().min(50)).rev();
+                let tags = |column| Vec::from_iter(sample(grid).flat_map(|row| tags_in(grid.cell(row, column))));
+                let (chosen, note) = choose_column(grid, all().rev().map(|column| (column, tags(column)))).unzip();
+                let named = || TAGS.iter().filter_map(|name| grid.named(name));
+                let (candidates, is_unnamed) = (named().chain(chosen).chain(all()).collect(), named().count() == 0);
+                grid.notes.extend(note.flatten().filter(|_| is_unnamed));
+                candidates
+            }
         };
         let found =
             candidates.into_iter().find_map(|tags| Self::with_tags(grid, layout, tags).transpose()).transpose()?;
         if layout.task.is_some() || grid.roles.are_tags {
             return found.map(Some).ok_or_else(|| {
-                Error::input("there are no columns of words and tags")
-                    .found(grid.names().join(", "))
-                    .help("name them with --text and --label; each row needs a tag for every word, or a list of spans")
+                Error::input("there are no columns of words and tags").found(grid.names().join(", ")).help(format!(
+                    "name them with --text and --label; each row needs a tag for every word, or {}",
+                    spans::FORM
+                ))
             });
         }
         let Some(found) = found else { return Ok(None) };
@@ -129,21 +159,29 @@ impl TaggedColumns {
     }
 
     /// A sentence for each row, and the line that says how the file was read. `name` is the file's.
-    pub fn read(&self, grid: &Grid, name: &str, labels: Labels, repairs: &mut Tallies) -> (Vec<Sentence>, String) {
+    pub fn read(
+        &self,
+        grid: &Grid,
+        name: &str,
+        labels: Labels,
+        repairs: &mut Tallies,
+    ) -> Result<(Vec<Sentence>, String)> {
         let place = |row: usize| format!("{name}, {}", grid.place(row));
         let sentence = |row: usize| {
             let (text, tags) = (grid.cell(row, self.words), grid.cell(row, self.tags));
-            let [words, tags] = match self.are_spans {
-                false if labels == Labels::Ignored => {
+            let [words, tags] = match self.offsets {
+                None if labels == Labels::Ignored => {
                     let words = items(text);
                     let unknown = vec!["O".to_owned(); words.len()];
                     [words, unknown]
                 }
                 _ if tags.trim().is_empty() => return Err("with no tags"),
-                true => spans::tagged(text, spans::parse(tags).ok_or("whose spans cannot be read")?, |repair| {
-                    repairs.add(repair, 1, || place(row))
-                })?,
-                false => [items(text), tags_in(tags)],
+                Some(offsets) => {
+                    offsets.tagged(text, spans::parse(tags).ok_or("whose spans cannot be read")?, |repair| {
+                        repairs.add(repair, 1, || place(row))
+                    })?
+                }
+                None => [items(text), tags_in(tags)],
             };
             match () {
                 _ if words.is_empty() => Err("with no text"),
@@ -154,19 +192,55 @@ impl TaggedColumns {
                 _ => Ok([words, tags]),
             }
         };
-        let sentences: Vec<Sentence> = (0..grid.rows()).map(sentence).collect();
-        let scheme =
-            if self.are_spans { Scheme::Bio } else { Scheme::of(sentences.iter().flatten().map(|[_, tags]| tags)) };
+        let mut sentences: Vec<Sentence> = (0..grid.rows()).map(sentence).collect();
+        let all_tags = || sentences.iter().flatten().flat_map(|[_, tags]| tags).map(String::as_str);
+        if !are_entity_tags(all_tags()) && mark_entities(all_tags()) {
+            sentences.iter_mut().flatten().flat_map(|[_, tags]| tags).for_each(|tag| *tag = respelt(tag));
+        }
+        let scheme = if self.offsets.is_some() {
+            Scheme::Bio
+        } else {
+            Scheme::of(sentences.iter().flatten().map(|[_, tags]| tags))
+        };
+        self.check_sense(grid, &sentences, scheme)?;
         let to_bio = |(row, sentence): (usize, Sentence)| {
             let [words, tags] = sentence?;
             let repaired =
                 |repair, word: usize| repairs.add(repair, 1, || format!("{}, word {}", place(row), word + 1));
             Ok([words, scheme.to_bio(tags, repaired)?])
         };
-        let kind = if self.are_spans { "character spans" } else { scheme.describe() };
+        let kind = self.offsets.map_or(scheme.describe(), |offsets| offsets.name);
         let (words, tags) = (grid.name(self.words), grid.name(self.tags));
         let reading = format!("{name}: {}, words in column `{words}`, {kind} in column `{tags}`", grid.format);
-        (sentences.into_iter().enumerate().map(to_bio).collect(), reading)
+        Ok((sentences.into_iter().enumerate().map(to_bio).collect(), reading))
+    }
+
+    /// Refuses what shows that the file is not as it was taken to be: words that are all numbers, or tags that nearly
+    /// form a scheme.
+    fn check_sense(&self, grid: &Grid, sentences: &[Sentence], scheme: Scheme) -> Result<()> {
+        let read = || sentences.iter().enumerate().filter_map(|(row, sentence)| Some((row, sentence.as_ref().ok()?)));
+        let words = || read().flat_map(|(_, [words, _])| words);
+        if words().count() > 10 && words().filter(|word| number(word).is_some()).count() * 10 > words().count() * 9 {
+            return Err(Error::input(format!(
+                "the words in column `{}` are nearly all numbers",
+                grid.name(self.words)
+            ))
+            .help("name the column of the words themselves with --text"));
+        }
+        let inner = || {
+            read().flat_map(|(row, [_, tags])| tags.iter().map(move |tag| (row, tag))).filter(|(_, tag)| *tag != "O")
+        };
+        let begun = inner().filter(|(_, tag)| respelt(tag).starts_with("B-")).count();
+        let odd = || inner().filter(|(_, tag)| parse(tag).is_none());
+        let is_usual = odd().count() * 2 > read().count() && odd().count() > 2;
+        match odd().next().filter(|_| scheme != Scheme::Plain && is_usual && begun * 10 > inner().count()) {
+            Some((row, tag)) => {
+                Err(Error::input(format!("{}: {tag:?} stands among tags such as O and B-LOC", grid.place(row))).help(
+                    "write every tag in that form; give the intent or class of a whole sentence a column of its own",
+                ))
+            }
+            None => Ok(()),
+        }
     }
 }
 

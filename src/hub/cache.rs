@@ -4,6 +4,7 @@
 //! file `refs/REVISION` holds the commit of a branch or a tag, and `.no_exist/COMMIT/FILE` marks an absent file.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use super::address::{is_commit, is_plain_path, is_sha256};
@@ -84,29 +85,37 @@ impl Cache {
         [&blobs, &self.locks, link.parent().unwrap_or(&snapshot)].into_iter().try_for_each(disk::create_folder)?;
         let failed = |error| Error::writing(&blob, error);
 
-        let lock = File::create(self.locks.join(format!("{}.lock", remote.etag))).map_err(failed)?;
-        lock.lock().map_err(failed)?;
+        let (_lock, partial) = turn_to_download(&self.locks.join(format!("{}.lock", remote.etag)), &blob)?;
         if !link.is_file() {
             // The link may have been deleted because its bytes were damaged, so only their hash vouches for them.
             if !hash::file_digest(&blob).is_ok_and(|digest| digest == remote.etag) {
-                let partial = blob.with_extension("incomplete");
                 fetch(&partial)?;
                 fs::rename(&partial, &blob).map_err(failed)?;
             }
             let _ = fs::remove_file(&link);
             #[cfg(unix)]
-            {
+            let linked = {
                 let depth = commit.split('/').count() + file.split('/').count();
-                std::os::unix::fs::symlink("../".repeat(depth) + "blobs/" + &remote.etag, &link).map_err(failed)?;
-            }
+                std::os::unix::fs::symlink("../".repeat(depth) + "blobs/" + &remote.etag, &link)
+            };
             #[cfg(not(unix))]
-            fs::hard_link(&blob, &link).map_err(failed)?;
+            let linked = fs::hard_link(&blob, &link);
+            // Another download may have made the link meanwhile. A disk without links, such as exFAT, gets the file itself.
+            linked.or_else(|_| if link.is_file() { Ok(()) } else { fs::rename(&blob, &link) }).map_err(failed)?;
         }
         if commit != self.revision {
             disk::write(&self.reference(), commit)?;
         }
         Ok(link)
     }
+}
+
+/// Waits for `lock`, and names the file into which `whole` is to be downloaded. Where the file system has no locks, each
+/// download has a file of its own, and so cannot go on from an earlier one.
+pub fn turn_to_download(lock: &Path, whole: &Path) -> Result<(Option<File>, PathBuf)> {
+    let lock = disk::take_turn(lock)?;
+    let own = if lock.is_some() { String::new() } else { format!("{:x}.", RandomState::new().hash_one(0)) };
+    Ok((lock, whole.with_added_extension(own + "incomplete")))
 }
 
 /// The SHA-256 that the hub gave for the cached file at `link`, if it gave one.

@@ -5,7 +5,7 @@
 //! `Content-Length` is only that of its own few words.
 
 use std::fs::{self, OpenOptions};
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -208,8 +208,11 @@ impl Client {
             if !response.status().is_success() {
                 return Err(Fault::Lasting(refusal(&last, &response)));
             }
-            let mut file = OpenOptions::new().create(true).append(true).open(partial).map_err(unwritable)?;
-            file.set_len(if response.status() == 206 { from } else { 0 }).map_err(unwritable)?;
+            // Windows cannot shorten a file that is open for appending.
+            let mut file =
+                OpenOptions::new().create(true).write(true).truncate(false).open(partial).map_err(unwritable)?;
+            let kept = if response.status() == 206 { from } else { 0 };
+            file.set_len(kept).and_then(|()| file.seek(SeekFrom::Start(kept))).map_err(unwritable)?;
             bar.set_length(remote.size.or(response.body().content_length()).unwrap_or(0));
             bar.set_position(held());
             let mut body =

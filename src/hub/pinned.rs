@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::cache::turn_to_download;
 use super::environment::{endpoint, offline, own_cache, variable};
 use super::http::{Client, Remote};
 use crate::system::disk;
@@ -30,8 +31,8 @@ pub fn fetch(url: &str, published: Option<(u64, &str)>, members: &[Member<'_>], 
         return Err(Error::input(format!("{variable} is set")));
     }
     disk::create_folder(&place)?;
-    let (partial, failed) = (place.join(format!("{name}.incomplete")), |error| Error::writing(&place, error));
-    let _lock = File::create(place.join(".lock")).and_then(|lock| lock.lock().map(|()| lock)).map_err(failed)?;
+    let failed = |error| Error::writing(&place, error);
+    let (_lock, partial) = turn_to_download(&place.join(".lock"), &place.join(name))?;
     if is_whole() {
         return Ok(paths);
     }

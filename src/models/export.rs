@@ -48,7 +48,8 @@ impl Model {
             "id2label": labels.iter().enumerate().map(|(id, label)| (id.to_string(), &label[..])).collect::<Value>(),
             "label2id": labels.iter().enumerate().map(|(id, label)| (&label[..], id)).collect::<Value>(),
         });
-        model.save(&classifier.parameters, weights, (task, settings), folder)
+        let tokenizer = model.tokenizer.to_save(classifier.kind == ClassifierKind::Tags);
+        model.save(&classifier.parameters, weights, tokenizer, (task, settings), folder)
     }
 }
 
@@ -57,7 +58,13 @@ impl Pretrained {
     pub fn export(&self, reader: &Reader, engine: &impl Engine, answering: Value, folder: &Path) -> Result<()> {
         let task = self.profile().answering_class;
         let settings = json!({MIXTURE_KEY: reader.mixture, ANSWERING_KEY: answering});
-        self.save(&reader.parameters, |param| engine.weight(param), (task, settings), folder)
+        self.save(
+            &reader.parameters,
+            |param| engine.weight(param),
+            json!(self.tokenizer.tokenizer),
+            (task, settings),
+            folder,
+        )
     }
 
     /// The settings for answering that [`Self::export`] saved. They are null for a model that was saved elsewhere.
@@ -65,11 +72,13 @@ impl Pretrained {
         &self.config.file[ANSWERING_KEY]
     }
 
-    /// `task` ends the name of the class in `transformers`, and `settings` go into `config.json`.
+    /// `described` is the tokenizer. `task` ends the name of the class in `transformers`, and `settings` go into
+    /// `config.json`.
     fn save(
         &self,
         parameters: &Parameters,
         weights: impl Fn(Param) -> Result<Vec<f32>>,
+        described: Value,
         (task, settings): (&str, Value),
         folder: &Path,
     ) -> Result<()> {
@@ -85,14 +94,14 @@ impl Pretrained {
         }
         save_tensors(&tensors, &folder.join("model.safetensors"))?;
 
-        let described = tokenizer.tokenizer.to_string(false).map_err(|error| Error::writing(folder, error))?;
-        disk::write(&folder.join("tokenizer.json"), described)?;
+        disk::write(&folder.join("tokenizer.json"), described.to_string())?;
         let mut inputs = vec!["input_ids", "attention_mask"];
         inputs.extend(profile.reads_segments.then_some("token_type_ids"));
         // The generic class takes tokenizer.json as it is, with any lower-casing that was added to it.
         let reading = json!({"tokenizer_class": "PreTrainedTokenizerFast", "model_max_length": tokenizer.max_length,
             "pad_token": pad, "padding_side": if profile.summary_last { "left" } else { "right" },
-            "pad_token_type_id": 0, "model_input_names": inputs});
+            "pad_token_type_id": 0, "add_prefix_space": described["pre_tokenizer"]["add_prefix_space"] == true,
+            "model_input_names": inputs});
         disk::write_json(&folder.join("tokenizer_config.json"), &reading)?;
 
         let mut config = self.config.file.as_object().cloned().unwrap_or_default();
@@ -118,14 +127,9 @@ impl Pretrained {
     }
 }
 
-/// The name that [`save_tensors`] gives a file until it is safely on the disk. A kill leaves that file behind.
-pub const TENSORS_DRAFT: &str = ".partial.safetensors";
-
-/// Writes a safetensors file. If that is interrupted, the old file is left as it was.
+/// Writes a safetensors file, as PyTorch's side of `transformers` marks them. If that is interrupted, the old file is
+/// left as it was.
 pub fn save_tensors(tensors: &HashMap<String, Tensor>, path: &Path) -> Result<()> {
-    path.parent().map_or(Ok(()), disk::create_folder)?;
-    let draft = path.with_file_name(TENSORS_DRAFT);
-    candle_core::safetensors::save(tensors, &draft).map_err(|error| Error::writing(path, error))?;
-    let synced = std::fs::File::open(&draft).and_then(|file| file.sync_all());
-    synced.and_then(|()| std::fs::rename(draft, path)).map_err(|error| Error::writing(path, error))
+    let bytes = safetensors::serialize(tensors, Some([("format".into(), "pt".into())].into()));
+    disk::write(path, bytes.map_err(|error| Error::writing(path, error))?)
 }

@@ -26,7 +26,7 @@ mod translator;
 mod words;
 
 pub use classifier::{Classifier, ClassifierKind};
-pub use export::{TENSORS_DRAFT, save_tensors};
+pub use export::save_tensors;
 pub use families::Family;
 pub use input::{Batch, Reading, Tokens, WordWindow};
 pub use masked::MaskedModel;

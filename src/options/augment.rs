@@ -163,10 +163,22 @@ pub struct MethodSettings {
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<PathBuf>,
-    /// How freely llm samples, from 0 to 2 [default: 1]
+    /// How freely llm samples, from 0 to 2 [default: a local model's own, or else 1]
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub temperature: Option<f64>,
+    /// A local model samples from so many of the likeliest tokens; 0 is all [default: its own, or else 50]
+    #[arg(long, value_name = "N")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub top_k: Option<usize>,
+    /// And from the fewest of those that have this probability together [default: its own, or else 1]
+    #[arg(long, value_name = "SHARE")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub top_p: Option<f64>,
+    /// Above 1, a local model avoids the tokens that it has read or written [default: its own, or else 1]
+    #[arg(long, value_name = "FACTOR")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repetition_penalty: Option<f64>,
     /// The most tokens in a reply [default: 64, and three more for each of the source's]
     #[arg(long, value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]

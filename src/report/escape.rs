@@ -67,10 +67,8 @@ pub fn markdown(text: &str) -> String {
     line(text).chars().flat_map(|c| "\\`*_[]<>|&~$".contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
-/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 pub fn spreadsheet(text: &str) -> String {
-    let text = line(text);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    crate::text::quoting::in_spreadsheet(&line(text))
 }
 
 /// Hands out names that are safe for a file and for `\input`, and never the same one twice.

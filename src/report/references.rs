@@ -4,6 +4,8 @@
 //! `methods.tex` has `\cite` in its place. To make another work citable, add it to `references.bib`, with that label
 //! in a comment on the line above it.
 
+use std::sync::LazyLock;
+
 use super::names::known_dataset;
 use crate::results::{Origin, Results};
 
@@ -15,7 +17,9 @@ struct Reference {
 }
 
 fn all() -> impl Iterator<Item = Reference> {
-    include_str!("references.bib").split("\n\n").filter_map(|text| {
+    // A copy of the sources that was made on Windows may have CRLF.
+    static FILE: LazyLock<String> = LazyLock::new(|| include_str!("references.bib").replace('\r', ""));
+    FILE.split("\n\n").filter_map(|text| {
         let (label, entry) = text.strip_prefix("% ")?.split_once('\n')?;
         Some(Reference { label, key: entry.split(['{', ',']).nth(1)?, entry: entry.trim_end() })
     })

@@ -32,7 +32,7 @@ fn prefix_for(target: &Path) -> String {
 impl Draft {
     /// For a file that nobody else writes.
     pub fn new(target: &Path) -> Result<Self> {
-        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = disk::folder_of(target);
         disk::create_folder(folder)?;
         let file = tempfile::Builder::new()
             .prefix(&prefix_for(target))
@@ -52,11 +52,9 @@ impl Draft {
 
     /// Gives `true` once `bytes` are on the disk under the target's name, and `false` if the draft has been removed.
     pub fn publish(mut self, bytes: impl AsRef<[u8]>) -> Result<bool> {
-        let written = self.file.write_all(bytes.as_ref()).and_then(|()| self.file.as_file().sync_all());
-        match written.and_then(|()| Ok(self.file.persist(&self.target)?)) {
-            Ok(_) => {
-                // This makes the new name outlast a power cut. Some file systems cannot sync a folder.
-                let _ = File::open(&self.folder).and_then(|folder| folder.sync_all());
+        match self.file.write_all(bytes.as_ref()).and_then(|()| disk::publish(&self.file, &self.target)) {
+            Ok(()) => {
+                disk::sync_folder(&self.folder);
                 Ok(true)
             }
             Err(error) if disk::is_gone(&error) => Ok(false),

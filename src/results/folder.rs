@@ -48,7 +48,7 @@ impl Folder {
         self.0.join("manifest.json")
     }
 
-    fn lock(&self) -> Result<File> {
+    fn lock(&self) -> Result<Option<File>> {
         disk::create_folder(&self.0)?;
         disk::take_turn(&self.0.join(".lock"))
     }

@@ -7,7 +7,7 @@
 //! a line to one for each trial, and those lines are read too.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -119,8 +119,7 @@ pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Whether no run that this machine can see is holding the file.
 pub fn is_closed(path: &Path) -> bool {
-    is_one_trial(path)
-        || !File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    is_one_trial(path) || !disk::is_locked(path)
 }
 
 /// Whether a study is running in the folder, as far as this machine can see.
@@ -137,6 +136,10 @@ pub fn remove_drafts(folder: &Path) -> Result<()> {
 /// A file that is gone has been folded in. The last line of a worker's file may be torn, and is then a trial still to
 /// run. Damage anywhere else is an error.
 pub fn read(path: &Path) -> Result<Vec<Entry>> {
+    // Windows refuses to read a locked file, and the file that shows a run to be under way is empty anyway.
+    if !is_one_trial(path) && fs::metadata(path).is_ok_and(|found| found.len() == 0) {
+        return Ok(Vec::new());
+    }
     let bytes = match fs::read(path) {
         Err(error) if disk::is_gone(&error) => return Ok(Vec::new()),
         read => read.map_err(|error| Error::reading(path, &error))?,

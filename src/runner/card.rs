@@ -5,7 +5,7 @@ use crate::analysis::{Advice, Analysis, CellResult};
 use crate::report::answer_in_words;
 use crate::results::Trial;
 use crate::stats::decision::Decision;
-use crate::study::Config;
+use crate::study::{Config, ModelSetup, TaskKind};
 use crate::text::prose::{count, counted};
 
 /// What to train, and the study behind that.
@@ -33,17 +33,31 @@ fn code(text: &str) -> String {
     format!("`{}`", text.replace(['`', '\n', '\r'], " "))
 }
 
-/// `model` is the pretrained model's id. The last argument names the file of the recipe, and that of the rows.
+/// What the Hugging Face Hub reads of a card. It refuses a `base_model` that is not one of its own, such as a folder.
+fn front_matter(model: &ModelSetup, task: TaskKind) -> String {
+    let pipeline = match task {
+        TaskKind::Qa => "question-answering",
+        TaskKind::Tagging => "token-classification",
+        _ => "text-classification",
+    };
+    // A string of JSON is also one of YAML.
+    let base =
+        model.commit.as_ref().map_or(String::new(), |_| format!("base_model: {}\n", serde_json::json!(model.id)));
+    format!("---\n{base}library_name: transformers\npipeline_tag: {pipeline}\n---\n\n")
+}
+
+/// The last argument names the file of the recipe, and that of the rows if they are kept.
 pub fn text(
     choice: &Choice<'_>,
     studied: &Data,
-    model: &str,
+    model: &ModelSetup,
     (config, rows): (&Config, &Rows),
-    [recipe_file, rows_file]: [&str; 2],
+    (recipe_file, rows_file): (&str, Option<&str>),
 ) -> String {
     let Choice { analysis, advice, result, trial } = choice;
     let (cell, metric, score) = (&trial.key.cell, &trial.metric, result.score.mean);
-    let (model, dataset, arm) = (code(model), code(&cell.dataset), code(&cell.augmentation));
+    let front_matter = front_matter(model, studied.dataset.task);
+    let (model, dataset, arm) = (code(&model.id), code(&cell.dataset), code(&cell.augmentation));
     let tested = match studied.setup.folds {
         Some(folds) => format!("{folds}-fold cross-validation"),
         None => counted(studied.setup.test, "held-out example"),
@@ -65,8 +79,13 @@ pub fn text(
         false => "",
     };
     let settings = config.named().into_iter().map(|(name, value)| format!("| {} | {value} |\n", code(&name)));
+    let data = rows_file.map_or(String::new(), |name| {
+        format!(
+            " `{name}` has every row that it trained on. Leave that file out if you share the model but not your data."
+        )
+    });
     format!(
-        "# {model}, fine-tuned on {dataset}\n\n\
+        "{front_matter}# {model}, fine-tuned on {dataset}\n\n\
          augstudy trained this model on {examples} and {added}, with the arm {arm}. {standing}\n\n{answer}\n\
          ## Expected score\n\n\
          Expect a score ({metric}) of about **{score:.1}** on new data of the same kind.{interval} The score is the \
@@ -75,8 +94,7 @@ pub fn text(
          It has had more examples than the trials, so it may score above the interval.{uneven} Texts from another source \
          or a later time usually score lower.\n\n\
          ## Recipe\n\n| Setting | Value |\n| --- | --- |\n{settings}\n\
-         `{recipe_file}` has the rest, and `{rows_file}` has every row that it trained on. Leave that file out if \
-         you share the model but not your data.\n\n\
+         `{recipe_file}` has the rest.{data}\n\n\
          ## Use\n\n```sh\naugstudy predict new.csv --model THIS_FOLDER -o predictions.csv\n```\n\n\
          `transformers` loads this folder too.\n",
         examples = counted(rows.sample.len(), "example"),

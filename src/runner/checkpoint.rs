@@ -8,7 +8,6 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::worker::Worker;
-use crate::models::TENSORS_DRAFT;
 use crate::results::hardware;
 use crate::system::error::{Error, Result};
 use crate::system::{disk, hash};
@@ -18,8 +17,6 @@ const PROGRESS: &str = "progress.safetensors";
 /// The digest of each version of [`PROGRESS`], added before that version takes the name.
 const PROGRESS_DIGESTS: &str = "progress.sha256";
 const PROGRESS_DRAFT: &str = ".partial-progress.safetensors";
-/// How the name of the file that `safetensors` is still writing starts. A kill leaves that file behind.
-const BEING_WRITTEN: &str = ".tmp";
 /// A run that is stopped saves a trial that has trained for so many seconds since it was last saved.
 const WORTH_SAVING: f64 = 20.0;
 
@@ -60,8 +57,7 @@ impl Checkpoint {
         mut after_epoch: impl FnMut(&mut Learner<T>, &mut TrainingState) -> Result<()>,
     ) -> Result<TrainingState> {
         // These are removed only at the end, because until then one may belong to another run of the same trial.
-        let mut abandoned = disk::starting_with(&self.folder, BEING_WRITTEN)?;
-        abandoned.extend(disk::starting_with(&self.folder, TENSORS_DRAFT)?);
+        let abandoned = disk::starting_with(&self.folder, disk::DRAFT)?;
         let resumed = self.resume(learner, &fresh.digest)?;
         resumed.iter().for_each(|saved| eprintln!("{}: going on from step {}", self.name, saved.fit.steps));
         let (mut state, mut saved) = (resumed.unwrap_or(fresh), Instant::now());

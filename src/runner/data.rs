@@ -13,6 +13,7 @@ use crate::study::{
     Answering, Arm, Config, DatasetSetup, DatasetSpec, Metric, Sizes, Split, Study, TaskKind, TrainSize,
 };
 use crate::system::error::{Error, Result};
+use crate::system::stop::Stop;
 use crate::train::Judged;
 
 pub struct Data {
@@ -24,6 +25,8 @@ pub struct Data {
     pub stream: Stream,
     /// Whether its classes are uneven, and the protocol has other defaults for that.
     pub is_uneven: bool,
+    /// Ends the slow work of making rows when the run has to end.
+    pub stop: Stop,
     /// The identities of the examples that every trial holds out.
     held_out: HashSet<String>,
 }
@@ -121,7 +124,8 @@ impl Data {
         // Notes go into the manifest, which should not say where on a machine the files were.
         let folders =
             dataset.files.iter().filter_map(|path| path.parent().filter(|folder| folder.file_name().is_some()));
-        let folders: Vec<String> = folders.map(|folder| format!("{}/", folder.display())).collect();
+        let folders: Vec<String> =
+            folders.flat_map(|folder| ['/', '\\'].map(|end| format!("{}{end}", folder.display()))).collect();
         let without_folders = |note| folders.iter().fold(note, |note: String, folder| note.replace(folder, ""));
         notes.extend(dataset.warnings().into_iter().map(without_folders));
         notes.extend(split.notes.iter().map(|note| format!("{name}: {note}")));
@@ -138,8 +142,8 @@ impl Data {
         let held_out = split.held_out().skip(if folds.is_some() { 2 } else { 0 }).flat_map(|part| &part.examples);
         let held_out = held_out.map(Example::identity).collect();
         (dataset.examples, dataset.groups) = (Vec::new(), Vec::new());
-        let data =
-            Self { setup, stream: split.stream(study.seed), dataset, split, is_uneven: uneven.is_some(), held_out };
+        let (stream, is_uneven) = (split.stream(study.seed), uneven.is_some());
+        let data = Self { setup, stream, dataset, split, is_uneven, stop: Stop::default(), held_out };
         // A class that is too small for the folds or for a size shows in the first sample.
         data.setup.sizes.iter().try_for_each(|&size| data.sample(0, size).map(drop))?;
         Ok(data)
@@ -156,7 +160,9 @@ impl Data {
         let dataset = Dataset::of(spec)?;
         let split = Splits::for_final_model(&dataset, spec, study.seed)?;
         let setup = DatasetSetup { folds: None, ..self.setup.clone() };
-        Ok(Self { setup, dataset, split, stream: self.stream, is_uneven: self.is_uneven, held_out: HashSet::new() })
+        // The time limit is for the study, and not for the model that it leads to.
+        let (stop, held_out) = (self.stop.without_limit(), HashSet::new());
+        Ok(Self { setup, dataset, split, stream: self.stream, is_uneven: self.is_uneven, stop, held_out })
     }
 
     /// What trials on this dataset depend on.
@@ -229,7 +235,7 @@ impl Data {
         let indices: Vec<usize> = rows.sample.iter().map(|&place| self.split.train.rows[place]).collect();
         let stream = arm.stream(self.stream).child("augment").child(&arm.name).child(repeat).child(seed);
         let mut added = augmenter
-            .rows(&Request::new(&sources, &indices, &self.dataset.classes, config, stream))
+            .rows(&Request::new(&sources, &indices, &self.dataset.classes, config, stream).until(&self.stop))
             .map_err(|error| error.at(format_args!("the arm {}", arm.name)))?;
         let fold = rows.fold.iter().filter(|_| !added.is_empty()).flat_map(|fold| self.examples(fold));
         let (made, fold): (usize, HashSet<String>) = (added.len(), fold.map(Example::identity).collect());

@@ -68,6 +68,7 @@ impl<'a> Pairing<'a> {
         let stream = arm.stream(data.stream).child("augment").child(&arm.name);
         let requests = drawn.iter().map(|(sources, indices, number)| {
             Request::new(sources, indices, &data.dataset.classes, config, stream.child(number).child(0))
+                .until(&data.stop)
         });
         work(&requests.collect::<Vec<_>>()).map_err(|error| error.at(format_args!("the arm {}", arm.name)))
     }
@@ -80,13 +81,16 @@ impl<'a> Pairing<'a> {
     }
 }
 
+/// What can be said of the cells' datasets without asking any arm.
+pub fn of_datasets(prepared: &Prepared<'_>, cells: &[&Cell]) -> Extras {
+    let used = prepared.datasets.iter().filter(|data| cells.iter().any(|cell| cell.dataset == data.setup.name));
+    Extras { datasets: used.map(|data| (data.setup.name.clone(), facts(data))).collect(), ..Extras::default() }
+}
+
 /// Does each arm's slow work for the samples that are sure to be used, and describes one draw of its rows. The samples
 /// of later rounds are left to their trials, since a study may be decided before it reaches them.
 pub fn of(prepared: &Prepared<'_>, cells: &[&Cell]) -> Result<(Extras, Draws)> {
-    let (mut extras, mut draws) = (Extras::default(), Draws::new());
-    for data in prepared.datasets.iter().filter(|data| cells.iter().any(|cell| cell.dataset == data.setup.name)) {
-        extras.datasets.insert(data.setup.name.clone(), facts(data));
-    }
+    let (mut extras, mut draws) = (of_datasets(prepared, cells), Draws::new());
     for pairing in Pairing::all(prepared, cells) {
         let Pairing { data, arm, augmenter, ref config, .. } = pairing;
         let samples = pairing.first_samples(prepared.study.protocol.repeats);

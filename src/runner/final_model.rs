@@ -1,34 +1,44 @@
 //! `--save`: the recommended recipe, trained on all the data, with the rows that it saw and a model card.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::card::{self, Choice};
 use super::data::{Data, Rows, answering};
 use super::encoded::{TrainingRequest, encode};
-use super::prepare::Prepared;
-use super::saved::MODEL_FILES;
+use super::model_folder::ModelFolder;
+use super::prepare::{Loaded, Prepared};
 use super::trial::{Setting, Store};
 use super::tunings::passes_to_see_all;
 use super::worker::Worker;
 use crate::analysis::Analysis;
-use crate::data::{Destination, Example, squad_json};
 use crate::options::Classes;
 use crate::results::Results;
-use crate::study::{Kind, Study, TaskKind};
-use crate::system::disk;
+use crate::study::{Kind, TaskKind, model_files};
+use crate::system::destination::Destination;
 use crate::system::error::{Error, Result};
+use crate::system::{disk, hash};
 use crate::text::prose::counted;
 use crate::train::{Recipe, in_turn};
 
-/// Written first, and so it marks the folder as one that may be replaced.
 const RECIPE: &str = "augstudy-recipe.json";
 const CARD: &str = "README.md";
 const ROWS: [&str; 2] = ["training-rows.jsonl", "training-rows.json"];
 
-/// Refuses, before any training, a study whose model could not be saved in `folder`.
-pub fn check(study: &Study, folder: &Path) -> Result<()> {
+fn model_folder(path: &Path) -> ModelFolder<'_> {
+    ModelFolder { path, companions: &[RECIPE, CARD, ROWS[0], ROWS[1]] }
+}
+
+/// Tells one study's models from another's: by its name, its seed, its data and the weights that it starts from.
+fn study_digest(prepared: &Prepared<'_>, loaded: &Loaded) -> String {
+    let (study, data) = (&prepared.study, &prepared.datasets[0].setup);
+    hash::digest([&study.name, &study.seed.to_string(), &data.digest, &loaded.setup.digest])
+}
+
+/// Refuses a study whose model could not be saved in `folder`, or would replace anything but its own earlier model.
+pub fn check(prepared: &Prepared<'_>, folder: &Path) -> Result<()> {
+    let study = &prepared.study;
     if study.datasets.len() > 1 {
         return Err(Error::input("--save makes one model, and the study has several datasets")
             .help("give the dataset a study of its own, or set `save_best = true` to keep a model for each cell"));
@@ -37,13 +47,33 @@ pub fn check(study: &Study, folder: &Path) -> Result<()> {
         return Err(Error::input("--save cannot save the LSTM or the CNN, which `transformers` does not have")
             .help("choose a pretrained model"));
     }
-    let mut files = MODEL_FILES.iter().chain(&ROWS).chain([&CARD]).map(|name| folder.join(name));
-    match files.find(|path| disk::is_taken(path)).filter(|_| !folder.join(RECIPE).exists()) {
-        Some(path) => {
-            Err(Error::input(format!("{} would be overwritten, and --save did not write it", path.display()))
-                .help("move it away, or choose another folder"))
+    let refuse = |path: &Path, cause: &str| {
+        Err(Error::input(format!("{} would be overwritten, and {cause}", path.display()))
+            .help("choose another folder for --save, or move this one away"))
+    };
+    let of_arms = study.arms.iter().flat_map(|arm| arm.settings.inputs());
+    let of_models = study.models.iter().flat_map(|model| model_files(&model.id));
+    let inputs: Vec<PathBuf> =
+        prepared.datasets[0].dataset.opened.iter().cloned().chain(of_arms).chain(of_models).collect();
+    let target = model_folder(folder);
+    if let Some(input) = target.files().iter().find(|path| disk::is_among(path, &inputs)) {
+        return refuse(input, "the study reads it");
+    }
+    if let Some(path) = target.changed_file() {
+        let cause = if target.is_listed() {
+            "it is not as --save left it"
+        } else {
+            "nothing shows that --save wrote it as it is"
+        };
+        return refuse(&path, cause);
+    }
+    let is_own =
+        |recipe: &Value| prepared.models.iter().any(|loaded| recipe["study_digest"] == study_digest(prepared, loaded));
+    match disk::read_json::<Value>(&folder.join(RECIPE)) {
+        Ok(recipe) if !is_own(&recipe) => {
+            refuse(folder, &format!("its model is of another study, {}, or of other data", recipe["study"]))
         }
-        None => disk::check_writable(folder),
+        _ => disk::check_writable(folder),
     }
 }
 
@@ -116,40 +146,42 @@ pub fn save(
     }
 
     let recipe = json!({
-        "study": study.name, "model": loaded.setup.id, "commit": loaded.setup.commit, "arm": arm.portable(),
+        "study": study.name, "study_digest": study_digest(prepared, loaded),
+        "model": loaded.setup.id, "commit": loaded.setup.commit, "arm": arm.portable(),
         "config": config, "training": loaded.training, "steps": state.fit.steps, "examples": rows.sample.len(),
         "added_rows": rows.added.len(), "metric": data.setup.metric, "expected_score": choice.result.score.mean,
         "expected_interval": choice.interval(),
     });
-    disk::write_json(&folder.join(RECIPE), &recipe)?;
-    model.export(folder)?;
-    let rows_file = write_rows(&data, &rows, folder)?;
-    disk::write(
-        &folder.join(CARD),
-        card::text(&choice, studied, &loaded.setup.id, (config, &rows), [RECIPE, rows_file]),
-    )?;
+    let rows_file = study.store_text.then_some(ROWS[usize::from(data.dataset.task == TaskKind::Qa)]);
+    // The folder may have changed during the hours of the study.
+    check(prepared, folder)?;
+    model_folder(folder).replace(|draft| {
+        model.export(draft)?;
+        rows_file.map_or(Ok(()), |name| write_rows(&data, &rows, &draft.join(name)))?;
+        disk::write(
+            &draft.join(CARD),
+            card::text(&choice, studied, &loaded.setup, (config, &rows), (RECIPE, rows_file)),
+        )?;
+        disk::write_json(&draft.join(RECIPE), &recipe)
+    })?;
     eprintln!("saved {}", folder.display());
+    if let Some(name) = rows_file {
+        eprintln!(
+            "note: {} holds your data; leave it out if you share the model, or set `store_text = false`",
+            folder.join(name).display()
+        );
+    }
     Ok(())
 }
 
-/// In the layout that `augstudy augment --with-originals` writes. Gives the file's name.
-fn write_rows(data: &Data, rows: &Rows, folder: &Path) -> Result<&'static str> {
+/// In the layout that `augstudy augment --with-originals` writes.
+fn write_rows(data: &Data, rows: &Rows, path: &Path) -> Result<()> {
     let originals =
         data.examples(&rows.sample).into_iter().zip(0..).map(|(example, source)| (example, source, "original"));
-    let all = originals.chain(rows.added.iter().map(|row| (&row.example, row.source, row.operation)));
-    let all = all.map(|(example, source, operation)| (example, data.split.train.rows[rows.sample[source]], operation));
-    let name = ROWS[usize::from(data.dataset.task == TaskKind::Qa)];
-    ROWS.iter().try_for_each(|name| disk::remove(&folder.join(name)))?;
-    let path = folder.join(name);
-    let destination = Destination::new(&path, &[])?;
-    if destination.is_json() {
-        let question = |((example, source, operation), nth): ((&'_ Example, usize, &str), usize)| json!({"id": format!("{}-{operation}-{nth}", example.gold().id), "source": source, "operation": operation});
-        destination.write_json(&squad_json(all.zip(0..).map(|row| (row.0.0, question(row)))))?;
-    } else {
-        destination.write_examples(
-            &data.dataset,
-            all.map(|(example, source, operation)| (Some(source), example, operation)),
-        )?;
-    }
-    Ok(name)
+    let mut all = originals.chain(rows.added.iter().map(|row| (&row.example, row.source, row.operation)));
+    Destination::new(path, &[])?.write_examples(&data.dataset, |add| {
+        all.try_for_each(|(example, source, operation)| {
+            add(example, Some(data.split.train.rows[rows.sample[source]]), operation)
+        })
+    })
 }

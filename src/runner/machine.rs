@@ -27,7 +27,8 @@ pub fn describe(devices: &[Device]) -> String {
 pub fn available_memory() -> u64 {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
-    system.available_memory().min(super::cgroup::memory_left().unwrap_or(u64::MAX))
+    // On macOS, what `sysinfo` calls available includes the memory that other programs are using.
+    system.total_memory().saturating_sub(system.used_memory()).min(super::cgroup::memory_left().unwrap_or(u64::MAX))
 }
 
 pub fn shared_memory(prepared: &Prepared<'_>) -> u64 {

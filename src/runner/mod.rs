@@ -16,6 +16,7 @@ mod encoded;
 mod extras;
 mod final_model;
 mod machine;
+mod model_folder;
 mod plan;
 mod predict;
 mod prepare;

@@ -6,16 +6,18 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::machine::lanes;
-use crate::data::{Dataset, Destination, Example, Label, Labels};
+use crate::data::{Dataset, Example, Label, Labels};
 use crate::models::{ClassifierKind, Model, Pretrained, Reading};
 use crate::nn::Device;
 use crate::options::Prediction;
 use crate::stats::entities::Entity;
 use crate::stats::random::Stream;
 use crate::study::{Answering, Layout, Precision, TaskKind, model_files};
+use crate::system::destination::Destination;
 use crate::system::error::{Error, Result};
 use crate::system::threads;
 use crate::text::prose::agreeing;
+use crate::text::quoting::in_spreadsheet;
 use crate::text::words;
 use crate::train::tasks::{self, Labelled, MultiLabel, Predicted, Questions, Tagging};
 use crate::train::{Task, start};
@@ -100,7 +102,8 @@ impl Prediction {
         } else {
             destination.write(
                 &["Id", "Predicted"],
-                &answers.map(|(id, text)| vec![json!(id), json!(text)]).collect::<Vec<_>>(),
+                in_spreadsheet,
+                answers.map(|(id, text)| vec![json!(id), json!(text)]).collect(),
             )?;
         }
         Ok(examples.len())
@@ -181,7 +184,7 @@ impl Prediction {
             header.push(name);
             rows.iter_mut().zip(carried.values(column)).for_each(|(row, value)| row.push(value));
         }
-        destination.write(&header.iter().map(String::as_str).collect::<Vec<_>>(), &rows)?;
-        Ok(rows.len())
+        destination.write(&header.iter().map(String::as_str).collect::<Vec<_>>(), in_spreadsheet, rows)?;
+        Ok(examples.len())
     }
 }

@@ -75,7 +75,7 @@ impl<'a> Prepared<'a> {
                 .help("give the study another name, or another folder with --results"));
         }
         let build = |arm: &Arm| {
-            augment::check_suits(arm.method, &datasets[0].split.train.examples)?;
+            datasets.iter().try_for_each(|data| check_arm_suits(arm, data))?;
             augment::build(arm.method, &arm.settings, device)
                 .map_err(|error| error.at(format_args!("the arm {}", arm.name)))
         };
@@ -105,11 +105,13 @@ impl<'a> Prepared<'a> {
         let models: Vec<Loaded> =
             study.models.iter().map(|spec| Loaded::new(study, spec, &datasets, &mut notes)).collect::<Result<_>>()?;
 
+        let mut arms: Vec<Arm> = study.arms.iter().map(Arm::portable).collect();
+        arms.iter_mut().zip(&augmenters).for_each(|(arm, augmenter)| augmenter.state_defaults(&mut arm.settings));
         let setup = Setup {
             seed: study.seed,
             models: models.iter().map(|loaded| loaded.setup.clone()).collect(),
             datasets: datasets.iter().map(|data| data.setup.clone()).collect(),
-            arms: study.arms.iter().map(Arm::portable).collect(),
+            arms,
             answering: (questions > 0).then_some(study.answering),
         };
         let Study { name, note, scratch, protocol, compare, titles, .. } = study.clone();
@@ -190,6 +192,15 @@ impl<'a> Prepared<'a> {
         }
         manifest
     }
+}
+
+fn check_arm_suits(arm: &Arm, data: &Data) -> Result<()> {
+    if arm.class_weights() && !matches!(data.dataset.task, TaskKind::Classification | TaskKind::Tagging) {
+        let (arm, dataset) = (&arm.name, &data.setup.name);
+        return Err(Error::input(format!("the arm {arm} has `class_weights`, but {dataset} has no classes to weight"))
+            .help("leave it out; it needs one class for each example, or one tag for each word"));
+    }
+    augment::check_suits(arm.method, &data.split.train.examples).map_err(|error| error.at(&data.setup.name))
 }
 
 pub fn arm_basis(arm: &Arm, augmenter: &dyn Augmenter) -> Value {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::model_folder::{MODEL_FILES, ModelFolder};
 use super::trial::Setting;
 use crate::models::{Model, Reading};
 use crate::nn::Device;
@@ -18,9 +19,7 @@ use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::system::hash;
 
-/// The files of a saved model.
-pub const MODEL_FILES: [&str; 4] = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"];
-/// Holds the trial's key. It is written empty before the model, and so marks the folder as a study's.
+/// Holds the trial's key, and so marks the folder as a study's. It is emptied when the model no longer stands for a trial.
 const MARKER: &str = "trial.txt";
 const CHECK: &str = "augstudy-check.json";
 /// In points. A saved regression has its scale folded into its weights, which rounds its outputs differently.
@@ -122,10 +121,16 @@ impl Saved {
     /// Has `export` write the model of this trial into the folder.
     pub fn write(&self, key: &TrialKey, export: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         self.check_free(&key.cell)?;
-        disk::write(&self.0.join(MARKER), "")?;
-        disk::remove(&self.0.join(CHECK))?;
-        export(&self.0)?;
-        disk::write(&self.0.join(MARKER), key.to_string())?;
+        let folder = ModelFolder { path: &self.0, companions: &[] };
+        if let Some(path) = folder.changed_file().filter(|_| folder.is_listed()) {
+            return Err(Error::input(format!(
+                "{} has changed since it was saved, and would be overwritten",
+                path.display()
+            ))
+            .help("move that model's folder away, and run the study again"));
+        }
+        ModelFolder { companions: &[MARKER, CHECK], ..folder }
+            .replace(|draft| export(draft).and_then(|()| disk::write(&draft.join(MARKER), key.to_string())))?;
         eprintln!("saved {}", self.0.display());
         Ok(())
     }

@@ -28,7 +28,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// It is an error if the study is too large, or lacks the phase at which the run is to stop.
     pub fn new(prepared: &'a Prepared<'a>, folder: &'a Folder, options: &RunOptions) -> Result<Self> {
-        options.save.as_ref().map_or(Ok(()), |folder| final_model::check(&prepared.study, folder))?;
+        options.save.as_ref().map_or(Ok(()), |folder| final_model::check(prepared, folder))?;
         let trainer: Box<dyn Trainer> = match &prepared.study.boba {
             Some(boba) => Box::new(Stages::new(prepared, boba, folder)?),
             None => Box::new(Cells::new(prepared, folder)),

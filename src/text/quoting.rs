@@ -1,4 +1,4 @@
-//! A user's text as one inert part of a URL or of a shell's command.
+//! A user's text as one inert part of a URL, a shell's command or a spreadsheet.
 
 /// `name` as one part of a URL's path.
 pub fn in_url(name: &str) -> String {
@@ -19,4 +19,13 @@ pub fn in_shell(word: &str) -> String {
         return word.into();
     }
     format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. It does not run a number, or
+/// a sign by itself.
+pub fn in_spreadsheet(text: &str) -> String {
+    let bare = text.trim();
+    let is_formula =
+        bare.starts_with(['=', '+', '-', '@']) && bare.len() > 1 && !bare.parse().is_ok_and(f64::is_finite);
+    if is_formula { format!("'{text}") } else { text.into() }
 }

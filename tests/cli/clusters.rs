@@ -35,10 +35,10 @@ pub fn wait(until: impl Fn() -> bool) {
     }));
 }
 
-/// Starts `line` as on a node of its own, where `flock` gives `answer` at once: 0 where locks are local to the node, and
-/// -1 where the file system has none.
+/// A library to preload, with which `flock` gives `answer` at once: 0 where locks are local to a node, and -1 where the
+/// file system has none.
 #[cfg(target_os = "linux")]
-fn on_a_node(here: &Workspace, answer: i32, line: &str) -> Child {
+pub fn fake_flock(here: &Workspace, answer: i32) -> std::path::PathBuf {
     let library = here.path(&format!("flock{answer}.so"));
     if !library.exists() {
         let source =
@@ -48,6 +48,13 @@ fn on_a_node(here: &Workspace, answer: i32, line: &str) -> Child {
         compiler.args(["-shared", "-fPIC", "-o"]).arg(&library).arg(here.path("flock.c"));
         Workspace::finish(compiler, 0);
     }
+    library
+}
+
+/// Starts `line` as on a node of its own.
+#[cfg(target_os = "linux")]
+fn on_a_node(here: &Workspace, answer: i32, line: &str) -> Child {
+    let library = fake_flock(here, answer);
     here.command(line).env("LD_PRELOAD", library).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
 }
 

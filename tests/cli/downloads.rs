@@ -331,3 +331,20 @@ fn the_papers_checkpoints_in_pytorchs_old_format_download_and_run() {
         assert_says(&Workspace::finish(connected(&here, &published(folder).address, line), 0).0, &[answer]);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_cache_without_locks_is_filled_all_the_same() {
+    let (here, hub) = (Workspace::new(), plain_hub());
+    let library = crate::clusters::fake_flock(&here, -1);
+    prepare(&here, &hub.address, &[("LD_PRELOAD", library.to_str().unwrap())], 0);
+    assert!(fs::read(here.path(&snapshot("model.safetensors"))).unwrap() == file("model.safetensors"));
+}
+
+#[test]
+fn the_card_of_a_saved_model_names_its_base_on_the_hub() {
+    let (here, hub) = (crate::saving::saveable(), plain_hub());
+    here.edit(&model("bert"), "some/bert");
+    Workspace::finish(connected(&here, &hub.address, "run s.toml --save m"), 0);
+    assert!(here.read("m/README.md").starts_with("---\nbase_model: \"some/bert\"\n"));
+}

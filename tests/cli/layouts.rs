@@ -43,7 +43,7 @@ fn with_reviews() -> (Workspace, Value) {
 
 /// Writes the file that `arguments` start with, and checks that it gives the examples of `plain`.
 #[track_caller]
-fn same(here: &Workspace, plain: &Value, arguments: &str, contents: impl AsRef<[u8]>) -> Value {
+pub fn same(here: &Workspace, plain: &Value, arguments: &str, contents: impl AsRef<[u8]>) -> Value {
     here.write(arguments.split(' ').next().unwrap(), contents);
     let found = here.json(&format!("inspect {arguments}"));
     assert!(found["digest"] == plain["digest"] && found["task"] == plain["task"], "{arguments}: {found}");
@@ -51,7 +51,7 @@ fn same(here: &Workspace, plain: &Value, arguments: &str, contents: impl AsRef<[
 }
 
 #[track_caller]
-fn assert_noted(found: &Value, words: &str) {
+pub fn assert_noted(found: &Value, words: &str) {
     assert!(found["notes"].as_array().unwrap().iter().any(|note| note.as_str().unwrap().contains(words)), "{found}");
 }
 

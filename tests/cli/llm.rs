@@ -285,6 +285,13 @@ fn settings_that_make_no_sense_are_refused_without_repeating_a_key() {
         (format!("endpoint = 'http://localhost/v1'\nllm = 'a'\napi_key_env = '{KEY}'"), "not the name"),
         ("api_key_env = 'KEY'".into(), "no use without an endpoint"),
         ("temperature = -1".into(), "cannot be -1"),
+        ("endpoint = 'http://localhost/v1'\nllm = 'a'\ntop_k = 5".into(), "for a local model"),
+        (
+            format!(
+                "endpoint = 'https://mine.openai.azure.com/openai/deployments/a/chat/completions?key={KEY}'\nllm = 'a'"
+            ),
+            "set `endpoint` to https://mine.openai.azure.com/openai/v1",
+        ),
         ("prompt = 'paraphrse'".into(), "paraphrase, generate or"),
         (format!("llm = '{}'", crate::workspace::model("bert")), "Llama or Qwen2"),
     ] {
@@ -334,4 +341,124 @@ fn a_local_model_gives_an_example_the_same_rows_in_any_company() {
     here.write("few.csv", csv(&examples(4)));
     let (asked, fewer) = texts("second");
     assert!(asked && fewer.len() < all.len() && all.starts_with(&fewer));
+}
+
+fn texts(here: &Workspace) -> Vec<String> {
+    here.json_lines("out.jsonl").iter().map(|row| row["text"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn a_server_that_takes_no_seed_and_answers_in_parts_is_understood() {
+    let mock = Mock::start(|_, request| {
+        if request.body.get("seed").is_some() {
+            return response(
+                "422 Unprocessable",
+                r#"{"detail": [{"type": "extra_forbidden", "loc": ["body", "seed"]}]}"#,
+            );
+        }
+        let parts = json!([{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}, {"type": "text", "text": "A row."}]);
+        response("200 OK", &json!({"choices": [{"finish_reason": "stop", "message": {"content": parts}}]}).to_string())
+    });
+    let here = with_examples(2);
+    here.run(&mock.augment(""));
+    assert_eq!(texts(&here), ["A row.", "A row."]);
+}
+
+#[test]
+fn a_text_without_a_whole_reply_gets_no_row_and_is_counted() {
+    let without_message = json!({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]});
+    for (answer, cause) in [
+        (
+            response("400 Bad Request", r#"{"error": {"message": "It was flagged.", "code": "invalid_prompt"}}"#),
+            "3 refused",
+        ),
+        (response("200 OK", &without_message.to_string()), "3 refused"),
+        (completion("I am going to", "content_filter: PROHIBITED_CONTENT"), "3 refused"),
+        (completion("The film", "abort"), "3 not said by the server to be complete"),
+        (
+            completion("The film was lovely for the whole first hour.\n\nThen it fell apart.", "stop"),
+            "3 with more lines",
+        ),
+        (completion("A fine film.<|im_end|>", "stop"), "3 with JSON, Markdown, a heading or a model's markers"),
+    ] {
+        let mock = Mock::start(
+            move |_, request| if request.source().ends_with(" 0") { answer.clone() } else { paraphrase(request) },
+        );
+        let here = with_examples(3);
+        let said = here.run(&mock.augment(""));
+        assert!(said.contains(cause) && said.contains("2 new rows"), "{said}");
+    }
+    // A request that fails with any text is the fault of a setting, and is not kept as a refusal.
+    let mock = Mock::start(|_, _| response("400 Bad Request", r#"{"error": {"message": "The balance is too low."}}"#));
+    with_examples(3).refuses(&mock.augment(""), &["The balance is too low."]);
+}
+
+#[test]
+fn the_next_run_asks_again_for_what_a_failing_server_left_empty() {
+    let mock = Mock::start(|number, request| if number < 7 { completion("", "stop") } else { paraphrase(request) });
+    let here = with_examples(2);
+    here.refuses(&mock.augment(""), &["6 empty"]);
+    here.run(&mock.augment(""));
+    let (rows, asked) = (texts(&here), mock.received().len());
+    // An example that has its rows keeps them, though its first reply is still empty.
+    here.run(&mock.augment(""));
+    assert_eq!((rows.len(), texts(&here), mock.received().len()), (2, rows, asked));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_run_that_is_stopped_asks_no_further() {
+    let run = Arc::new(Mutex::new(String::new()));
+    let process = Arc::clone(&run);
+    let mock = Mock::start(move |number, request| {
+        if number == 2 {
+            std::process::Command::new("kill").args(["-INT", &process.lock().unwrap()]).status().unwrap();
+        }
+        paraphrase(request)
+    });
+    let here = with_arm(&format!("llm = 'writer'\nendpoint = '{}'\nconcurrency = 1", mock.address));
+    here.run("run s.toml --minutes 0.00001");
+    assert!(mock.received().is_empty());
+
+    let mut id = run.lock().unwrap();
+    let child = here
+        .command("run s.toml --protocol rounds --results other")
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    *id = child.id().to_string();
+    drop(id);
+    assert_eq!(child.wait_with_output().unwrap().status.code(), Some(130));
+    assert!(mock.received().len() < 6, "{}", mock.received().len());
+}
+
+#[test]
+fn a_local_model_samples_as_its_publisher_says_unless_it_is_overruled() {
+    let here = with_examples(6);
+    for entry in
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference/decoders/qwen2")).unwrap().flatten()
+    {
+        here.write(&format!("writer/{}", entry.file_name().display()), std::fs::read(entry.path()).unwrap());
+    }
+    let replies = |config: Value, flags: &str| {
+        here.write("writer/generation_config.json", config.to_string());
+        let _ = std::fs::remove_dir_all(here.path("cache"));
+        // So short a reply is cut off, but the cache has it.
+        here.command(&format!("augment few.csv --method llm --llm writer --max-tokens 6 -o out.jsonl{flags}"))
+            .output()
+            .unwrap();
+        let cached = String::from_utf8(here.files("cache").remove(0).1).unwrap();
+        let mut texts: Vec<String> = cached
+            .trim()
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap()["text"].to_string())
+            .collect();
+        texts.sort();
+        texts
+    };
+    let own = json!({"do_sample": true, "temperature": 0.7, "top_k": 5, "top_p": 0.8, "repetition_penalty": 1.3});
+    let (as_told, plain) = (replies(own.clone(), ""), replies(json!({}), ""));
+    assert!(as_told != plain);
+    assert_eq!(as_told, replies(json!({}), " --temperature 0.7 --top-k 5 --top-p 0.8 --repetition-penalty 1.3"));
+    assert_eq!(plain, replies(own, " --temperature 1 --top-k 50 --top-p 1 --repetition-penalty 1"));
 }

@@ -131,6 +131,14 @@ fn a_time_limit_ends_the_run_and_shards_give_the_trials_of_the_whole() {
 }
 
 #[test]
+fn a_control_that_the_file_compares_stays_when_a_flag_chooses_rounds() {
+    let here = Workspace::new();
+    here.edit(r#"augmentations = ["none", "duplicate", "eda"]"#, "compare = [['eda', 'duplicate']]");
+    here.run("run s.toml --protocol rounds --until prepare");
+    assert_eq!(here.json_file("results/s/manifest.json")["study"]["compare"], json!([["eda", "duplicate"]]));
+}
+
+#[test]
 fn a_folder_keeps_the_protocol_that_it_was_begun_with() {
     let here = Workspace::new();
     let quick = format!("--data data.csv --model {}", model("bert"));
@@ -231,9 +239,7 @@ fn a_long_trial_that_is_killed_goes_on_from_its_checkpoint_to_the_same_score() {
     }
     run.kill().and_then(|()| run.wait()).unwrap();
     // The kill may or may not have come while a checkpoint was being written.
-    for draft in [".tmpA1b2C3", ".partial.safetensors"] {
-        std::fs::write(saved().next().unwrap().path().join(draft), "half a checkpoint").unwrap();
-    }
+    std::fs::write(saved().next().unwrap().path().join(".partialA1b2C3"), "half a checkpoint").unwrap();
     here.edit("checkpoint_seconds = 0", "");
     let (_, said) = Workspace::finish(here.command("run s.toml"), 0);
     assert!(said.contains("going on from step") && saved().count() == 0, "{said}");

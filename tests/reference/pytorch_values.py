@@ -104,7 +104,7 @@ class Subwords:
     def words(self, batch: list[Pair], padding: bool = True) -> dict[str, Any]:
         """Also gives `starts`, which marks the first token of each word."""
         texts = [text.lower() if self.settings.lowercase else text for text, _ in batch]
-        words = [[" " * (index > 0) + word for index, word in enumerate(text.split())] for text in texts]
+        words = [[" " + word for word in text.split()] for text in texts]
         inputs = self.tokenizer(
             words,
             is_split_into_words=True,

@@ -10,7 +10,7 @@ use super::sentences::{Sentence, sentences};
 use crate::augment::augmenter::{Augmenter, Cost};
 use crate::augment::cache::Cache;
 use crate::augment::edit::{Draft, Edit};
-use crate::augment::request::{Request, Row};
+use crate::augment::request::{Request, Sink};
 use crate::augment::words::Scanner;
 use crate::data::Example;
 use crate::models::{Decoding, Translator};
@@ -18,6 +18,7 @@ use crate::nn::Device;
 use crate::study::MethodSettings;
 use crate::system::error::Result;
 use crate::system::hash;
+use crate::system::stop::Stop;
 use crate::system::threads::{self, locked};
 use crate::text::prose::{agreeing, counted};
 
@@ -88,7 +89,7 @@ impl BackTranslation {
     }
 
     /// Translates on every core, in batches of similar lengths. The batches do not depend on the number of cores.
-    fn translate_all(&self, mut texts: Vec<&str>) -> Result<()> {
+    fn translate_all(&self, mut texts: Vec<&str>, stop: &Stop) -> Result<()> {
         texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
         eprintln!("translating {}", counted(texts.len(), "sentence"));
         let (bar, next) = (indicatif::ProgressBar::new(texts.len() as u64), AtomicUsize::new(0));
@@ -96,6 +97,7 @@ impl BackTranslation {
         let batches: Vec<&[&str]> = texts.chunks(batch).collect();
         let work = |_| -> Result<()> {
             while let Some(batch) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
+                stop.check()?;
                 let started = Instant::now();
                 let mut translations = self.translate(batch)?;
                 let share = started.elapsed().as_secs_f64() / (batch.len() * workers.min(batches.len())) as f64;
@@ -139,24 +141,17 @@ fn sentences_of(sources: &[&Example]) -> BTreeSet<String> {
 }
 
 impl Augmenter for BackTranslation {
-    fn prepare(&self, sources: &[&Example]) -> Result<()> {
+    fn prepare(&self, sources: &[&Example], stop: &Stop) -> Result<()> {
         let mut wanted = sentences_of(sources);
         wanted.retain(|text| locked(&self.cache).get(text).is_none());
-        if wanted.is_empty() { Ok(()) } else { self.translate_all(wanted.iter().map(String::as_str).collect()) }
+        if wanted.is_empty() { Ok(()) } else { self.translate_all(wanted.iter().map(String::as_str).collect(), stop) }
     }
 
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        self.prepare(
-            &request
-                .sources
-                .iter()
-                .zip(&request.counts)
-                .filter(|(_, count)| **count > 0)
-                .map(|(source, _)| *source)
-                .collect::<Vec<_>>(),
-        )?;
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
+        let used = request.sources.iter().zip(&request.counts).filter(|(_, count)| **count > 0);
+        self.prepare(&used.map(|(source, _)| *source).collect::<Vec<_>>(), &request.stop)?;
         let mut made: HashMap<String, usize> = HashMap::new();
-        request.rewrite(|draft, _| {
+        request.rewrite(sink, |draft, _| {
             let nth = *made.entry(draft.text.clone()).and_modify(|count| *count += 1).or_default();
             draft.edit(self.edits(draft, nth));
             Ok("bt")

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::augmenter::{Augmenter, Definition};
-use super::request::{Request, Row, same_label};
+use super::request::{Request, Sink, same_label};
 use crate::data::{Example, Label};
 use crate::study::{MethodSettings, Search};
 use crate::system::error::{Error, Result};
@@ -42,6 +42,28 @@ struct Reply {
     label: Option<serde_json::Value>,
 }
 
+#[cfg(not(windows))]
+fn through_shell(line: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]);
+    command
+}
+
+/// `cmd` does not understand the backslashes with which an ordinary argument's quotes are escaped. With `/S` it takes
+/// everything between the outer quotes as it stands.
+#[cfg(windows)]
+fn through_shell(line: &str) -> Command {
+    let mut command = Command::new("cmd");
+    std::os::windows::process::CommandExt::raw_arg(&mut command, format!("/S /C \"{line}\""));
+    command
+}
+
+/// `value` as JSON in ASCII, which reads the same in whatever code page a program expects.
+fn in_ascii(value: &serde_json::Value) -> String {
+    let escaped = |unit: u16| if unit < 0x80 { char::from(unit as u8).into() } else { format!("\\u{unit:04x}") };
+    value.to_string().encode_utf16().map(escaped).collect()
+}
+
 impl Program {
     fn new(settings: &MethodSettings) -> Result<Self> {
         let line = settings
@@ -57,10 +79,10 @@ impl Program {
             Error::failure(format!("the command `{}` failed: {cause}", self.line))
                 .help("fix the command and run again; finished trials are kept")
         };
-        let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
-        let mut command = Command::new(shell);
+        let mut command = through_shell(&self.line);
         command
-            .args([flag, &self.line])
+            // Python would otherwise write in the system's code page on Windows.
+            .env("PYTHONIOENCODING", "utf-8")
             .current_dir(&self.folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -90,7 +112,7 @@ impl Program {
 }
 
 impl Augmenter for Program {
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
         let params: serde_json::Value =
             request.config.named().into_iter().filter(|(name, _)| !Search::is_for_training(name)).collect();
         let (mut rng, mut input) = (request.stream.child("seeds").rng(), String::new());
@@ -99,11 +121,13 @@ impl Augmenter for Program {
         {
             let line = json!({"source": source, "text": example.text, "text_b": example.text_b, "label": request.spell(example.label),
                 "count": count, "seed": rng.bits() >> 33, "params": params});
-            input += &format!("{line}\n");
+            input += &(in_ascii(&line) + "\n");
         }
         let (output, message) = self.run(&input)?;
         let mut offered = vec![Vec::new(); request.sources.len()];
-        for (line, number) in output.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+        for (line, number) in
+            output.trim_start_matches('\u{feff}').lines().zip(1..).filter(|(line, _)| !line.trim().is_empty())
+        {
             let reply = serde_json::from_str::<Reply>(line)
                 .ok()
                 .filter(|reply| request.counts.get(reply.source).is_some_and(|&count| count > 0));
@@ -121,9 +145,8 @@ impl Augmenter for Program {
             }
             offered[source].push(Example::new(text, text_b, Label::Unknown));
         }
-        request
-            .take_evenly(offered, "command")
-            .map_err(|error| error.at(format_args!("`{}`", self.line)).found(message))
+        let rows = request.take_evenly(offered, "command");
+        rows.map_err(|error| error.at(format_args!("`{}`", self.line)).found(message))?.into_iter().try_for_each(sink)
     }
 
     /// Covers the files that the command names, so that an edited script is noticed.

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use crate::augment::augmenter::Augmenter;
 use crate::augment::edit::{Edit, in_case_of};
 use crate::augment::english::{is_english, is_offensive, is_stop_word, refit_articles};
-use crate::augment::request::{Request, Row};
+use crate::augment::request::{Request, Sink};
 use crate::augment::words::{Scanner, editable, words_to_edit};
 use crate::models::MaskedModel;
 use crate::nn::Device;
@@ -67,9 +67,9 @@ impl Contextual {
 }
 
 impl Augmenter for Contextual {
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
         let rate = request.setting("rate", self.rate, DEFAULT_RATE);
-        request.rewrite(|draft, rng| {
+        request.rewrite(sink, |draft, rng| {
             let (text, all_words) = (&draft.text, editable(&self.scanner.tokens(draft)));
             let (mut words, is_english) = (all_words.clone(), self.has_default_model || is_english(text));
             let count = words_to_edit(rate, words.len());

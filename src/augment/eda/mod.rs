@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::augmenter::{Augmenter, Definition};
 use super::edit::{Draft, Edit, in_case_of};
 use super::english;
-use super::request::{Request, Row};
+use super::request::{Request, Sink};
 use super::words::{Kind, Scanner, Token, editable, words_to_edit};
 use crate::stats::random::Rng;
 use crate::study::{MethodSettings, Operation};
@@ -191,11 +191,11 @@ pub fn delete(text: &str, words: &[Range<usize>], rate: f64, rng: &mut Rng) -> V
 }
 
 impl Augmenter for Eda {
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
         let rate = request.setting("rate", self.rate, DEFAULT_RATE);
         let mut scanned = self.scan(&Draft::default());
         let (mut thorough, mut second_rng) = (None, request.stream.child("second draws").rng());
-        request.rewrite(|draft, rng| {
+        request.rewrite(sink, |draft, rng| {
             if scanned.draft != *draft {
                 scanned = self.scan_with(draft, false);
                 thorough = self.scanner.needs_thorough_scan(&draft.text).then(|| self.scan(draft));

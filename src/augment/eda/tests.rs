@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::*;
+use crate::augment::Row;
 use crate::data::{Example, Label};
 use crate::options::Augmentation;
 use crate::stats::random::Stream;

@@ -1,7 +1,8 @@
 //! Takes the row out of a model's reply, or says why the reply has none.
 //!
-//! A rule is skipped where the source itself looks like what the rule removes, as in a dataset of quotations or of
-//! apologies. The rules for preambles and refusals know only English.
+//! Only a wrapping that is plainly no part of the text is removed. What is left must have the form of its source: no
+//! more lines, and no markup that the source lacks. Anything else is dropped whole, because cutting a reply short can
+//! turn its meaning round. A rule is skipped where the source itself looks like what the rule is for.
 
 use std::sync::LazyLock;
 
@@ -15,7 +16,10 @@ use crate::text::spacing::{self, lower_case_words};
 pub enum Flaw {
     Empty,
     CutOff,
+    BrokenOff,
     Refusal,
+    ExtraLines,
+    Markup,
     Copy,
     Repeat,
     PromptTooLong,
@@ -27,7 +31,10 @@ impl Flaw {
         match self {
             Self::Empty => "empty",
             Self::CutOff => "cut off at `max_tokens`",
+            Self::BrokenOff => "not said by the server to be complete",
             Self::Refusal => "refused",
+            Self::ExtraLines => "with more lines than the source",
+            Self::Markup => "with JSON, Markdown, a heading or a model's markers",
             Self::Copy => "copied from the source",
             Self::Repeat => "repeating an earlier reply",
             Self::PromptTooLong => "with a prompt too long for the model",
@@ -44,44 +51,36 @@ pub struct Cleaned {
 
 struct Patterns {
     reasoning: Regex,
-    unfinished_reasoning: Regex,
+    /// It knows only English.
     refusal: Regex,
-    /// What comes before the text, in the order in which it is removed.
-    openings: [Regex; 5],
-    /// From the start of a second item or of a closing remark to the end.
-    closings: [Regex; 2],
+    /// What may stand before or around the text, in the order in which it is removed.
+    wrappings: [Regex; 4],
+    /// Such as `<|end|>`, `</s>` and `[THINK]`.
+    marker: Regex,
+    /// The signs that a reply is more than one plain text.
+    structures: [Regex; 3],
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     let pattern = |source: &str| Regex::new(source).expect("a valid pattern");
     Patterns {
-        reasoning: pattern(r"(?is)^.*</(?:think|thinking|reasoning)>"),
-        unfinished_reasoning: pattern(r"(?i)^<(?:think|thinking|reasoning)>"),
+        reasoning: pattern(r"(?is)^.*(?:</|\[/)(?:think|thinking|reasoning)[>\]]"),
         refusal: pattern(
             r"(?ix)^(?: as\ an\ ai\b
             | (?:(?:i['’]m\ sorry|i\ am\ sorry|sorry|i\ apologi[sz]e|unfortunately)[,.]?\ (?:but\ )?)?
               i(?:\ can['’]?t|\ cannot|\ won['’]t|\ will\ not|(?:\ am|['’]m)\ (?:unable|not\ able)\ to)
               \ (?:help(?:\ with|\ you|\.|$)|assist|fulfil|comply|provide|create|generate|paraphrase|write|do\ that))",
         ),
-        openings: [
-            pattern(r"(?i)^(?:sure|certainly|of course|okay|absolutely)(?: thing)?[!,.] *(?:\n|(?<kept>here\b))"),
-            pattern(
-                r"(?ix)^(?: [^\n]{0,150}:\**\ *\n
-                | here(?:['’]s|\ is|\ are)\b[^:\n]{0,60}\b(?:paraphras|rephras|rewrit|version|example|text|sentence)[^:\n]{0,60}:)",
-            ),
-            pattern(r"^```\w*\n|^\**(?i:label):[^\n]*\n"),
-            pattern(r"^(?:\d{1,2}[.)]|[-*•]) "),
-            pattern(
-                r"(?ix)^\**(?:(?:new|paraphrased|rephrased|rewritten|second)\ )*
-                (?:paraphrase|text|sentence|version|example|output)(?:\ \d)?\**:\**",
-            ),
+        wrappings: [
+            // A line that ends in a colon introduces the text.
+            pattern(r"^[^\n]{0,150}[:：]\** *\n"),
+            pattern(r"(?s)^```\w*\n(?<kept>.*)\n```$"),
+            pattern(r"^(?:1[.)]|[-*•]) "),
+            // The words of our own prompts, said back.
+            pattern(r"(?i)^(?:\**label:[^\n]*\n)?\**(?:new |second )*(?:paraphrase|text)\**:\**"),
         ],
-        closings: [
-            pattern(r"(?s)\n\s*(?:2[.)]|[-*•]) .*"),
-            pattern(
-                r"(?is)\n\s*(?:```|\(?note\b|label:|explanation:|let me know|i hope th|this (?:paraphrase|version)).*",
-            ),
-        ],
+        marker: pattern(r"<[^\s<>\d][^\s<>]*>|\[/?[A-Z_]{3,}\]"),
+        structures: [pattern(r"(?m)^(?:[\[{>]|#+ )"), pattern(r"\*\*|```"), pattern(r":(?:\s|$)|：")],
     }
 });
 
@@ -97,17 +96,8 @@ fn unquoted(text: &str) -> Option<&str> {
     })
 }
 
-/// The first lines of `text`, as one. They end once they are half as long as `source`, since what follows is then
-/// another attempt or a remark.
-fn first_lines(text: &str, source: &str) -> String {
-    let mut kept = String::new();
-    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
-        kept = if kept.is_empty() { line.into() } else { format!("{kept} {line}") };
-        if 2 * kept.len() >= source.len() {
-            break;
-        }
-    }
-    kept
+fn lines(text: &str) -> usize {
+    text.lines().filter(|line| !line.trim().is_empty()).count()
 }
 
 /// `source` is the text that the reply is to stand in for.
@@ -115,6 +105,8 @@ pub fn clean(reply: &Reply, source: &str) -> Result<Cleaned, Flaw> {
     match reply.ending {
         Ending::Finished => {}
         Ending::CutOff => return Err(Flaw::CutOff),
+        Ending::Empty => return Err(Flaw::Empty),
+        Ending::BrokenOff => return Err(Flaw::BrokenOff),
         Ending::Refused => return Err(Flaw::Refusal),
         Ending::PromptTooLong => return Err(Flaw::PromptTooLong),
     }
@@ -124,21 +116,25 @@ pub fn clean(reply: &Reply, source: &str) -> Result<Cleaned, Flaw> {
         false => pattern.replace(&text, "$kept").trim().to_owned(),
     };
     let text = remove(whole.clone(), &patterns.reasoning);
-    for (pattern, flaw) in [(&patterns.unfinished_reasoning, Flaw::CutOff), (&patterns.refusal, Flaw::Refusal)] {
-        if pattern.is_match(&text) && !pattern.is_match(source) {
-            return Err(flaw);
-        }
+    let is_new = |text: &str, pattern: &Regex| pattern.is_match(text) && !pattern.is_match(source);
+    if is_new(&text, &patterns.refusal) {
+        return Err(Flaw::Refusal);
     }
-    let mut text = patterns.openings.iter().chain(&patterns.closings).fold(text, remove);
-    if !source.contains('\n') {
-        text = first_lines(&text, source);
-    }
+    let mut text = patterns.wrappings.iter().fold(text, remove);
     while let Some(inner) = unquoted(&text).filter(|_| unquoted(source).is_none()) {
         text = inner.to_owned();
     }
     let was_trimmed = !text.split_whitespace().eq(whole.split_whitespace());
-    if !text.contains(char::is_alphanumeric) || text.ends_with(':') && !source.ends_with(':') {
+    if !text.contains(char::is_alphanumeric) {
         return Err(Flaw::Empty);
+    }
+    if patterns.marker.find_iter(&text).any(|marker| !source.contains(marker.as_str()))
+        || patterns.structures.iter().any(|pattern| is_new(&text, pattern))
+    {
+        return Err(Flaw::Markup);
+    }
+    if lines(&text) > lines(source) {
+        return Err(Flaw::ExtraLines);
     }
     // A corpus such as SST-2 is tokenised and in lower case. Rows that were not would stand out from its test set.
     if spacing::is_tokenised(source) {
@@ -168,16 +164,14 @@ mod tests {
     fn what_surrounds_the_row_is_removed() {
         for reply in [
             "Sure! Here is a paraphrase of the text:\n\nA fine movie.",
-            "Sure, here's a rewritten version: \"A fine movie.\"",
-            "Certainly!\r\n\r\nA fine movie.\r\n\r\nLet me know if you need more!",
+            "好的，以下是改写后的句子：\r\n\r\nA fine movie.",
             "**Paraphrase:** A fine movie.",
             "Label: positive\nNew text: “A fine movie.”",
-            "Three ways to say it:\n1. **\"A fine movie.\"**\n2. A nice one.\n3. Lovely.",
-            "- A fine movie.\n- A nice one.",
+            "One way to say it:\n1. **\"A fine movie.\"**",
             "<think>\nThey want: a paraphrase.\n</think>\n\nA fine movie.",
+            "[THINK]They want a paraphrase.[/THINK]A fine movie.",
             "The opening tag was in the prompt.</think>A fine movie.",
             "```text\nA fine movie.\n```",
-            "A fine movie.\n\nI changed two words.",
         ] {
             assert_eq!(
                 cleaned(reply, SOURCE),
@@ -191,7 +185,10 @@ mod tests {
     fn a_row_that_only_resembles_such_things_stays_whole() {
         for (reply, source) in [
             ("Sure, it is long, but it is good.", SOURCE),
-            ("Here is the thing: it was good.", SOURCE),
+            ("Here is the thing: it was good.", "My verdict: good."),
+            ("At 9:30 it was good <3", SOURCE),
+            ("<user> liked it.", "<user> found it good."),
+            ("It began well.\n\nIt ended badly.", "A good start.\nA poor end."),
             ("I can't help loving this film.", SOURCE),
             ("\"Good,\" she said, \"very good\"", SOURCE),
             ("3.5 stars from me.", SOURCE),
@@ -208,9 +205,16 @@ mod tests {
         for (reply, flaw) in [
             (" \n", Flaw::Empty),
             ("\"\"", Flaw::Empty),
-            ("Here is a paraphrase:", Flaw::Empty),
+            ("Here is a paraphrase:", Flaw::Markup),
             ("<think>Hm.</think>", Flaw::Empty),
-            ("<think>The user wants", Flaw::CutOff),
+            ("<think>The user wants", Flaw::Markup),
+            ("<|channel|>analysis<|message|>Reword it.<|end|><|channel|>final<|message|>A fine movie.", Flaw::Markup),
+            ("A fine movie.<|im_end|>", Flaw::Markup),
+            ("```json\n{\"text\": \"A fine movie.\"}\n```", Flaw::Markup),
+            ("Two options:\n\n**Option 1:**\n\n> A fine movie.\n\n**Option 2:**\n\n> A nice one.", Flaw::Markup),
+            ("Voici une reformulation : un bon film.", Flaw::Markup),
+            ("The acting was fine all through.\n\nBut the plot ruined it.", Flaw::ExtraLines),
+            ("- A fine movie.\n- A nice one.", Flaw::ExtraLines),
             ("I'm sorry, but I can't help with that.", Flaw::Refusal),
             ("I cannot fulfill this request.", Flaw::Refusal),
             ("As an AI language model, I have no opinion.", Flaw::Refusal),

@@ -26,6 +26,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const TEMPLATE_TOKENS: usize = 20;
 /// The most characters of a server's answer that an error shows.
 const SHOWN_CHARACTERS: usize = 300;
+/// A prompt that no moderation objects to.
+const HARMLESS: &str = "Reply with the word OK.";
 
 pub struct Endpoint {
     agent: Agent,
@@ -38,6 +40,8 @@ pub struct Endpoint {
     /// Set once the server has said that it wants `max_completion_tokens`. OpenAI's newer models take only that name,
     /// and Ollama takes only `max_tokens`.
     wants_newer_limit: AtomicBool,
+    /// Set once the server has refused `seed`, as Gemini's and Mistral's do.
+    refuses_seed: AtomicBool,
 }
 
 impl Endpoint {
@@ -68,6 +72,7 @@ impl Endpoint {
             key_variable: settings.api_key_env.clone(),
             concurrency: settings.concurrency.map_or(DEFAULT_CONCURRENCY, u16::from).into(),
             wants_newer_limit: AtomicBool::new(false),
+            refuses_seed: AtomicBool::new(false),
         })
     }
 
@@ -106,10 +111,13 @@ impl Endpoint {
     }
 
     fn attempt(&self, query: &Query, key: Option<&str>) -> std::result::Result<Reply, Fault> {
-        let has_newer_limit = self.wants_newer_limit.load(Relaxed);
+        let (has_newer_limit, has_seed) = (self.wants_newer_limit.load(Relaxed), !self.refuses_seed.load(Relaxed));
         let limit = if has_newer_limit { "max_completion_tokens" } else { "max_tokens" };
-        let body = json!({"model": self.model, "messages": [{"role": "user", "content": query.prompt}],
-            "temperature": self.temperature, "seed": query.seed, limit: query.max_tokens, "stream": false});
+        let mut body = json!({"model": self.model, "messages": [{"role": "user", "content": query.prompt}],
+            "temperature": self.temperature, limit: query.max_tokens, "stream": false});
+        if has_seed {
+            body["seed"] = query.seed.into();
+        }
         let mut request = self.agent.post(&self.url).content_type("application/json");
         if let Some(key) = key {
             request = request.header("Authorization", format!("Bearer {key}"));
@@ -125,6 +133,10 @@ impl Endpoint {
 
         let (cause, said) = (format!("{} answered {status}", self.url), servers_message(&answer, &text, key));
         let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+        let again_with = |change: &AtomicBool| {
+            change.store(true, Relaxed);
+            self.attempt(query, key)
+        };
         match (status.as_u16(), asked_wait(response.headers(), SystemTime::now())) {
             (200..=299, _) => Err(Fault::Passing(format!("{cause}, but not with a chat completion: {said}"))),
             (429, _) if mentions(&["insufficient_quota"]) => {
@@ -132,14 +144,18 @@ impl Endpoint {
             }
             (429, wait) | (503, wait @ Some(_)) => Err(Fault::Busy(cause, wait)),
             (408 | 500.., _) => Err(Fault::Passing(format!("{cause}: {said}"))),
-            // One text that a server will not take must not stop a study.
             (400, _) if mentions(&["context_length", "context length", "context size"]) => {
                 Ok(Reply::none(Ending::PromptTooLong))
             }
-            (400, _) if mentions(&["content_filter"]) => Ok(Reply::none(Ending::Refused)),
-            (400, _) if !has_newer_limit && mentions(&["max_completion_tokens"]) => {
-                self.wants_newer_limit.store(true, Relaxed);
-                Err(Fault::Passing(format!("{cause}: {said}")))
+            (400 | 422, _) if !has_newer_limit && mentions(&["max_completion_tokens"]) => {
+                again_with(&self.wants_newer_limit)
+            }
+            (400 | 422, _) if has_seed && mentions(&["seed"]) => again_with(&self.refuses_seed),
+            // One text that a server will not take must not stop a study. Servers have no common way to say that the
+            // text is the cause, but it is if the same request succeeds with another.
+            (400 | 403 | 413 | 422 | 451, _) if query.prompt != HARMLESS => {
+                let harmless = Query { key: String::new(), prompt: HARMLESS.into(), ..*query };
+                self.attempt(&harmless, key).map(|_| Reply::none(Ending::Refused))
             }
             _ => Err(Fault::Lasting(self.refusal(status, cause, said))),
         }
@@ -165,17 +181,24 @@ impl Endpoint {
 
 /// The reply in a chat completion, or `None` if `answer` is not one.
 fn read_reply(answer: &Value, query: &Query) -> Option<Reply> {
-    let choice = &answer["choices"][0];
-    let message = Some(&choice["message"]).filter(|message| message.is_object())?;
-    let text = match &message["content"] {
+    let choice = answer["choices"].as_array()?.first().unwrap_or(&Value::Null);
+    let message = &choice["message"];
+    let text: String = match &message["content"] {
         Value::Null => String::new(),
+        // Parts of other types hold such things as reasoning.
+        Value::Array(parts) => {
+            parts.iter().filter(|part| part["type"] == "text").filter_map(|part| part["text"].as_str()).collect()
+        }
         content => content.as_str()?.to_owned(),
     };
-    let ending = match choice["finish_reason"].as_str() {
-        Some("length") => Ending::CutOff,
-        Some("content_filter") => Ending::Refused,
+    let ending = match choice["finish_reason"].as_str().unwrap_or_default().to_lowercase().as_str() {
+        "length" => Ending::CutOff,
+        reason if reason.starts_with("content_filter") => Ending::Refused,
         _ if message["refusal"].as_str().is_some_and(|refusal| !refusal.is_empty()) => Ending::Refused,
-        _ => Ending::Finished,
+        _ if text.trim().is_empty() => Ending::Empty,
+        // OpenAI's word, and those of Together, TGI and Anthropic.
+        "stop" | "eos" | "eos_token" | "stop_sequence" | "end_turn" => Ending::Finished,
+        _ => Ending::BrokenOff,
     };
     let tokens =
         |name: &str, text: &str| answer["usage"][name].as_u64().map_or(rough_tokens(text), |count| count as usize);
@@ -196,7 +219,7 @@ fn servers_message(answer: &Value, text: &str, key: Option<&str>) -> String {
 impl Generator for Endpoint {
     /// The address counts, because servers such as llama.cpp answer to any model's name.
     fn digest(&self) -> String {
-        hash::digest([&self.url, &self.model])
+        hash::digest([&self.url, &self.model, &self.temperature.to_string()])
     }
 
     fn name(&self) -> String {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::options::MethodSettings;
 use crate::system::error::Result;
 
 /// One reply to ask for.
@@ -18,11 +19,23 @@ pub struct Query {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
+    /// The model ended the reply itself. No other reply becomes a row.
     Finished,
     CutOff,
     Refused,
+    /// A server sent no text.
+    Empty,
+    /// A server stopped the reply for a reason of its own, or did not say why the reply ended.
+    BrokenOff,
     /// The prompt does not fit in the model's context.
     PromptTooLong,
+}
+
+impl Ending {
+    /// Whether the cause may have passed by the time of a later run.
+    pub fn may_pass(self) -> bool {
+        matches!(self, Self::Empty | Self::BrokenOff)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,8 +58,11 @@ impl Reply {
 pub type Keep<'a> = &'a (dyn Fn(&Query, Reply) -> Result<()> + Sync);
 
 pub trait Generator: Send + Sync {
-    /// Identifies the model.
+    /// Identifies the model, and how it samples.
     fn digest(&self) -> String;
+
+    /// Writes into `settings` how the model samples, where that was left to the model.
+    fn state_defaults(&self, _settings: &mut MethodSettings) {}
 
     /// Says where replies come from, for messages.
     fn name(&self) -> String;

@@ -2,29 +2,45 @@
 
 use super::generator::{Ending, Generator, Keep, Query, Reply};
 use super::settings;
-use crate::models::decoder::{Completion, Decoder, Prompt};
+use crate::models::decoder::{Completion, Decoder, Prompt, Sampling};
 use crate::nn::Device;
 use crate::options::MethodSettings;
 use crate::stats::random::Stream;
 use crate::system::error::Result;
+use crate::system::hash;
 
 pub struct Local {
     decoder: Decoder,
     id: String,
     device: Device,
-    temperature: f64,
+    sampling: Sampling,
 }
 
 impl Local {
     pub fn new(settings: &MethodSettings, device: &str) -> Result<Self> {
         let (device, id) = (Device::select(device)?[0], settings::model(settings));
-        Ok(Self { decoder: Decoder::load(id)?, id: id.into(), device, temperature: settings::temperature(settings) })
+        let decoder = Decoder::load(id)?;
+        let own = decoder.chat.sampling;
+        let sampling = Sampling {
+            temperature: settings.temperature.unwrap_or(own.temperature),
+            top_k: settings.top_k.unwrap_or(own.top_k),
+            top_p: settings.top_p.unwrap_or(own.top_p),
+            repetition_penalty: settings.repetition_penalty.unwrap_or(own.repetition_penalty),
+            ..own
+        };
+        Ok(Self { decoder, id: id.into(), device, sampling })
     }
 }
 
 impl Generator for Local {
     fn digest(&self) -> String {
-        self.decoder.digest.clone()
+        hash::digest([&self.decoder.digest, &serde_json::json!(self.sampling).to_string()])
+    }
+
+    fn state_defaults(&self, settings: &mut MethodSettings) {
+        let Sampling { temperature, top_k, top_p, repetition_penalty, .. } = self.sampling;
+        (settings.temperature, settings.top_k) = (Some(temperature), Some(top_k));
+        (settings.top_p, settings.repetition_penalty) = (Some(top_p), Some(repetition_penalty));
     }
 
     fn name(&self) -> String {
@@ -45,7 +61,7 @@ impl Generator for Local {
                 continue;
             }
             let rng = Stream::new(query.seed.into()).rng();
-            prompts.push(Prompt { tokens, max_new_tokens, temperature: self.temperature, rng });
+            prompts.push(Prompt { tokens, max_new_tokens, sampling: self.sampling, rng });
             fitting.push(query);
         }
         self.decoder.complete(&prompts, self.device, |place, Completion { tokens, is_cut_off }| {

@@ -20,7 +20,19 @@ mod writer;
 use super::augmenter::Definition;
 
 pub const DEFINITION: Definition = Definition {
-    settings: &["llm", "prompt", "temperature", "max_tokens", "endpoint", "api_key_env", "concurrency", "timeout"],
+    settings: &[
+        "llm",
+        "prompt",
+        "temperature",
+        "top_k",
+        "top_p",
+        "repetition_penalty",
+        "max_tokens",
+        "endpoint",
+        "api_key_env",
+        "concurrency",
+        "timeout",
+    ],
     check: settings::check,
     describe: settings::describe,
     #[cfg(feature = "train")]

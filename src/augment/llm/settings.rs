@@ -5,7 +5,7 @@ use crate::system::error::{Error, Result};
 
 /// It is small enough for a laptop, writes many languages, and needs no account to download.
 const DEFAULT_MODEL: &str = "Qwen/Qwen2.5-1.5B-Instruct";
-/// The model's own distribution, and the only temperature that every hosted model accepts.
+/// For a server: the model's own distribution, and the only temperature that every hosted model accepts.
 const DEFAULT_TEMPERATURE: f64 = 1.0;
 const MOST_CONCURRENCY: u16 = 256;
 
@@ -17,14 +17,32 @@ pub fn temperature(settings: &MethodSettings) -> f64 {
     settings.temperature.unwrap_or(DEFAULT_TEMPERATURE)
 }
 
+/// The host of an Azure resource, unless `endpoint` is its one address that needs neither a version nor a header of
+/// Azure's own. Azure's portal shows the others.
+fn other_azure_address(endpoint: &str) -> Option<&str> {
+    let address = endpoint.split_once("://")?.1;
+    let (host, path) = address.split_at(address.find(['/', '?', '#']).unwrap_or(address.len()));
+    let is_azure = [".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"]
+        .iter()
+        .any(|domain| host.to_lowercase().ends_with(domain));
+    let works = path.trim_end_matches('/').trim_end_matches("/chat/completions") == "/openai/v1";
+    (is_azure && !works && !host.contains('@')).then_some(host)
+}
+
 /// No message here repeats the value of `endpoint` or `api_key_env`, where a user may have put a key by mistake.
 pub fn check(settings: &MethodSettings) -> Result<()> {
     let refuse = |cause: &str, help: &str| Err(Error::input(cause).help(help));
     if !(0.0..=2.0).contains(&temperature(settings)) {
         return refuse(&format!("`temperature` cannot be {}", temperature(settings)), "give a number from 0 to 2");
     }
+    if settings.top_p.is_some_and(|share| !(share > 0.0 && share <= 1.0)) {
+        return refuse("`top_p` is out of range", "give a number above 0, and at most 1");
+    }
+    if settings.repetition_penalty.is_some_and(|factor| !factor.is_finite() || factor <= 0.0) {
+        return refuse("`repetition_penalty` is out of range", "give a number above 0; 1 is no penalty");
+    }
+    let given = settings.given();
     let Some(endpoint) = &settings.endpoint else {
-        let given = settings.given();
         return match ["api_key_env", "concurrency", "timeout"].into_iter().find(|key| given.contains_key(*key)) {
             Some(key) => refuse(&format!("`{key}` has no use without an endpoint"), "set `endpoint`, or leave it out"),
             None => Ok(()),
@@ -32,6 +50,15 @@ pub fn check(settings: &MethodSettings) -> Result<()> {
     };
     if !endpoint.starts_with("http://") && !endpoint.starts_with("https://") {
         return refuse("`endpoint` is not a web address", "write it as in http://localhost:8080/v1");
+    }
+    if let Some(key) = ["top_k", "top_p", "repetition_penalty"].into_iter().find(|key| given.contains_key(*key)) {
+        return refuse(&format!("`{key}` is for a local model"), "leave it out, and set it on the server");
+    }
+    if let Some(host) = other_azure_address(endpoint) {
+        return refuse(
+            "`endpoint` is an address of Azure's that does not take OpenAI's requests",
+            &format!("set `endpoint` to https://{host}/openai/v1, and `llm` to the name of the deployment"),
+        );
     }
     if endpoint.contains(['@', '?', '#']) {
         return refuse(

@@ -1,27 +1,28 @@
 //! Decides which replies a request needs, gets those that the cache lacks, and makes rows of them.
 //!
 //! An example's replies are numbered. To give n rows, it takes its first n usable replies, and asks for at most
-//! 2n + 1. So its rows do not depend on what else the cache holds.
+//! 2n + 1. So its rows do not depend on what else the cache holds. If it is still short of rows, the next run asks again
+//! for the replies that a server left empty or broke off.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Mutex;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::cleaning::{Flaw, clean};
+use super::cleaning::{Cleaned, Flaw, clean};
 use super::endpoint::Endpoint;
 use super::generator::{Generator, Query, Reply, rough_tokens};
 use super::local::Local;
 use super::prompt::Template;
-use super::settings;
 use crate::augment::augmenter::{Augmenter, Cost};
 use crate::augment::cache::{Cache, Cached};
-use crate::augment::request::{Request, Row};
+use crate::augment::request::{Request, Row, Sink};
 use crate::data::{Example, Label};
 use crate::options::MethodSettings;
 use crate::system::error::{Error, Result};
 use crate::system::hash;
+use crate::system::stop::Stop;
 use crate::system::threads::locked;
 use crate::text::prose::{agreeing, count, counted, list};
 use crate::text::spacing::lower_case_words;
@@ -39,6 +40,7 @@ struct Stored {
     reply: Reply,
     /// Since the reply before it arrived, so that the seconds of all replies add up to the time that they took.
     seconds: f64,
+    arrived: SystemTime,
 }
 
 impl Cached for Stored {
@@ -46,6 +48,10 @@ impl Cached for Stored {
 
     fn key(&self) -> &str {
         &self.key
+    }
+
+    fn is_provisional(&self) -> bool {
+        self.reply.ending.may_pass()
     }
 }
 
@@ -55,6 +61,8 @@ pub struct Writer {
     operation: &'static str,
     max_tokens: Option<usize>,
     digest: String,
+    /// A reply that arrived before this is from an earlier run.
+    started: SystemTime,
     /// It stays locked while replies are generated, so that two trials never ask for the same one.
     cache: Mutex<Cache<Stored>>,
 }
@@ -64,6 +72,12 @@ struct Order<'a> {
     example: &'a Example,
     classes: &'a [String],
     rows: usize,
+}
+
+/// One of an example's numbered replies, with its row, unless it has yet to be asked for.
+struct Attempt<'a> {
+    query: Query,
+    answer: Option<(&'a Stored, std::result::Result<Cleaned, Flaw>)>,
 }
 
 /// What the cache holds for some orders.
@@ -125,12 +139,13 @@ impl Writer {
             Some(address) => Box::new(Endpoint::new(address, settings)?),
             None => Box::new(Local::new(settings, device)?),
         };
-        let model = hash::digest([generator.digest(), settings::temperature(settings).to_string()]);
+        let model = generator.digest();
         Ok(Self {
             cache: Mutex::new(Cache::open(&model)?),
             digest: hash::digest([&model, &template.source]),
             operation: settings.built_in_prompt().unwrap_or("llm"),
             max_tokens: settings.max_tokens.map(|tokens| tokens.get().into()),
+            started: SystemTime::now(),
             generator,
             template,
         })
@@ -151,27 +166,47 @@ impl Writer {
         }
     }
 
+    /// Goes through an order's replies until it has its rows. A reply for which `is_due` holds counts as missing.
+    fn attempts<'a>(
+        &self,
+        cache: &'a Cache<Stored>,
+        order: &Order<'_>,
+        is_due: impl Fn(&Stored) -> bool,
+    ) -> Result<Vec<Attempt<'a>>> {
+        let prompt = self.template.render(order.example, order.classes)?;
+        let (mut attempts, mut taken, mut awaited) = (Vec::new(), HashSet::new(), 0);
+        for nth in 0..=2 * order.rows {
+            if taken.len() + awaited == order.rows {
+                break;
+            }
+            let query = self.query(order.example, &prompt, nth);
+            let unless_repeated =
+                |row: Cleaned| if taken.insert(lower_case_words(&row.text)) { Ok(row) } else { Err(Flaw::Repeat) };
+            let stored = cache.get(&query.key).filter(|stored| !is_due(stored));
+            let answer =
+                stored.map(|stored| (stored, clean(&stored.reply, rewritten(order.example)).and_then(unless_repeated)));
+            awaited += usize::from(answer.is_none());
+            attempts.push(Attempt { query, answer });
+        }
+        Ok(attempts)
+    }
+
     fn survey(&self, cache: &Cache<Stored>, orders: &[Order<'_>]) -> Result<Survey> {
         let (mut survey, mut seen) = (Survey::default(), HashSet::new());
-        for &Order { example, classes, rows } in orders {
-            let (prompt, source) = (self.template.render(example, classes)?, rewritten(example));
-            let (mut texts, mut awaited): (Vec<String>, usize) = (Vec::new(), 0);
-            for nth in 0..=2 * rows {
-                if texts.len() + awaited == rows {
-                    break;
-                }
-                let query = self.query(example, &prompt, nth);
+        for order in orders {
+            let mut attempts = self.attempts(cache, order, |_| false)?;
+            if attempts.iter().filter(|attempt| matches!(attempt.answer, Some((_, Ok(_))))).count() < order.rows {
+                attempts =
+                    self.attempts(cache, order, |stored| stored.is_provisional() && stored.arrived < self.started)?;
+            }
+            let mut texts = Vec::new();
+            for Attempt { query, answer } in attempts {
                 // Examples with the same text share their replies, which are paid for and counted once.
                 let is_first_use = seen.insert(query.key.clone());
-                let Some(Stored { reply, seconds, .. }) = cache.get(&query.key) else {
-                    awaited += 1;
-                    survey.missing.extend(is_first_use.then(|| (query, rough_tokens(source))));
+                let Some((Stored { reply, seconds, .. }, row)) = answer else {
+                    survey.missing.extend(is_first_use.then(|| (query, rough_tokens(rewritten(order.example)))));
                     continue;
                 };
-                let is_repeat =
-                    |text: &str| texts.iter().any(|other| lower_case_words(other) == lower_case_words(text));
-                let row =
-                    clean(reply, source).and_then(|row| if is_repeat(&row.text) { Err(Flaw::Repeat) } else { Ok(row) });
                 if is_first_use {
                     let Reply { prompt_tokens, reply_tokens, .. } = *reply;
                     survey.cost += Cost { requests: 1, prompt_tokens, reply_tokens, seconds: *seconds };
@@ -188,7 +223,7 @@ impl Writer {
     }
 
     /// Asks for replies until each order is filled or has had all its attempts.
-    fn fill(&self, orders: &[Order<'_>]) -> Result<Survey> {
+    fn fill(&self, orders: &[Order<'_>], stop: &Stop) -> Result<Survey> {
         /// Arms with the same model and prompt share their replies, so only one arm at a time may ask.
         static ASKING: Mutex<()> = Mutex::new(());
         let (mut cache, mut turn) = (locked(&self.cache), None);
@@ -200,7 +235,7 @@ impl Writer {
                 if replies >= TRIAL_REPLIES || replies > 0 && survey.missing.is_empty() {
                     return Err(Error::input(format!("no reply from {} can be used", self.generator.name()))
                         .found(survey.dropped_in_words())
-                        .help("change `prompt` or `llm`; a model that reasons first needs a higher `max_tokens`"));
+                        .help("change `prompt` or `llm`, or if the server was failing, run the command again; a model that reasons first needs a higher `max_tokens`"));
                 }
                 survey.missing.truncate(TRIAL_REPLIES - replies);
             }
@@ -212,11 +247,13 @@ impl Writer {
                 turn = Some(locked(&ASKING));
                 continue;
             }
-            self.generate(&mut cache, &survey.missing.into_iter().map(|(query, _)| query).collect::<Vec<_>>())?;
+            self.generate(&mut cache, &survey.missing.into_iter().map(|(query, _)| query).collect::<Vec<_>>(), stop)?;
         }
     }
 
-    fn generate(&self, cache: &mut Cache<Stored>, queries: &[Query]) -> Result<()> {
+    /// Once `stop` is due, no further reply is asked for. Those that are on their way are paid for, and so are kept.
+    fn generate(&self, cache: &mut Cache<Stored>, queries: &[Query], stop: &Stop) -> Result<()> {
+        stop.check()?;
         self.generator.check()?;
         eprintln!("asking {} for {}", self.generator.name(), agreeing(queries.len(), "reply", "replies"));
         let (bar, shared) = (indicatif::ProgressBar::new(queries.len() as u64), Mutex::new((cache, Instant::now())));
@@ -224,7 +261,8 @@ impl Writer {
             let (cache, last_arrival) = &mut *locked(&shared);
             let seconds = std::mem::replace(last_arrival, Instant::now()).elapsed().as_secs_f64();
             bar.inc(1);
-            cache.add(vec![Stored { key: query.key.clone(), reply, seconds }])
+            cache.add(vec![Stored { key: query.key.clone(), reply, seconds, arrived: SystemTime::now() }])?;
+            stop.check()
         });
         bar.finish_and_clear();
         outcome
@@ -243,19 +281,22 @@ impl Augmenter for Writer {
     }
 
     fn prepare_for(&self, requests: &[Request<'_>]) -> Result<()> {
-        self.fill(&orders_for_any_seed(requests)).map(drop)
+        requests.first().map_or(Ok(()), |first| self.fill(&orders_for_any_seed(requests), &first.stop).map(drop))
     }
 
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
-        for (source, texts) in self.fill(&orders(request))?.texts.into_iter().enumerate() {
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
+        for (source, texts) in self.fill(&orders(request), &request.stop)?.texts.into_iter().enumerate() {
             for text in texts {
                 let mut example = request.sources[source].clone();
                 *example.text_b.as_mut().unwrap_or(&mut example.text) = text;
-                rows.push(Row { source, example, operation: self.operation });
+                sink(Row { source, example, operation: self.operation })?;
             }
         }
-        Ok(rows)
+        Ok(())
+    }
+
+    fn state_defaults(&self, settings: &mut MethodSettings) {
+        self.generator.state_defaults(settings);
     }
 
     fn digest(&self) -> String {
@@ -290,10 +331,7 @@ impl Augmenter for Writer {
         let notes = [
             (
                 survey.trimmed,
-                format!(
-                    "of {replies}, {} cleaned of a preamble, numbering, quotes, reasoning or remarks",
-                    were(survey.trimmed)
-                ),
+                format!("of {replies}, {} cleaned of a preamble, numbering, quotes or reasoning", were(survey.trimmed)),
             ),
             (dropped, format!("of {replies}, {} dropped: {}", were(dropped), survey.dropped_in_words())),
             (

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::near_copies::NearCopies;
 use crate::augment::augmenter::Augmenter;
-use crate::augment::request::{Request, Row, SYNTHETIC, same_label};
+use crate::augment::request::{Request, Row, SYNTHETIC, Sink, same_label};
 use crate::data::formats::{Grid, number};
 use crate::data::{Example, LABEL_COLUMNS, Label};
 use crate::system::error::{Error, Result};
@@ -99,12 +99,12 @@ impl Augmenter for Synthetic {
 
     /// Each example that is due a row gets one of its own class, so the classes keep their shares. Where the file runs
     /// out of a class, rows of other classes make up for it.
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
         let unscreened = || Error::failure("rows without a source were not compared with the held-out texts");
         let mut usable = self.usable.get().ok_or_else(unscreened)?.clone();
         request.check_enough(usable.len()).map_err(|error| error.at(&self.name))?;
         let Some(example) = request.sources.iter().find(|source| source.label != Label::Unknown) else {
-            return Ok(Vec::new());
+            return Ok(());
         };
         let (labels, mut rng) = (self.labels(example, request.classes)?, request.stream.rng());
         rng.shuffle(&mut usable);
@@ -124,7 +124,7 @@ impl Augmenter for Synthetic {
                 operation: SYNTHETIC,
             })
         };
-        Ok(chosen.into_iter().filter_map(row).collect())
+        chosen.into_iter().filter_map(row).try_for_each(sink)
     }
 
     fn digest(&self) -> String {

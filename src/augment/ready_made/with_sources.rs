@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::synthetic::label_column;
 use crate::augment::augmenter::Augmenter;
-use crate::augment::request::{Request, Row, same_label};
+use crate::augment::request::{Request, Sink, same_label};
 use crate::data::formats::{Grid, number};
 use crate::data::{Example, Label};
 use crate::system::error::{Error, Result};
@@ -135,12 +135,12 @@ impl Augmenter for ReadyMade {
         Ok(())
     }
 
-    fn rows(&self, request: &Request<'_>) -> Result<Vec<Row>> {
+    fn make(&self, request: &Request<'_>, sink: Sink<'_>) -> Result<()> {
         let examples = |(source, &index): (&&Example, &usize)| {
             self.of(source, index).iter().map(|row| row.example.clone()).collect()
         };
         let offered = request.sources.iter().zip(request.indices).map(examples).collect();
-        request.take_evenly(offered, "file").map_err(|error| error.at(&self.name))
+        request.take_evenly(offered, "file").map_err(|error| error.at(&self.name))?.into_iter().try_for_each(sink)
     }
 
     fn digest(&self) -> String {

@@ -83,18 +83,20 @@ impl Run {
         self.report.check()?;
         // Only rounds have an answer to give at any moment.
         self.options.interrupt = (study.protocol() == ProtocolKind::Rounds).then(on_interrupt).flatten();
-        let results = study.run(&self.options)?;
+        let mut status = ExitCode::SUCCESS;
+        study.run_and(&self.options, |results| {
+            if self.options.until.is_none() {
+                let summary = results.summary()?;
+                let printed = answer(format_args!("\n{summary}\n"))?;
+                let report = results.report(&self.report)?;
+                report.write()?;
+                answer(format_args!("Report: {}", report.page().display()))?;
+                status = if summary.is_held_up() { ExitCode::FAILURE } else { printed };
+            }
+            Ok(())
+        })?;
         // A shell expects 128 and the signal's number from a program that was interrupted.
-        let interrupted =
-            self.options.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed)).then(|| ExitCode::from(130));
-        if self.options.until.is_some() {
-            return Ok(interrupted.unwrap_or(ExitCode::SUCCESS));
-        }
-        let summary = results.summary()?;
-        let printed = answer(format_args!("\n{summary}\n"))?;
-        let report = results.report(&self.report)?;
-        report.write()?;
-        answer(format_args!("Report: {}", report.page().display()))?;
-        Ok(interrupted.unwrap_or(if summary.is_held_up() { ExitCode::FAILURE } else { printed }))
+        let is_interrupted = self.options.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed));
+        Ok(if is_interrupted { ExitCode::from(130) } else { status })
     }
 }

@@ -9,8 +9,9 @@ use serde_json::Value;
 use super::grid::Grid;
 use super::hints::Hints;
 use super::lines;
+use crate::data::schemes::{choose_column, mark_entities};
 use crate::options::TaskKind;
-use crate::stats::entities::are_entity_tags;
+use crate::stats::entities::parse;
 use crate::system::error::{Error, Result};
 
 const CONLL_U: [&str; 10] = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"];
@@ -51,26 +52,51 @@ fn width(sample: &[Sentence<'_>]) -> usize {
     widths.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
 }
 
-/// Whether the first column numbers the words of each sentence.
+/// Whether the first column numbers the words of each sentence. A line that starts with `#` is then a comment.
 fn is_numbered(sample: &[Sentence<'_>]) -> bool {
-    let starts = |sentence: &Sentence<'_>| sentence[0].0.first().is_some_and(|id| id.starts_with(['0', '1']));
-    let is_id = |id: &&str| id.chars().all(|c| c.is_ascii_digit() || "-.".contains(c));
-    width(sample) > 2
-        && sample.iter().all(starts)
-        && sample.iter().flatten().all(|(fields, _)| fields.first().is_some_and(is_id))
+    let is_id = |id: &str| id.chars().all(|c| c.is_ascii_digit() || "-.".contains(c));
+    let has_ids = |sentence: &Sentence<'_>| {
+        let mut ids = sentence.iter().map(|(fields, _)| fields[0]).skip_while(|id| id.starts_with('#')).peekable();
+        ids.peek().is_none_or(|id| id.starts_with(['0', '1'])) && ids.all(is_id)
+    };
+    width(sample) > 2 && sample.iter().all(has_ids)
+}
+
+/// The first sentences, without any comments among numbered words, and whether the words are numbered.
+fn sample(text: &str) -> (Vec<Sentence<'_>>, bool) {
+    let mut sample: Vec<Sentence<'_>> = sentences(lines::head(text)).take(200).collect();
+    let numbered = is_numbered(&sample);
+    sample.iter_mut().for_each(|sentence| sentence.retain(|(fields, _)| !numbered || !fields[0].starts_with('#')));
+    (sample, numbered)
+}
+
+/// The words and the tags of a line such as `in|O Lima|B-LOC`, or `in|IN|O`, or `in/O`.
+fn joined(line: &str) -> (Vec<&str>, Vec<&str>) {
+    fn parts(item: &str) -> Option<(&str, &str)> {
+        item.split_once('|').map(|(word, _)| word).zip(item.rsplit('|').next()).or(item.rsplit_once('/'))
+    }
+    line.split_whitespace().map(|item| parts(item).unwrap_or((item, "?"))).unzip()
+}
+
+fn has_joined_tags(text: &str) -> bool {
+    let mut tags = lines::filled(lines::head(text)).take(200).map(|(line, _)| joined(line).1);
+    mark_entities(tags.clone().flatten()) && tags.any(|own| own.len() > 1)
 }
 
 pub fn looks_like(text: &str, hints: Hints<'_>) -> bool {
     if hints.layout.task.is_some_and(|task| task != TaskKind::Tagging) || hints.has_extension(&["csv"]) {
         return false;
     }
-    let sample: Vec<Sentence<'_>> = sentences(lines::head(text)).take(200).collect();
-    let (width, numbered) = (width(&sample), is_numbered(&sample));
+    if has_joined_tags(text) {
+        return true;
+    }
+    let (sample, numbered) = sample(text);
+    let width = width(&sample);
     let rows = || sample.iter().flatten().map(|(fields, _)| fields);
     let column = |column: usize| rows().filter_map(move |fields| fields.get(column).copied());
     // A table with a header is left to the layout `token_rows`.
     let is_name = |field: &&str| hints.column_names.iter().any(|name| name.eq_ignore_ascii_case(field));
-    if !(2..=COLUMN_LIMIT).contains(&width)
+    if !(2 - usize::from(hints.has_extension(&["conll"]))..=COLUMN_LIMIT).contains(&width)
         || rows().next().is_some_and(|first| first.iter().filter(|field| is_name(field)).count() > 1)
     {
         return false;
@@ -79,13 +105,14 @@ pub fn looks_like(text: &str, hints: Hints<'_>) -> bool {
     if rows().flatten().all(|field| field.len() > 1 && field.starts_with('"')) {
         return false;
     }
-    if hints.has_extension(&["conll", "conllu", "conllx", "iob", "iob2", "bio"])
+    let is_word_line = |fields: &&Vec<&str>| fields.len() == width && !fields[usize::from(numbered)].contains(' ');
+    let tenths = rows().filter(is_word_line).count() * 10 / rows().count().max(1);
+    if hints.has_extension(&["conll", "conllu", "conllx", "iob", "iob2", "bio"]) && tenths > 2
         || numbered && width == CONLL_U.len() && text.trim_start().starts_with("# ")
     {
         return true;
     }
-    let is_word_line = |fields: &&Vec<&str>| fields.len() == width && !fields[usize::from(numbered)].contains(' ');
-    if sample.len() < 2 || rows().filter(is_word_line).count() * 10 < rows().count() * 9 {
+    if sample.len() < 2 || tenths < 9 && !(tenths > 6 && mark_entities(column(width - 1))) {
         return false;
     }
     // Without entity tags, the sign of running text is that words recur in other sentences.
@@ -93,35 +120,71 @@ pub fn looks_like(text: &str, hints: Hints<'_>) -> bool {
     let is_running_text =
         rows().count() >= 3 * sample.len() && words.clone().collect::<HashSet<_>>().len() * 10 <= words.count() * 9;
     is_running_text && sample.len() > 2
-        || (1..width).any(|tags| are_entity_tags(column(tags)))
+        || (1..width).any(|tags| mark_entities(column(tags)))
         || hints.layout.task.is_some()
 }
 
-pub fn read(text: &str) -> Result<Grid> {
-    let sample: Vec<Sentence<'_>> = sentences(lines::head(text)).take(200).collect();
-    let (width, numbered) = (width(&sample), is_numbered(&sample));
-    if !(2..=COLUMN_LIMIT).contains(&width) {
+/// The value of `key` in a CoNLL-U field such as `SpaceAfter=No|name=B-LOC`.
+fn attribute<'a>(field: &'a str, key: &str) -> &'a str {
+    field.split('|').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('=')).unwrap_or("O")
+}
+
+pub fn read(text: &str, hints: Hints<'_>) -> Result<Grid> {
+    let mut grid = Grid::new("CoNLL");
+    (grid.roles.text, grid.roles.label, grid.roles.are_tags) = (Some(0), Some(1), true);
+    if has_joined_tags(text) {
+        grid.format = "a sentence on each line, with a tag joined to each word".into();
+        let lists = |(words, tags)| [words, tags].map(|items: Vec<&str>| Value::from(items).to_string());
+        lines::filled(text).try_for_each(|(line, number)| grid.push_row(lists(joined(line)), number))?;
+        return Ok(grid);
+    }
+    let (sample, numbered) = sample(text);
+    let width = width(&sample);
+    // Words that are to be tagged need no tags.
+    if !(2 - usize::from(hints.bare_texts)..=COLUMN_LIMIT).contains(&width) {
         return Err(Error::input(format!("most lines have {width} fields, and CoNLL has from 2 to {COLUMN_LIMIT}"))
             .help("write a word and its tag on each line, or set another --format"));
     }
     let is_conll_u = numbered && width == CONLL_U.len();
-    let mut grid = Grid::new(if is_conll_u { "CoNLL-U" } else { "CoNLL" });
     grid.header = (0..width).map(|column| if is_conll_u { CONLL_U[column].into() } else { String::new() }).collect();
     let column = |column: usize| sample.iter().flatten().filter_map(move |(fields, _)| fields.get(column).copied());
-    let tags =
-        if is_conll_u { 3 } else { (0..width).rfind(|&tags| are_entity_tags(column(tags))).unwrap_or(width - 1) };
-    (grid.roles.text, grid.roles.label) = (Some(usize::from(numbered || tags == 0)), Some(tags));
-    grid.roles.are_tags = true;
+    let columns = (0..width).map(|tags| (tags, column(tags).collect()));
+    let (mut tags, mut note) = choose_column(&grid, columns).unwrap_or((width - 1, None));
+    // Entities may be an attribute in CoNLL-U's last column. They then replace it, and get a column of their name too.
+    let keys =
+        column(9).filter(|_| is_conll_u).flat_map(|field| field.split('|')).filter_map(|pair| pair.split_once('='));
+    let key = keys.filter(|(_, value)| value.starts_with("B-")).map(|(key, _)| key).next();
+    grid.header.extend(key.map(Into::into));
+    if is_conll_u {
+        (grid.format, tags) = ("CoNLL-U".into(), 3);
+        note = key.map(|key| format!("the attribute `{key}` has tags of entities; --label misc reads it"));
+    }
+    grid.notes.extend(note.filter(|_| hints.layout.label.is_none()));
+    (grid.roles.text, grid.roles.label) = (Some(usize::from(numbered || tags == 0 && width > 1)), Some(tags));
     for mut sentence in sentences(text) {
-        let start = sentence[0].1;
         // CoNLL-U also has lines for contractions, such as `3-4`, and for words that are left unsaid, such as `8.1`.
-        sentence.retain(|(fields, _)| !is_conll_u || !fields.first().is_some_and(|id| id.contains(['-', '.'])));
-        if let Some((_, number)) = sentence.iter().find(|(fields, _)| fields.len() != width) {
+        sentence.retain(|(fields, _)| {
+            !(is_conll_u && fields[0].contains(['-', '.']) || numbered && fields[0].starts_with('#'))
+        });
+        let Some(&(_, start)) = sentence.first() else { continue };
+        // The name of a type may have spaces, as in `B-Company name`.
+        let has_long_type = |fields: &[&str]| {
+            fields.len() > width
+                && parse(fields[width - 1]).is_some()
+                && fields[width..].iter().all(|word| *word != "O" && parse(word).is_none())
+        };
+        if let Some((_, number)) = sentence.iter().find(|(fields, _)| fields.len() != width && !has_long_type(fields)) {
             grid.left_out.push(("with a line that has too few or too many fields", format!("line {number}")));
             continue;
         }
-        let column = |column: usize| sentence.iter().map(|(fields, _)| fields[column]).collect::<Value>().to_string();
-        grid.push_row((0..width).map(column), start)?;
+        let field = |fields: &[&str], column: usize| match key {
+            Some(key) if column >= 9 => attribute(fields[9], key).into(),
+            _ if column + 1 == width => fields[column..].join(" "),
+            _ => fields[column].into(),
+        };
+        let column =
+            |column: usize| sentence.iter().map(|(fields, _)| field(fields, column)).collect::<Value>().to_string();
+        grid.push_row((0..width + usize::from(key.is_some())).map(column), start)?;
     }
     Ok(grid)
 }

@@ -36,5 +36,9 @@ pub(super) fn bare(text: &str, hints: Hints<'_>) -> Result<Grid> {
     for (line, number) in filled(text).skip(usize::from(hints.layout.header.unwrap_or(named))) {
         grid.push_row([line], number)?;
     }
+    let has_gaps = all(head(text).trim()).any(|(line, _)| line.trim().is_empty());
+    if has_gaps && filled(head(text)).all(|(line, _)| first_word(line).1.is_empty()) {
+        grid.notes.push("each line is read as a text; if each is a word of a sentence, set --format conll".into());
+    }
     Ok(grid)
 }

@@ -26,7 +26,7 @@ pub fn read(bytes: Vec<u8>, hints: Hints<'_>) -> Result<Grid> {
         Format::LabelFirst => label_lines::label_first(&text)?,
         Format::LabelLast => label_lines::label_last(&text)?,
         Format::Lines => lines::bare(&text, hints)?,
-        Format::Conll => conll::read(&text)?,
+        Format::Conll => conll::read(&text, hints)?,
     };
     grid.notes.extend(note);
     Ok(grid)

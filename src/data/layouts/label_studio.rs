@@ -24,7 +24,7 @@ fn answers(annotation: &Value) -> Map<String, Value> {
             |path: &Value| path.as_array().into_iter().flatten().filter_map(scalar).collect::<Vec<_>>().join(" > ");
         let items: Vec<Value> = match result["type"].as_str().unwrap_or_default() {
             "labels" => vec![
-                json!({"start": value["start"], "end": value["end"], "label": value["labels"][0], "text": value["text"]}),
+                json!({"start": value["start"], "end": value["end"], "label": value["labels"], "text": value["text"]}),
             ],
             // A choice with a `start` describes one span, and not the text.
             _ if value.get("start").is_some() => continue,

@@ -5,8 +5,8 @@ use serde_json::Value;
 use crate::data::columns::named_label;
 use crate::data::dataset::Labels;
 use crate::data::formats::{Grid, number, structure};
+use crate::data::schemes::choose_column;
 use crate::options::{Layout, TaskKind};
-use crate::stats::entities::are_entity_tags;
 use crate::system::error::{Error, Result};
 
 const SENTENCES: [&str; 7] =
@@ -29,11 +29,9 @@ pub fn recognise(grid: Grid, layout: &Layout, _: Labels) -> Result<Grid> {
             && words.count() * 10 > cells(column).count() * 9
             && cells(column).any(|cell| !cell.is_empty() && number(cell).is_none())
     };
-    let is_entities = |&column: &usize| {
-        are_entity_tags(cells(column)) && is_words(&column) && cells(column).all(|cell| !cell.contains(','))
-    };
-    let entities = given(&layout.label)
-        .map_or_else(|| columns.clone().rfind(is_entities), |given| Some(given).filter(is_entities));
+    let may_be_tags = |&column: &usize| is_words(&column) && cells(column).all(|cell| !cell.contains(','));
+    let candidates = given(&layout.label).map_or(columns.clone(), |given| given..given + 1).filter(may_be_tags);
+    let (entities, note) = choose_column(&grid, candidates.map(|column| (column, cells(column).collect()))).unzip();
     // Tags that are not those of entities could be the classes of single words, unless sentences are numbered.
     let is_numbered = sentence.is_some_and(|column| cells(column).all(|cell| cell.split_whitespace().count() <= 2));
     let may_be_plain = layout.task.is_some() || is_numbered && named(&WORDS[..5]).is_some();
@@ -48,6 +46,7 @@ pub fn recognise(grid: Grid, layout: &Layout, _: Labels) -> Result<Grid> {
     let Some(words) = words.filter(is_words) else { return Ok(grid) };
 
     let mut new = grid.emptied(vec![grid.name(words), grid.name(tags)]);
+    new.notes.extend(note.flatten());
     let group = given(&layout.group);
     new.header.extend(group.map(|column| grid.name(column)));
     let mut current = "";

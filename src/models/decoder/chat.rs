@@ -6,6 +6,7 @@ use minijinja::{Environment, ErrorKind};
 use serde_json::{Value, json};
 use tokenizers::Tokenizer;
 
+use super::sampling::Sampling;
 use crate::hub::Repository;
 use crate::system::error::{Error, Result};
 use crate::system::{disk, hash};
@@ -19,6 +20,8 @@ pub struct Chat {
     marks: [String; 2],
     /// The tokens with which the model ends a reply.
     pub end_tokens: Vec<u32>,
+    /// As the model's publisher recommends.
+    pub sampling: Sampling,
     pub digest: String,
 }
 
@@ -63,7 +66,7 @@ impl Chat {
             listed.filter_map(|id| Some(id.as_u64()? as u32)).chain(tokenizer.token_to_id(&marks[1])).collect();
         let digest = hash::digest([&bytes, template.as_bytes(), format!("{marks:?} {end_tokens:?}").as_bytes()]);
         let environment = environment(template).map_err(|error| unusable(format!("{name}: {error}")))?;
-        let chat = Self { tokenizer, environment, marks, end_tokens, digest };
+        let chat = Self { tokenizer, environment, marks, end_tokens, sampling: Sampling::of(&generation), digest };
         chat.encode("Hello").map_err(|error| error.at(name))?;
         Ok(chat)
     }

@@ -5,6 +5,7 @@
 
 use super::attention::{KeysAndValues, Rotation};
 use super::network::Network;
+use super::sampling::Sampling;
 use crate::nn::{Inference, Packing};
 use crate::stats::random::Rng;
 use crate::system::error::{Error, Result};
@@ -14,15 +15,12 @@ use crate::system::error::{Error, Result};
 const MOST_SEQUENCES: usize = 128;
 const MOST_STEP_TOKENS: usize = 1024;
 const MOST_CACHE_BYTES: usize = 2 << 30;
-/// Sampling draws from this many of the likeliest tokens, as `transformers` does by default.
-const TOP_K: usize = 50;
 
 pub struct Prompt {
     /// There is at least one.
     pub tokens: Vec<u32>,
     pub max_new_tokens: usize,
-    /// At zero, each step takes the likeliest token.
-    pub temperature: f64,
+    pub sampling: Sampling,
     /// The prompt's own generator, so that its samples do not depend on other prompts.
     pub rng: Rng,
 }
@@ -80,11 +78,12 @@ impl Job<'_> {
                 return Ok(());
             }
             let logits = self.step(engine, &mut batch, &mut last_prompts_caches)?;
-            for (mut sequence, likeliest) in
-                std::mem::take(&mut batch).into_iter().zip(engine.likeliest(&logits, TOP_K)?)
-            {
+            let logits = engine.read(&logits)?;
+            let rows = logits.chunks(logits.len() / batch.len());
+            for (mut sequence, logits) in std::mem::take(&mut batch).into_iter().zip(rows) {
                 let prompt = &self.prompts[sequence.place];
-                let token = sample(&likeliest, prompt.temperature, &mut sequence.rng).ok_or_else(|| {
+                let text = prompt.tokens.iter().chain(&sequence.written).copied();
+                let token = prompt.sampling.draw(logits, text, &mut sequence.rng).ok_or_else(|| {
                     Error::failure("the language model's output is not a number").help("check its weights")
                 })?;
                 let has_ended = self.end_tokens.contains(&token);
@@ -142,19 +141,4 @@ impl Job<'_> {
             outputs
         })
     }
-}
-
-/// Draws one of the `likeliest` tokens, which come with their log-probabilities, the likeliest first.
-pub(super) fn sample(likeliest: &[(u32, f32)], temperature: f64, rng: &mut Rng) -> Option<u32> {
-    let &(best, top) = likeliest.first()?;
-    if temperature == 0.0 {
-        return Some(best);
-    }
-    let weight = |log_probability: f32| (f64::from(log_probability - top) / temperature).exp();
-    let mut left = rng.unit() * likeliest.iter().map(|&(_, log_probability)| weight(log_probability)).sum::<f64>();
-    let drawn = likeliest.iter().find(|&&(_, log_probability)| {
-        left -= weight(log_probability);
-        left < 0.0
-    });
-    Some(drawn.map_or(best, |&(token, _)| token))
 }

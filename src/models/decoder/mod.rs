@@ -9,6 +9,7 @@ mod generate;
 mod network;
 #[cfg(test)]
 mod parity;
+mod sampling;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -21,6 +22,7 @@ use crate::system::{hash, threads};
 use chat::Chat;
 pub use generate::{Completion, Prompt};
 use network::{Network, Shape};
+pub use sampling::Sampling;
 
 /// The most engines that write side by side on a CPU, and the fewest prompts that are worth an engine. Each engine
 /// borrows any idle cores for its matrix products.

@@ -10,8 +10,8 @@ use candle_transformers::models::{llama, qwen2};
 use serde::Deserialize;
 
 use super::attention::KeysAndValues;
-use super::generate::{Job, sample};
-use super::{Completion, Decoder, Prompt};
+use super::generate::Job;
+use super::{Completion, Decoder, Prompt, Sampling};
 use crate::nn::{Device, Engine, Fused, Plain, Precision, mismatch};
 use crate::stats::random::Stream;
 use crate::system::disk;
@@ -39,7 +39,7 @@ fn prompts(case: &Case, temperature: f64) -> Vec<Prompt> {
     let prompt = |(tokens, seed): (&Vec<u32>, u64)| Prompt {
         tokens: tokens.clone(),
         max_new_tokens: case.max_new_tokens,
-        temperature,
+        sampling: Sampling::of(&serde_json::json!({"temperature": temperature})),
         rng: Stream::new(seed).rng(),
     };
     case.prompts.iter().zip(0..).map(prompt).collect()
@@ -116,16 +116,6 @@ fn a_sample_is_the_same_alone_and_in_a_batch_that_is_refilled() {
         assert_eq!(complete(&decoder, &prompts[place..=place]), [together[place].clone()]);
     }
     assert!(together.iter().collect::<std::collections::HashSet<_>>().len() > 100);
-}
-
-#[test]
-fn the_temperature_scales_log_probabilities() {
-    let (likeliest, mut rng) = ([(7, 0.6f32.ln()), (8, 0.3f32.ln())], Stream::new(1).rng());
-    // 0.6 / (0.6 + 0.3), and 0.36 / (0.36 + 0.09).
-    for (temperature, expected) in [(0.0, 6000), (1.0, 4000), (0.5, 4800)] {
-        let firsts = (0..6000).filter(|_| sample(&likeliest, temperature, &mut rng) == Some(7)).count();
-        assert!(firsts.abs_diff(expected) < 120, "{firsts}");
-    }
 }
 
 #[test]

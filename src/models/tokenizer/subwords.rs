@@ -1,7 +1,9 @@
 //! Loads a pretrained model's tokenizer from whichever files it comes with, and turns texts into tokens.
 
+use std::sync::OnceLock;
+
 use serde_json::{Value, json};
-use tokenizers::{Tokenizer, TruncationParams};
+use tokenizers::{PreTokenizerWrapper, Tokenizer, TruncationParams};
 
 use super::recipes;
 use crate::hub::Repository;
@@ -19,6 +21,8 @@ pub struct Subwords {
     pub max_length: usize,
     pub lowercase: bool,
     pub digest: String,
+    /// The tokenizer for sentences that come as words, if that is another.
+    for_words: OnceLock<Option<Tokenizer>>,
 }
 
 /// The tokenizer as a `tokenizer.json` describes it.
@@ -95,7 +99,11 @@ impl Subwords {
             return Err(unusable(format!("it has a token {id}, but the model has {} embeddings", config.vocabulary)));
         }
         let digest = hash::digest(vocabulary.iter().map(|(_, token)| token));
-        let loaded = Self { tokenizer, max_length, lowercase, digest };
+        // A tagger that was saved here reads words as it did in training, which is what its tokenizer says.
+        let is_tagger =
+            config.file["architectures"][0].as_str().is_some_and(|name| name.ends_with("TokenClassification"));
+        let for_words = if is_tagger && saved_length.is_some() { OnceLock::from(None) } else { OnceLock::new() };
+        let loaded = Self { tokenizer, max_length, lowercase, digest, for_words };
         if loaded.encode("", None)?.ids.is_empty() {
             return Err(unusable("it adds no token for the head to read".into()));
         }
@@ -113,6 +121,36 @@ impl Subwords {
         Ok(Tokens { ids: encoding.get_ids().to_vec(), segments: encoding.get_type_ids().to_vec(), truncated })
     }
 
+    /// A byte-level tokenizer, such as RoBERTa's, marks the start of a word by the space before it. `transformers` gives
+    /// it each word alone, so it has to add that space itself, to the first word too.
+    fn for_words(&self) -> &Tokenizer {
+        let with_spaces = || {
+            let Some(&PreTokenizerWrapper::ByteLevel(bytes)) = self.tokenizer.get_pre_tokenizer() else { return None };
+            let mut tokenizer = self.tokenizer.clone();
+            tokenizer.with_pre_tokenizer(Some(bytes.add_prefix_space(true)));
+            Some(tokenizer)
+        };
+        self.for_words.get_or_init(with_spaces).as_ref().unwrap_or(&self.tokenizer)
+    }
+
+    /// The `tokenizer.json` of a classifier or a tagger. It tidies a text as the data's readers do, so that other programs
+    /// get the same tokens: accents are composed, line ends become LF, and outer spaces go.
+    pub fn to_save(&self, for_words: bool) -> Value {
+        let mut described = json!(if for_words { self.for_words() } else { &self.tokenizer });
+        let replace = |pattern, content| json!({"type": "Replace", "pattern": {"Regex": pattern}, "content": content});
+        // ModernBERT has tokens that are runs of spaces, and those pass through the normaliser too.
+        let outer_spaces = r"\A\s+(?=\S)|(?<=\S)\s+\z";
+        let steps = [
+            json!({"type": "NFC"}),
+            replace(r"\r\n?", "\n"),
+            replace(outer_spaces, ""),
+            described["normalizer"].take(),
+        ];
+        described["normalizer"] =
+            json!({"type": "Sequence", "normalizers": Vec::from_iter(steps.into_iter().filter(Value::is_object))});
+        described
+    }
+
     /// Tokenises the words of `sentence` as if spaces stood between them, and packs whole words into windows.
     pub fn encode_words(&self, sentence: &[&str]) -> Result<Vec<WordWindow>> {
         let failed = |error| Error::failure(format!("cannot tokenise a word: {error}"));
@@ -127,7 +165,7 @@ impl Subwords {
         let mut windows: Vec<WordWindow> = Vec::new();
         for (index, word) in sentence.iter().enumerate() {
             let spaced = format!("{}{}", if index > 0 { " " } else { "" }, self.start_of(word));
-            let mut ids = self.tokenizer.encode_fast(spaced, false).map_err(failed)?.get_ids().to_vec();
+            let mut ids = self.for_words().encode_fast(spaced, false).map_err(failed)?.get_ids().to_vec();
             // A tokenizer may drop a whole word, such as a control character. The word still needs a token for its tag.
             ids.extend(ids.is_empty().then_some(unknown));
             if windows.last().is_none_or(|window| window.tokens.ids.len() + ids.len() > room) {

@@ -134,8 +134,8 @@ fn data_and_arms(results: &Results, setup: &Setup) -> String {
 }
 
 fn arm(arm: &Arm, names: &Names<'_>) -> String {
-    // The description already says the first two in words, and a server's address has no place in a paper.
-    const UNLISTED: [&str; 4] = ["classes", "class_weights", "endpoint", "api_key_env"];
+    // The description already says the first three in words, and a server's address has no place in a paper.
+    const UNLISTED: [&str; 5] = ["classes", "class_weights", "temperature", "endpoint", "api_key_env"];
     const MODELS: [&str; 4] = ["forward", "backward", "masked_model", "llm"];
     let (title, description) = (names.arm_in_sentence(&arm.name), arm.description());
     let mut words =

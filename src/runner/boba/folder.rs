@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use crate::runner::checkpoint::{Checkpoint, TrainingState};
-use crate::runner::saved::{MODEL_FILES, check_no_foreign_model, model_digest};
+use crate::runner::model_folder::MODEL_FILES;
+use crate::runner::saved::{check_no_foreign_model, model_digest};
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 
@@ -30,7 +31,7 @@ impl StageFolder {
         check_no_foreign_model(self.path(), || self.lock_path().exists() || self.finished().is_some())
     }
 
-    pub fn take_turn(&self) -> Result<File> {
+    pub fn take_turn(&self) -> Result<Option<File>> {
         self.check_free()?;
         disk::create_folder(self.path())?;
         disk::take_turn(&self.lock_path())

@@ -63,7 +63,7 @@ impl Trainer for Stages<'_> {
         for stage in self.design.stages.iter().filter(augments) {
             for (Domain { data, .. }, count) in self.training(stage) {
                 if stage.setting("back_translation") > 0.0 {
-                    method.1.prepare(&data.examples(&data.sample(0, TrainSize::Rows(count))?.sample))?;
+                    method.1.prepare(&data.examples(&data.sample(0, TrainSize::Rows(count))?.sample), &data.stop)?;
                 }
                 if matches!(stage.row, Some((Group::Table3, _))) && stage.setting("frozen_experts") == 0.0 {
                     let rows = data.rows(method, TrainSize::Rows(count.min(EDITED_EXAMPLES)), (0, 0), &stage.config)?;

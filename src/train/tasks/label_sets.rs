@@ -9,7 +9,7 @@ use crate::nn::{Engine, Parameters, Targets};
 use crate::stats::order::grouped;
 use crate::stats::set_scores::{macro_f1, micro_f1};
 use crate::study::{Answering, Config, Metric};
-use crate::system::error::{Error, Result};
+use crate::system::error::Result;
 use crate::train::task::{Item, Judged, Task};
 
 /// The probabilities among which a threshold is chosen.
@@ -22,7 +22,6 @@ pub struct MultiLabel {
     classifier: Arc<Classifier>,
     /// The name of each of the model's outputs, and the labels of each of the dataset's classes.
     pub sets: Arc<LabelSets>,
-    asks_for_weights: bool,
     /// The classifier's parameters, if they start otherwise in this trial.
     start: Option<Arc<Parameters>>,
     /// The output above which a label is predicted.
@@ -43,13 +42,7 @@ fn above(logits: &[f32], threshold: f32) -> Vec<u32> {
 
 impl MultiLabel {
     fn of(classifier: Classifier, sets: LabelSets) -> Self {
-        Self {
-            classifier: Arc::new(classifier),
-            sets: Arc::new(sets),
-            asks_for_weights: false,
-            start: None,
-            threshold: 0.0,
-        }
+        Self { classifier: Arc::new(classifier), sets: Arc::new(sets), start: None, threshold: 0.0 }
     }
 
     fn members(&self, label: Label) -> &[u32] {
@@ -97,8 +90,8 @@ impl Task for MultiLabel {
         tokens
     }
 
-    fn adapted(&self, _: &[Item<'_, Self::Input>], config: &Config) -> Self {
-        Self { asks_for_weights: config.get("class_weights").is_some(), ..self.clone() }
+    fn adapted(&self, _: &[Item<'_, Self::Input>], _: &Config) -> Self {
+        self.clone()
     }
 
     /// Most labels are rare. A model that starts at even odds spends its first hundreds of steps on learning that, and
@@ -116,10 +109,6 @@ impl Task for MultiLabel {
         part: &[Item<'_, Self::Input>],
         batch: &[Item<'_, Self::Input>],
     ) -> Result<()> {
-        if self.asks_for_weights {
-            return Err(Error::input("`class_weights` needs one class for each example")
-                .help("leave it out for multi-label data"));
-        }
         let output = self.classifier.forward(engine, &Batch::new(part.iter().map(|item| &item.input.0)))?;
         let mut targets = vec![0.0; part.len() * self.sets.names.len()];
         for (row, item) in targets.chunks_mut(self.sets.names.len()).zip(part) {

@@ -19,7 +19,9 @@ BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[1] / "
 def measure(folder: str, program: str, *arguments: str) -> tuple[float, float]:
     """Seconds, and peak resident memory in MB."""
     started = time.perf_counter()
-    process = subprocess.Popen([BINARIES / program, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [BINARIES / program, *arguments], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"{program} failed")
@@ -49,7 +51,7 @@ def write_trials(path: Path, datasets: int) -> int:
 
 def write_rounds(folder: Path, rounds: int) -> None:
     """A study whose trials take no time and whose scores are noise, so that it runs to its last round."""
-    write_texts(folder / "few.csv", 400)
+    (folder / "few.csv").write_text("text,label\n" + "".join(f"text {row},{row % 2}\n" for row in range(400)))
     (folder / "uneven.csv").write_text("text,label\n" + "".join(f"test {row},{row % 5 // 4}\n" for row in range(100)))
     (folder / "rounds.toml").write_text(f"""name = "rounds-{rounds}"
 sizes = [8]

@@ -60,25 +60,27 @@ const OF_LISTS: [Offsets; 2] = [
 ];
 
 impl Offsets {
-    /// The usual offsets for `rows`, each a cell of text and its spans, unless ten times fewer spans fail to fit in
-    /// other offsets. Gives a note too, unless they are the usual ones of a text. It is `None` if no offsets fit lists.
+    /// The offsets of `rows`, each a cell of text and its spans, with a note unless they are the usual ones of a text.
+    /// It is `None` for lists of words that no offsets fit.
     pub fn of(rows: &[(&str, Vec<Span>)]) -> Option<(Self, Option<String>)> {
         let are_lists = rows.iter().filter(|(cell, _)| list(cell).is_some()).count() * 2 > rows.len();
         let all: &[Self] = if are_lists { &OF_LISTS } else { &OF_TEXTS };
-        let misfits = |offsets: &Self| {
-            let count = |(cell, spans): &(&str, Vec<Span>)| {
-                let placed = offsets.place(cell);
-                spans
-                    .iter()
-                    .filter(|span| placed.words_of(span).is_none_or(|found| !matches!(found, Ok((_, true)))))
-                    .count()
-            };
-            rows.iter().map(count).sum::<usize>()
+        // For each span, the words that it covers exactly.
+        let exact = |offsets: &Self| -> Vec<Option<Range<usize>>> {
+            let placed = rows.iter().map(|(cell, spans)| (offsets.place(cell), spans));
+            placed.flat_map(|(placed, spans)| spans.iter().map(move |span| placed.exact_words(span))).collect()
         };
-        let (usual, spans) = (misfits(&all[0]), rows.iter().map(|(_, spans)| spans.len()).sum::<usize>());
-        let other = all[1..].iter().filter(|_| usual > 0).find(|offsets| misfits(offsets) * 10 < usual);
-        let offsets = *other.or((!are_lists || usual * 5 <= spans).then_some(&all[0]))?;
-        Some((offsets, (are_lists || other.is_some()).then(|| format!("the entities are read as {}", offsets.name))))
+        let usual = exact(&all[0]);
+        // Other offsets must mend ten times the spans that they break, and a twentieth of all that they move.
+        let is_better = |offsets: &&Self| {
+            let moved = Vec::from_iter(usual.iter().zip(exact(offsets)).filter(|(was, is)| *was != is));
+            let mended = moved.iter().filter(|(was, _)| was.is_none()).count();
+            mended > 10 * moved.iter().filter(|(_, is)| is.is_none()).count() && 20 * mended >= moved.len()
+        };
+        let other = all[1..].iter().filter(|_| usual.contains(&None)).find(is_better);
+        let offsets = other.unwrap_or(&all[0]);
+        let fits = !are_lists || exact(offsets).iter().flatten().count() * 5 >= usual.len() * 4;
+        fits.then(|| (*offsets, (are_lists || other.is_some()).then(|| format!("the entities are {}", offsets.name))))
     }
 
     fn place(self, cell: &str) -> Placed {
@@ -134,6 +136,12 @@ struct Placed {
 }
 
 impl Placed {
+    fn exact_words(&self, span: &Span) -> Option<Range<usize>> {
+        let (covered, fits) = self.words_of(span)?.ok()?;
+        let end = self.bytes[span.end + usize::from(self.offsets.includes_end)];
+        (fits && (self.offsets.units.is_none() || self.words[covered.end - 1].end == end)).then_some(covered)
+    }
+
     /// The words that a span covers, and whether it cuts none of them. It is `None` for a span outside the text.
     fn words_of(&self, span: &Span) -> Option<Result<(Range<usize>, bool), &'static str>> {
         let Self { text, words, bytes, offsets } = self;

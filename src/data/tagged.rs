@@ -2,6 +2,7 @@
 
 use super::columns::Columns;
 use super::dataset::{Labels, Tallies};
+use super::example::composed;
 use super::formats::{Grid, list, number, structure};
 use super::schemes::{Scheme, choose_column, mark_entities, respelt};
 use super::spans::{self, Offsets};
@@ -244,12 +245,16 @@ impl TaggedColumns {
     }
 }
 
-/// It is an error if some files had the tags of entities and others plain tags. Gives a note if the tags are numbers.
+/// It is an error if some files had the tags of entities and others plain tags. Gives a note on odd tags.
 pub fn check(tags: &[String]) -> Result<Option<String>> {
     let is_bio = |tag: &&String| *tag == "O" || tag.starts_with("B-") || tag.starts_with("I-");
     if let Some(plain) = tags.iter().find(|tag| !is_bio(tag)).filter(|_| are_bio(tags)) {
         return Err(Error::input(format!("some tags mark entities, and others such as {plain:?} do not"))
             .help("give files with one kind of tag; --label chooses the column"));
+    }
+    let mut seen = std::collections::HashSet::new();
+    if let Some(tag) = tags.iter().find(|tag| are_bio(tags) && !seen.insert(composed(tag).to_lowercase())) {
+        return Ok(Some(format!("the tag {tag:?} is spelt in two ways, which are read as two types")));
     }
     let note = "the tags are numbers, so they are read as plain tags; to score entities, write names such as B-LOC, or save the dataset as Parquet";
     Ok((!tags.is_empty() && tags.iter().all(|tag| number(tag).is_some())).then(|| note.into()))

@@ -158,6 +158,13 @@ fn offsets_are_counted_in_the_units_that_fit() {
         };
         assert_noted(&same(&here, &plain, "spans.jsonl", each(record)), note);
     }
+    // One span that is a letter short does not make the others include their end.
+    let rows = [("Ostrey, at last", 6), ("In Hale", 0), ("Verro is near", 4), ("Tallow hired me", 6)];
+    let slip = rows.map(|(text, end)| {
+        format!("{}\n", json!({"text": text, "label": if end > 0 { json!([[0, end, "LOC"]]) } else { json!([]) }}))
+    });
+    here.write("slip.jsonl", slip.concat());
+    assert!(here.run("inspect slip.jsonl").contains(", character spans in column"));
     let spans = |own: &Sentence, span: fn(usize, usize, &str) -> Value| {
         Value::from_iter(own.1.iter().map(|&(start, end, kind)| span(start, end, kind)))
     };

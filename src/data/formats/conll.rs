@@ -59,7 +59,7 @@ fn is_numbered(sample: &[Sentence<'_>]) -> bool {
         let mut ids = sentence.iter().map(|(fields, _)| fields[0]).skip_while(|id| id.starts_with('#')).peekable();
         ids.peek().is_none_or(|id| id.starts_with(['0', '1'])) && ids.all(is_id)
     };
-    width(sample) > 2 && sample.iter().all(has_ids)
+    width(sample) > 2 && sample.iter().filter(|sentence| has_ids(sentence)).count() * 5 >= sample.len() * 4
 }
 
 /// The first sentences, without any comments among numbered words, and whether the words are numbered.

@@ -1,17 +1,21 @@
-"""Fails if the library's files import each other in a circle, or a module imports one that comes after it.
+"""Fails if the library's files import each other in a circle, or a module imports one that it should not know.
 
-A name that a file re-exports counts as imported from the file that defines it. Tests are left out.
+A name that a file re-exports counts as imported from the file that defines it. So does a method that a file adds to
+another module's type, if no other function has its name. Tests are left out.
 """
 
 import graphlib
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 # Data moves from left to right, so none of these may use a later one.
-PIPELINE = ["study", "data", "augment", "train", "results", "protocol", "analysis", "report"]
+PIPELINE = ["study", "data", "augment", "study_file", "train", "results", "protocol", "analysis", "report", "runner"]
+# What is behind the trait `Trainer`, and the one module of the pipeline that may use it.
+BEHIND_THE_SEAM = {"nn": "augment", "models": "augment", "finetune": "runner"}
 
 Name = tuple[str, ...]
 
@@ -47,6 +51,16 @@ class Library:
             module = waiting.pop()
             self.code[module] = files[module]
             waiting += [(*module, child) for child in re.findall(r"^(?:pub\S* )?mod (\w+);", files[module], re.M)]
+        functions = [(name, module) for module, code in self.code.items() for name in re.findall(r"fn (\w+)", code)]
+        counts = Counter(name for name, _ in functions)
+        self.methods = {
+            name: module
+            for module, code in self.code.items()
+            for owner, body in re.findall(r"^impl(?:<[^>]*>)? (\w+)(?:<[^>]*>)? \{$(.*?)^\}", code, re.M | re.S)
+            if not re.search(rf"\b(struct|enum) {owner}\b", code)
+            for name in re.findall(r"pub\S* fn (\w+_\w+)", body)
+            if counts[name] == 1
+        }
         self.names = {
             module: {
                 name: path
@@ -77,6 +91,7 @@ class Library:
         used = [path for name, path in self.names[module].items() if re.search(rf"\b{re.escape(name)}\b", code)]
         written = [tuple(path.split("::")) for path in re.findall(r"\b[a-z_]\w*(?:::\w+)+", code)]
         found = {self.definer(module, path) for path in used + written}
+        found |= {self.methods.get(name) for name in re.findall(r"[.:](\w+)\(", code)}
         return {
             other
             for other in found
@@ -94,6 +109,12 @@ def main() -> None:
         for module, others in sorted(graph.items())
         for other in sorted(others)
         if module and other and module[0] in PIPELINE and other[0] in PIPELINE[PIPELINE.index(module[0]) + 1 :]
+    ]
+    faults += [
+        f"{'/'.join(module)} uses {'/'.join(other)}, which is behind the trait Trainer"
+        for module, others in sorted(graph.items())
+        for other in sorted(others)
+        if module and other and module[0] in PIPELINE and BEHIND_THE_SEAM.get(other[0], module[0]) != module[0]
     ]
     while True:
         try:

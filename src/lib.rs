@@ -4,28 +4,30 @@
 //! give a [`Summary`] with a verdict for each arm, and a [`Report`] of tables and figures.
 //!
 //! ```no_run
-//! # #[cfg(feature = "train")] {
 //! use augstudy::{ReportOptions, RunOptions, Study};
 //!
 //! let results = Study::quickstart().run(&RunOptions::default())?;
 //! println!("{}", results.summary()?);
 //! results.report(&ReportOptions::default())?.write()?;
-//! # }
 //! # Ok::<(), augstudy::Error>(())
 //! ```
 //!
 //! [`Results::table`] and [`Results::figure`] take one exhibit out of a report, and [`Scores`] judges predicted answers.
 //! These display themselves in evcxr notebooks.
 //!
-//! Without the default feature `train`, the crate reads, analyses and reports results, and builds without candle.
+//! A [`Trainer`] puts a model of your own in a study, and [`Study::with_augmenter`] an augmenter. [`listen`] takes the
+//! notes and the progress that otherwise go to standard error.
+//!
+//! Without the default feature `train`, the crate builds without candle. It then has everything but our own networks,
+//! the augmenters that need a model, and downloads.
 
 #![warn(missing_docs)]
-// The light build keeps the study's and the results' modules whole, though only training uses parts of them.
-#![cfg_attr(not(feature = "train"), allow(dead_code, unused_imports))]
 
 mod analysis;
 mod augment;
 mod data;
+#[cfg(feature = "train")]
+mod finetune;
 #[cfg(feature = "train")]
 mod hub;
 mod import;
@@ -37,32 +39,35 @@ mod options;
 mod protocol;
 mod report;
 mod results;
-#[cfg(feature = "train")]
 mod runner;
 mod scoring;
 mod stats;
 mod study;
+mod study_file;
 mod system;
 mod text;
-#[cfg(feature = "train")]
 mod train;
 
 pub use augment::{Augmented, Rewrites};
-pub use data::{Inspection, write_study_file, write_study_file_under};
-pub use options::{
-    Augmentation, Direction, Format, Import, Layout, Method, MethodSettings, Operation, ProtocolKind, ReportOptions,
-    Slurm, TaskKind,
-};
+pub use data::Inspection;
 #[cfg(feature = "train")]
-pub use options::{Phase, Prediction, RunOptions, Shard, Submission};
+pub use finetune::Checkup;
+#[cfg(feature = "train")]
+pub use options::Prediction;
+pub use options::{
+    Augmentation, Direction, Format, Import, Layout, Method, MethodSettings, Operation, Phase, ProtocolKind,
+    ReportOptions, RunOptions, Shard, Slurm, Submission, TaskKind,
+};
 /// The version of polars whose frames this crate gives.
 pub use polars;
 pub use report::Report;
 pub use report::exhibit::{Figure, Table};
 pub use report::summary::Summary;
 pub use results::Results;
-#[cfg(feature = "train")]
-pub use runner::{Checkup, Plan};
+pub use runner::Plan;
 pub use scoring::{Scores, Storing};
 pub use study::Study;
+pub use study_file::write_study_file;
 pub use system::error::{Error, Result};
+pub use system::messages::{Message, listen};
+pub use train::{Assignment, Labelled, Target, Trained, Trainer, Unlabelled};

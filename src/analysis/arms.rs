@@ -55,7 +55,7 @@ impl<'a> Analysis<'a> {
 
     /// The number of folds, if `dataset` is cross-validated.
     pub fn folds(&self, dataset: &str) -> Option<usize> {
-        self.results.manifest.study.folds(dataset)
+        self.results.folds(dataset)
     }
 
     pub fn protocol(&self) -> &'a Protocol {

@@ -73,7 +73,7 @@ impl<'a> CellResult<'a> {
     /// The mean test score of some of its `trials`, with an interval that also covers the choice of test examples.
     pub fn level(&self, results: &Results, trials: &[&Trial]) -> Estimate {
         let scores: Vec<RoundScore> = trials.iter().map(|trial| self.scored(results, trial)).collect();
-        let half_width = sequence::half_width(&scores, results.manifest.study.folds(&self.cell.dataset));
+        let half_width = sequence::half_width(&scores, results.folds(&self.cell.dataset));
         Estimate { half_width, ..Estimate::of(&test_of(trials)) }
     }
 

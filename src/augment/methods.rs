@@ -40,6 +40,7 @@ fn setting_names(method: Method) -> Vec<&'static str> {
 
 fn not_a_setting(name: &str, method: Method) -> Error {
     Error::input(format!("`{name}` is not a setting of {}", method.name()))
+        .about(name)
         .help(format!("its settings are: {}", setting_names(method).join(", ")))
 }
 
@@ -81,18 +82,18 @@ pub fn foreign_text_warning(augmenter: &dyn Augmenter, examples: &[Example]) -> 
     })
 }
 
-impl Arm {
-    /// Refuses settings and searches that the arm's method does not have.
-    pub(crate) fn check(&self) -> Result<()> {
-        check_settings(self.method, &self.settings)?;
-        let Definition { settings, takes_any_search, .. } = definition(self.method);
-        let mut searched = self.settings.rates().map(|(name, _)| name).filter(|name| self.search.0.contains_key(*name));
-        match searched.find(|name| !takes_any_search && !settings.contains(name)) {
-            Some(name) => Err(not_a_setting(name, self.method)),
-            None => self.search.check(takes_any_search),
-        }
+/// Refuses settings and searches that the arm's method does not have.
+pub fn check_arm(arm: &Arm) -> Result<()> {
+    check_settings(arm.method, &arm.settings)?;
+    let Definition { settings, takes_any_search, .. } = definition(arm.method);
+    let mut searched = arm.settings.rates().map(|(name, _)| name).filter(|name| arm.search.0.contains_key(*name));
+    match searched.find(|name| !takes_any_search && !settings.contains(name)) {
+        Some(name) => Err(not_a_setting(name, arm.method)),
+        None => arm.search.check(takes_any_search),
     }
+}
 
+impl Arm {
     /// The space that this arm searches: its model's, without the rates that the arm fixes or does not have, and with
     /// the arm's own ranges on top.
     pub fn space(&self, model: &Search) -> Search {

@@ -29,5 +29,5 @@ pub use augmenter::{Augmenter, Cost};
 pub use distance::word_distance;
 pub use edit::{Change, diff};
 pub use files::{Augmented, Rewrites};
-pub use methods::{build, check_suits, foreign_text_warning};
+pub use methods::{build, check_arm, check_suits, foreign_text_warning};
 pub use request::{Request, Row, rows_at};

@@ -95,6 +95,7 @@ impl Scanner {
     }
 
     /// Whether `rewritten` still has everything that is protected in `source`, in any case.
+    #[cfg(feature = "train")]
     pub fn keeps_protected(&self, source: &str, rewritten: &str) -> bool {
         let (mut found, rewritten) = (
             self.users.iter().chain([&self.always, &self.slots]).flat_map(|pattern| pattern.find_iter(source)),

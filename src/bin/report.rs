@@ -23,15 +23,12 @@ struct Arguments {
     #[arg(long)]
     check: bool,
     /// Read the excerpts that a study withheld from its data again, into OUT/with-text, which git ignores
-    #[cfg(feature = "train")]
     #[arg(long, requires = "folders", conflicts_with = "check")]
     with_text: bool,
     /// The study's file, for --with-text [default: studies/NAME.toml]
-    #[cfg(feature = "train")]
     #[arg(long, value_name = "FILE", requires = "with_text")]
     study: Option<PathBuf>,
     /// A folder with copies of the catalogue's datasets, for --with-text [default: $AUGSTUDY_DATA]
-    #[cfg(feature = "train")]
     #[arg(long, value_name = "DIR", requires = "with_text")]
     data_dir: Option<PathBuf>,
     #[command(flatten)]
@@ -41,7 +38,6 @@ struct Arguments {
 impl Arguments {
     fn open(&self, folder: &PathBuf) -> augstudy::Result<Results> {
         let results = Results::open(folder)?;
-        #[cfg(feature = "train")]
         if self.with_text {
             let file = self.study.clone().unwrap_or_else(|| format!("studies/{}.toml", results.name()).into());
             let study =

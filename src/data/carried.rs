@@ -1,6 +1,7 @@
 //! What the files say of each text besides the text, such as its id. `predict` writes it beside its answers, so that
 //! they can be joined to the input.
 
+#[cfg(feature = "train")]
 use serde_json::Value;
 
 use super::formats::Grid;
@@ -53,6 +54,7 @@ impl Carried {
 
     /// One column's value for each example. They are numbers if all are whole numbers that JSON holds exactly, and
     /// otherwise texts, so that an id such as `007` stays as it is.
+    #[cfg(feature = "train")]
     pub fn values(&self, column: usize) -> Vec<Value> {
         let cells = self.cells.iter().map(|cells| cells.get(column).map_or("", String::as_str));
         let whole = |cell: &str| {

@@ -21,6 +21,7 @@ pub struct Download {
     /// A path that starts with a slash is on the Hugging Face Hub.
     pub url: &'static str,
     /// The size and SHA-256. An archive may have none published, and then its members do.
+    #[cfg_attr(not(feature = "train"), expect(dead_code, reason = "the light build downloads nothing"))]
     pub published: Option<(u64, &'static str)>,
     /// The members of an archive to use, by the end of their paths, each with any SHA-256 of its own.
     pub members: &'static [(&'static str, Option<&'static str>)],

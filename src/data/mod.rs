@@ -34,7 +34,6 @@ mod read;
 mod schemes;
 mod spans;
 mod split;
-mod starter;
 mod strata;
 mod tagged;
 mod unlabelled;
@@ -42,8 +41,9 @@ mod write;
 
 pub use answered::Answered;
 pub use columns::LABELS as LABEL_COLUMNS;
-pub use dataset::{Dataset, LabelSets, Labels, Part};
+#[cfg(feature = "train")]
+pub use dataset::LabelSets;
+pub use dataset::{Dataset, Labels, Part};
 pub use example::{Example, Label};
 pub use inspection::Inspection;
 pub use split::Splits;
-pub use starter::{write_study_file, write_study_file_under};

@@ -8,6 +8,7 @@ use super::example::Example;
 use super::locate;
 use crate::study::DatasetSpec;
 use crate::system::error::{Error, Result};
+use crate::system::messages;
 
 /// Gives unlabelled test questions their answers, from the dataset's `answers` or else from the catalogue's dataset
 /// of its name. Questions whose answers are not found are left out. `read` reads the files of answers.
@@ -27,7 +28,7 @@ pub fn label_test(
     }
     let paths = match locate::answers(spec) {
         Err(error) if spec.answers.is_empty() => {
-            eprintln!("note: {}: the test questions' answers are not available: {error}", spec.name);
+            messages::note(format_args!("{}: the test questions' answers are not available: {error}", spec.name));
             Vec::new()
         }
         paths => paths?,

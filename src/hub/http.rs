@@ -5,11 +5,10 @@
 //! `Content-Length` is only that of its own few words.
 
 use std::fs::{self, OpenOptions};
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use indicatif::{ProgressBar, ProgressStyle};
 use ureq::http::{Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
@@ -19,6 +18,7 @@ use super::retry::{Fault, asked_wait, retry};
 use super::{environment, proxy};
 use crate::system::error::{Error, Result};
 use crate::system::hash;
+use crate::system::messages::{self, Meter};
 
 const REDIRECTS: usize = 8;
 const UNKNOWN_SIZE_LIMIT: u64 = 64 << 30;
@@ -194,15 +194,14 @@ impl Client {
 
     /// Completes `partial`, and checks it against the size and, for large files, the SHA-256 that the hub gave.
     pub fn fetch(&self, remote: &Remote, partial: &Path, label: &str) -> Result<()> {
-        let style = ProgressStyle::with_template("downloading {msg} {bar:30} {bytes}/{total_bytes}, {eta} left");
-        let bar = ProgressBar::new(remote.size.unwrap_or(0)).with_message(label.to_owned());
-        bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        if bar.is_hidden() {
-            eprintln!("downloading {label}");
+        let meter = Meter::new("bytes", 0, "downloading {msg} {bar:30} {bytes}/{total_bytes}, {eta} left");
+        meter.bar.set_message(label.to_owned());
+        if meter.bar.is_hidden() {
+            messages::status(format_args!("downloading {label}"));
         }
         let held = || fs::metadata(partial).map_or(0, |found| found.len());
         let unwritable = |error| Fault::Lasting(Error::writing(partial, error));
-        let outcome = retry(held, || {
+        retry(held, || {
             let from = Some(held()).filter(|&held| remote.size.is_some_and(|size| held < size)).unwrap_or(0);
             let (last, response) = self.follow(&remote.url, Some(from))?;
             if !response.status().is_success() {
@@ -213,11 +212,10 @@ impl Client {
                 OpenOptions::new().create(true).write(true).truncate(false).open(partial).map_err(unwritable)?;
             let kept = if response.status() == 206 { from } else { 0 };
             file.set_len(kept).and_then(|()| file.seek(SeekFrom::Start(kept))).map_err(unwritable)?;
-            bar.set_length(remote.size.or(response.body().content_length()).unwrap_or(0));
-            bar.set_position(held());
+            meter.set(held(), remote.size.or(response.body().content_length()).unwrap_or(0));
             let mut body =
                 response.into_body().into_reader().take(remote.size.unwrap_or(UNKNOWN_SIZE_LIMIT).saturating_add(1));
-            match std::io::copy(&mut body, &mut bar.wrap_write(&mut file)) {
+            match std::io::copy(&mut body, &mut Metered(&file, &meter)) {
                 Err(error) if error.kind() == std::io::ErrorKind::StorageFull => return Err(unwritable(error)),
                 Err(error) => return Err(Fault::Passing(format!("the transfer broke off: {error}"))),
                 Ok(_) => file.sync_all().map_err(unwritable)?,
@@ -228,8 +226,19 @@ impl Client {
                 return Err(Fault::Passing("the file arrived damaged".into()));
             }
             Ok(())
-        });
-        bar.finish_and_clear();
-        outcome
+        })
+    }
+}
+
+/// A file that counts what is written to it.
+struct Metered<'a>(&'a fs::File, &'a Meter);
+
+impl Write for Metered<'_> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.write(bytes).inspect(|&written| self.1.advance(written))
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.0.flush()
     }
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use ureq::http::HeaderMap;
 
 use crate::system::error::{Error, Result};
+use crate::system::messages;
 use crate::text::prose::counted;
 
 const ATTEMPTS: u32 = 4;
@@ -71,7 +72,7 @@ pub fn retry<T>(progress: impl Fn() -> u64, mut attempt: impl FnMut() -> std::re
                     )));
                 }
                 waits += 1;
-                eprintln!("note: {cause}; waiting {wait} before asking again");
+                messages::note(format_args!("{cause}; waiting {wait} before asking again"));
                 std::thread::sleep(Duration::from_secs(seconds));
             }
         }

@@ -34,7 +34,6 @@ fn read_table(path: &Path) -> Result<Grid> {
 impl Import {
     /// An import under `name`, with every default.
     pub fn new(name: &str) -> Self {
-        let Protocol { keep, margin, .. } = Protocol::default();
         let (name, results) = (name.to_owned(), "results".into());
         Self {
             name,
@@ -45,9 +44,8 @@ impl Import {
             compare: Vec::new(),
             direction: None,
             scale: None,
-            keep,
-            margin,
-            margin_flag: None,
+            keep: Protocol::default().keep,
+            margin: None,
             predictions: None,
             replace: false,
         }
@@ -55,8 +53,7 @@ impl Import {
 
     /// Reads `paths`, and writes the results folder.
     pub fn of_files(&self, paths: &[PathBuf]) -> Result<Results> {
-        let default = Protocol::default();
-        let margin = Some(self.margin).filter(|&margin| margin != default.margin).or(self.margin_flag);
+        let (default, margin) = (Protocol::default(), self.margin);
         let mut protocol = Protocol {
             keep: self.keep,
             final_seeds: self.keep.max(3),

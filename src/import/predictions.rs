@@ -1,11 +1,12 @@
 //! Per-example test predictions for imported trials, which let a verdict cover the test examples.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::columns::FIELDS;
 use super::naming::{Naming, Table};
 use super::objectives::Objectives;
 use crate::data::formats::{Grid, number};
+use crate::protocol::rounds::FOLD_ROWS;
 use crate::results::Trial;
 use crate::results::extras::DatasetFacts;
 use crate::stats::objective::Direction;
@@ -78,16 +79,58 @@ pub fn attach(
         ))
         .help("leave its predictions out; the metrics known are accuracy, macro-F1, Matthews, Spearman and Pearson"));
     }
-    sets.into_iter().map(|(dataset, set)| Ok((dataset.clone(), set.attach(&dataset, trials, notes)?))).collect()
+    sets.into_iter()
+        .map(|(dataset, set)| {
+            Ok((dataset.clone(), set.attach(&dataset, naming.is_rounds == Some(true), trials, notes)?))
+        })
+        .collect()
 }
 
 impl TestSet<'_> {
-    fn attach(&self, dataset: &str, trials: &mut [Trial], notes: &mut Vec<String>) -> Result<DatasetFacts> {
-        if let Some((&trial, _)) = self.predictions.iter().find(|(_, predictions)| predictions.len() < self.gold.len())
-        {
-            return Err(Error::input(format!("{} lacks predictions for some test examples", trials[trial].key))
-                .help("give a trial all of them, or none"));
+    /// The number of folds, unless every trial was tested on every example. With `k` folds, each arm's first `k` rounds
+    /// must test each example once, and so must each further `k`. All arms must test the same examples in a round.
+    fn folds(&self, is_rounds: bool, trials: &[Trial]) -> Result<Option<usize>> {
+        let Some((&partial, _)) = self.predictions.iter().find(|(_, own)| own.len() < self.gold.len()) else {
+            return Ok(None);
+        };
+        let refuse = |trial: usize, fault: &str| {
+            Err(Error::input(format!("{} {fault}", trials[trial].key)).help(
+                "give a trial all of them, or none. For cross-validation, give each fold a `round`, so that an arm's \
+                 first rounds test each example once, and so does each repetition after them",
+            ))
+        };
+        let mean = self.predictions.values().map(BTreeMap::len).sum::<usize>() as f64 / self.predictions.len() as f64;
+        let folds = (self.gold.len() as f64 / mean).round() as usize;
+        if !is_rounds || folds < 2 {
+            return refuse(partial, "lacks predictions for some test examples");
         }
+        let (all, mut by_round) = (Vec::from_iter(&self.predictions), HashMap::new());
+        for own in all.chunk_by(|a, b| trials[*a.0].key.cell == trials[*b.0].key.cell) {
+            for repetition in own.chunks(folds) {
+                let mut tested = HashSet::new();
+                for &(&trial, predictions) in repetition {
+                    let key = &trials[trial].key;
+                    let first = by_round.entry((&key.cell.model, key.cell.size, key.repeat)).or_insert(predictions);
+                    if !first.keys().eq(predictions.keys()) {
+                        return refuse(trial, "is tested on other examples than another arm of its round");
+                    }
+                    if !predictions.keys().all(|place| tested.insert(place)) {
+                        return refuse(trial, &format!("tests an example again within {folds} folds"));
+                    }
+                }
+            }
+        }
+        Ok(Some(folds))
+    }
+
+    fn attach(
+        &self,
+        dataset: &str,
+        is_rounds: bool,
+        trials: &mut [Trial],
+        notes: &mut Vec<String>,
+    ) -> Result<DatasetFacts> {
+        let folds = self.folds(is_rounds, trials)?;
         let labels = || self.gold.iter().chain(self.predictions.values().flat_map(BTreeMap::values));
         let values = labels().all(|label| number(label).is_some())
             && labels().filter_map(|label| number(label)).any(|value| value.fract() != 0.0);
@@ -109,11 +152,12 @@ impl TestSet<'_> {
         let predictions: Vec<(usize, Vec<f64>)> =
             self.predictions.iter().map(|(&trial, labels)| (trial, labels.values().map(encode).collect())).collect();
 
+        let gold_of = |trial: &usize| Vec::from_iter(self.predictions[trial].keys().map(|&place| gold[place]));
         // The metric is whichever gives the stated scores most nearly.
         let worst = |metric: Metric| {
             predictions
                 .iter()
-                .filter_map(|(trial, all)| Some((metric.score(&gold, all) - trials[*trial].test?).abs()))
+                .filter_map(|(trial, all)| Some((metric.score(&gold_of(trial), all) - trials[*trial].test?).abs()))
                 .fold(0.0, f64::max)
         };
         let metrics = if values { TaskKind::Regression } else { TaskKind::Classification }
@@ -132,7 +176,12 @@ impl TestSet<'_> {
             .for_each(|trial| trial.metric = metric.to_string());
         for (trial, all) in predictions {
             trials[trial].predictions.push(("test".into(), all.into_iter().map(|value| value as f32).collect()));
+            let places = self.predictions[&trial].keys().map(|&place| place as f32);
+            trials[trial].predictions.extend(folds.map(|_| (FOLD_ROWS.into(), places.collect())));
         }
-        Ok(DatasetFacts { classes, test_gold: gold, ..DatasetFacts::default() })
+        notes.extend(
+            folds.map(|folds| format!("The rounds of {dataset} are the folds of a {folds}-fold cross-validation.")),
+        );
+        Ok(DatasetFacts { classes, test_gold: gold, folds, ..DatasetFacts::default() })
     }
 }

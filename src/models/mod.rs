@@ -32,7 +32,6 @@ pub use input::{Batch, Reading, Tokens, WordWindow};
 pub use masked::MaskedModel;
 pub use model::Model;
 pub use pretrained::Pretrained;
-pub use profile::Defaults;
 pub use reader::{Frozen, GateKind, Reader};
 pub use tokenizer::pairs::{Pairs, Pieces};
 pub use translator::{Decoding, Translator};

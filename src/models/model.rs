@@ -10,10 +10,10 @@ use super::head::Head;
 use super::input::{Reading, Tokens, WordWindow};
 use super::lstm::{self, Lstm};
 use super::pretrained::Pretrained;
-use super::profile::Defaults;
 use super::words::{self, Words};
 use crate::hub::Repository;
 use crate::nn::Parameters;
+use crate::study::Defaults;
 use crate::system::error::{Error, Result};
 
 /// A model as it was loaded, before it has a task. Everything that is built from it shares its weights.

@@ -6,10 +6,11 @@ use super::checkpoint::{Checkpoint, Loader};
 use super::config::Config;
 use super::families::Family;
 use super::input::Reading;
-use super::profile::{Defaults, Profile};
+use super::profile::Profile;
 use super::tokenizer::pairs::Pairs;
 use super::tokenizer::subwords::Subwords;
 use crate::hub::Repository;
+use crate::study::Defaults;
 use crate::system::error::Result;
 use crate::system::hash;
 

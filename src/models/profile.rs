@@ -1,6 +1,7 @@
 //! The fixed facts about a family of pretrained encoders.
 
 use crate::nn::Packing;
+use crate::study::Defaults;
 
 pub struct Profile {
     /// Its `model_type` in `config.json`.
@@ -28,26 +29,5 @@ impl Profile {
     /// The row of each sequence's summary token.
     pub fn summary_rows(&self, packing: &Packing) -> Vec<u32> {
         if self.summary_last { packing.last_rows() } else { packing.first_rows() }
-    }
-}
-
-/// The search ranges and the batch size of a model, where the study gives none.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Defaults {
-    pub learning_rate: [f64; 2],
-    pub dropout: [f64; 2],
-    pub epochs: [f64; 2],
-    pub batch_size: usize,
-}
-
-impl Defaults {
-    /// RoBERTa's, from Table 5 of Longpre et al. Every other model states how it differs from these.
-    pub const BASE: Self =
-        Self { learning_rate: [1e-5, 5e-5], dropout: [0.05, 0.15], epochs: [2.0, 20.0], batch_size: 50 };
-}
-
-impl Default for Defaults {
-    fn default() -> Self {
-        Self::BASE
     }
 }

@@ -12,9 +12,9 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::input::{Reading, Tokens, WordWindow};
-use super::profile::Defaults;
 use crate::nn::{Engine, Init, Param, Parameters, Role};
 use crate::stats::random::Stream;
+use crate::study::Defaults;
 use crate::system::error::{Error, Result};
 use crate::system::hash;
 

@@ -1,25 +1,18 @@
 //! The devices that can train, and the number formats that they multiply in.
 
-use std::fmt;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+pub use crate::system::device::Device;
 use crate::system::error::{Error, Result};
 
 /// Each reference engine holds a read lock on this for as long as it lives, and a CUDA graph is recorded under the write
 /// lock. When candle drops a device it waits for the whole card, and that would spoil a graph that is being recorded.
 pub(super) static REFERENCE_ENGINES: RwLock<()> = RwLock::new(());
 
-/// The CUDA driver's name for running out of memory. candle's errors contain it.
-const OUT_OF_MEMORY: &str = "CUDA_ERROR_OUT_OF_MEMORY";
-
 #[cfg(any(test, feature = "cuda"))]
 pub(super) fn out_of_memory() -> Error {
-    Error::failure(format!("the GPU has no memory left ({OUT_OF_MEMORY})"))
+    Error::out_of_memory("the GPU has no memory left")
         .help("use a smaller model or max_length, or end the other programs on the card")
-}
-
-pub fn is_out_of_memory(error: &Error) -> bool {
-    error.to_string().contains(OUT_OF_MEMORY)
 }
 
 /// The number format of matrix products. Weights, gradients and moments are always f32.
@@ -50,12 +43,6 @@ impl Precision {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Device {
-    Cpu,
-    Cuda(usize),
-}
-
 impl Device {
     pub fn open(self) -> Result<candle_core::Device> {
         match self {
@@ -68,15 +55,6 @@ impl Device {
                 Error::input(format!("{self} is not available: {error}"))
                     .help("`augstudy doctor` lists the devices; --device cpu needs none")
             }),
-        }
-    }
-}
-
-impl fmt::Display for Device {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Cpu => write!(out, "cpu"),
-            Self::Cuda(index) => write!(out, "cuda:{index}"),
         }
     }
 }

@@ -27,7 +27,7 @@ pub use attention::{Attention, Relative, SelfAttention};
 pub use cuda::host::card_with;
 #[cfg(any(test, feature = "cuda"))]
 pub use cuda::{Card, Cuda};
-pub use device::{Device, Precision, is_out_of_memory};
+pub use device::{Device, Precision};
 pub use engine::{Activation, Engine, NO_ROW, Pass, Snapshot};
 pub use fused::{Fused, likeliest, softmax};
 pub use inference::Inference;

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU16;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
@@ -203,8 +204,30 @@ pub struct MethodSettings {
     #[arg(skip)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) class_weights: bool,
+    /// What takes the place of a command, for an arm that a Rust program gave.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) function: Option<Function>,
     /// The folder in which the command runs.
     #[arg(skip)]
     #[serde(skip)]
     pub(crate) folder: PathBuf,
+}
+
+/// Makes a new text from a text and a seed.
+type Rewrite = dyn Fn(&str, u64) -> crate::system::error::Result<String> + Send + Sync;
+
+#[derive(Clone)]
+pub struct Function(pub Arc<Rewrite>);
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl std::fmt::Debug for Function {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("Function")
+    }
 }

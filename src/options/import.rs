@@ -40,15 +40,10 @@ pub struct Import {
     /// How many of the chosen config's seeds to keep
     #[arg(long, default_value_t = Protocol::default().keep)]
     pub keep: u32,
-    /// The smallest difference worth having, in points. Where lower is better it is in the metric's own units, and the
-    /// default stands for 1% of the score without augmentation.
-    #[arg(skip = Protocol::default().margin)]
-    pub margin: f64,
     /// The smallest difference worth having: in points, or where lower is better in the metric's own units [default: 1
     /// point, or 1% of the score without augmentation]
-    // This is apart from `margin`, so that `--margin 1` can be told from the default.
-    #[arg(long = "margin", value_name = "MARGIN")]
-    pub(crate) margin_flag: Option<f64>,
+    #[arg(long)]
+    pub margin: Option<f64>,
     /// Test predictions: a row for each trial and example, with the trial's fields, example, gold and prediction
     #[arg(long, value_name = "FILE")]
     pub predictions: Option<PathBuf>,

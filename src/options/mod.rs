@@ -1,5 +1,7 @@
-//! The public option types. Each is at once a set of flags and a struct that a program fills in, so this is the only
-//! module of the library that knows clap. What a command does with its options is in the module that carries it out.
+//! The public option types. Each is at once a set of flags and a struct that a program fills in, so that every option
+//! is written once. Their clap traits are for our own two programs, and are no part of the library's interface.
+//!
+//! What a command does with its options is in the module that carries it out.
 
 mod augment;
 mod import;
@@ -9,11 +11,13 @@ mod run;
 
 use clap::ValueEnum;
 
-pub use augment::{Augmentation, Classes, Method, MethodSettings, Operation};
+pub use augment::{Augmentation, Classes, Function, Method, MethodSettings, Operation};
 pub use import::{Direction, Import};
 pub use layout::{Format, Layout, TaskKind};
 pub use report::ReportOptions;
-pub use run::{Phase, Prediction, ProtocolKind, RunOptions, Shard, Slurm, Submission};
+#[cfg(feature = "train")]
+pub use run::Prediction;
+pub use run::{Phase, ProtocolKind, RunOptions, Shard, Slurm, Submission};
 
 use crate::system::error::{Error, Result};
 

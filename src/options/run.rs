@@ -163,6 +163,7 @@ pub struct Slurm {
 }
 
 /// A fine-tuned model, and where to run it.
+#[cfg(feature = "train")]
 #[derive(Debug, Clone, clap::Args)]
 #[non_exhaustive]
 pub struct Prediction {

@@ -8,7 +8,7 @@ pub mod rounds;
 
 use std::collections::BTreeMap;
 
-pub use planner::{Agenda, Extent, Job, Planner};
+pub use planner::{Agenda, Extent, Job, Planner, finished};
 
 use crate::results::extras::DatasetFacts;
 use crate::study::{Design, Kind};

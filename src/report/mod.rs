@@ -31,5 +31,4 @@ mod wording;
 pub use crate::options::ReportOptions;
 pub use files::Report;
 pub use page::Page;
-#[cfg(feature = "train")]
 pub(crate) use sections::answer_in_words;

@@ -25,6 +25,9 @@ pub struct DatasetFacts {
     pub test_rows: Vec<usize>,
     pub validation_gold: Vec<f64>,
     pub test_gold: Vec<f64>,
+    /// The number of folds, for imported predictions that were cross-validated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folds: Option<usize>,
     /// Where the gold values are not labels: the best test score of one answer that is given to every example.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub constant_score: Option<f64>,

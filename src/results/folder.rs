@@ -12,10 +12,10 @@ use serde_json::json;
 use super::draft::{Draft, until_published};
 use super::extras::{self, Extras};
 use super::journal::{self, Entry, Journal, Provenance};
-use super::{Manifest, Origin, Results, Status, Trial, frames, hardware, ownership};
+use super::{Manifest, Origin, Results, Status, Trial, frames, ownership};
 use crate::study::{TrialKey, check_folder_name};
-use crate::system::disk;
 use crate::system::error::{Error, Result};
+use crate::system::{disk, machine};
 
 pub struct Folder(PathBuf);
 
@@ -97,7 +97,7 @@ impl Folder {
             let trained = entries.iter().filter(|entry| entry.trial.status != Status::Failed);
             let machines =
                 trained.filter_map(|entry| entry.provenance.hardware.as_ref().or(manifest.hardware.as_ref()));
-            manifest.hardware = hardware::join(machines.map(String::as_str));
+            manifest.hardware = machine::join(machines.map(String::as_str));
         }
         Ok(Snapshot { manifest, trials: entries.into_iter().map(|entry| entry.trial).collect(), spent })
     }
@@ -261,7 +261,12 @@ fn successor(manifest: &Manifest, stored: &Manifest) -> Manifest {
     let bases = stored.bases.clone().into_iter().chain(manifest.bases.clone()).collect();
     let mut outputs = stored.outputs.clone();
     manifest.outputs.iter().for_each(|(arm, own)| outputs.entry(arm.clone()).or_default().extend(own.clone()));
-    Manifest { bases, outputs, hardware: stored.hardware.clone(), ..manifest.clone() }
+    let mut predictions = stored.predictions.clone();
+    manifest
+        .predictions
+        .iter()
+        .for_each(|(model, own)| predictions.entry(model.clone()).or_default().extend(own.clone()));
+    Manifest { bases, outputs, predictions, hardware: stored.hardware.clone(), ..manifest.clone() }
 }
 
 /// One trial for each key: the first that did not fail, or else the last.

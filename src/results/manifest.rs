@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::basis::{self, Basis};
+use super::basis::Basis;
+use super::migrations;
 use super::trial::{Status, Trial};
 use crate::stats::objective::Objective;
 use crate::study::{Cell, Design, TrainSize};
@@ -14,8 +15,7 @@ use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::text::quoting::in_shell;
 
-/// The version of the folder's layout. Format 1 had phrases as the keys of `bases`, and no rounds. Under the
-/// rounds of format 2, each arm had a search of its own.
+/// The version of the folder's layout. [`migrations`] says how the earlier ones differ.
 const FORMAT: u64 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,9 +39,12 @@ pub struct Manifest {
     /// By arm and then by dataset: what each arm that is a command wrote for one sample.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub outputs: Outputs,
+    /// By model, and then by dataset and machine: what each trainer of the user's own predicted after one sample.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub predictions: Outputs,
     #[serde(default)]
     pub versions: BTreeMap<String, String>,
-    /// The machines that trained the stored trials, as [`super::hardware::join`] lists them.
+    /// The machines that trained the stored trials, as [`crate::system::machine::join`] lists them.
     pub hardware: Option<String>,
     /// Whether the processor that began the study could multiply in bf16. If not, every CPU goes on in f32.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -56,7 +59,7 @@ pub struct Manifest {
 
 pub type Outputs = BTreeMap<String, BTreeMap<String, Output>>;
 
-/// The digest of the rows that a command wrote for the first training sample of some size.
+/// The digest of what a user's augmenter or trainer made of the first training sample of some size.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Output {
     pub size: TrainSize,
@@ -72,6 +75,7 @@ impl Manifest {
             study,
             bases: BTreeMap::new(),
             outputs: Outputs::new(),
+            predictions: Outputs::new(),
             versions,
             hardware: None,
             cpu_bf16: false,
@@ -91,7 +95,7 @@ impl Manifest {
         }
         let mut manifest: Self = disk::read_json(path)?;
         if manifest.format == 1 {
-            manifest.bases = basis::from_format_1(&manifest.bases);
+            manifest.bases = migrations::bases_of_format_1(&manifest.bases);
         }
         manifest.format = FORMAT;
         let checked =
@@ -135,6 +139,15 @@ impl Manifest {
             let [was, is] = [stored, self].map(|manifest| manifest.outputs.get(arm)?.get(dataset));
             if was.zip(is).is_some_and(|(was, is)| was.size == is.size && was.digest != is.digest) {
                 changes.push(format!("the arm {arm} now writes other rows for the same examples of {dataset}"));
+            }
+        }
+        for model in BTreeSet::from_iter(cells.iter().map(|cell| &cell.model)) {
+            let [was, is] = [stored, self].map(|manifest| manifest.predictions.get(model));
+            let differs = |(place, was): (&String, &Output)| {
+                is.and_then(|is| is.get(place)).is_some_and(|is| was.size == is.size && was.digest != is.digest)
+            };
+            if was.into_iter().flatten().any(differs) {
+                changes.push(format!("the trainer {model} now predicts otherwise after the same examples"));
             }
         }
         for basis in cells.into_iter().flat_map(Basis::behind).collect::<BTreeSet<_>>() {

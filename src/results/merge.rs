@@ -57,7 +57,7 @@ fn check_same((first, first_path): (&Results, &Path), (second, second_path): (&R
     let mut differences = design_differences(&first.manifest, &second.manifest);
     differences.extend(second.manifest.changes_since(&first.manifest, cells));
     let mut models = first.manifest.study.setup.iter().flat_map(|setup| &setup.models);
-    if models.any(|model| model.training.precision == Precision::Bf16)
+    if models.any(|model| model.training.as_ref().is_some_and(|training| training.precision == Precision::Bf16))
         && first.cpu_bf16().zip(second.cpu_bf16()).is_some_and(|(first, second)| first != second)
     {
         differences.push("one was trained on a CPU in bf16, and the other in f32".into());

@@ -36,9 +36,9 @@ impl Results {
         &self.manifest.study.name
     }
 
-    /// The protocol of the study that was begun in `folder`, if one was.
-    pub fn protocol_in(folder: &Path) -> Result<Option<crate::options::ProtocolKind>> {
-        Ok(Folder::at(folder).manifest()?.map(|manifest| manifest.study.protocol.kind))
+    /// The number of folds, if `dataset` was cross-validated, here or elsewhere.
+    pub(crate) fn folds(&self, dataset: &str) -> Option<usize> {
+        self.manifest.study.folds(dataset).or_else(|| self.extras.datasets.get(dataset)?.folds)
     }
 
     /// A row for each trial, with the columns of `trials.parquet`.

@@ -8,6 +8,8 @@ use crate::stats::decision::Decision;
 use crate::study::{Config, ModelSetup, TaskKind};
 use crate::text::prose::{count, counted};
 
+const USE_OF_A_NETWORK: &str = "```sh\naugstudy predict new.csv --model THIS_FOLDER -o predictions.csv\n```\n\n`transformers` loads this folder too.";
+
 /// What to train, and the study behind that.
 pub struct Choice<'a> {
     pub analysis: &'a Analysis<'a>,
@@ -56,8 +58,22 @@ pub fn text(
 ) -> String {
     let Choice { analysis, advice, result, trial } = choice;
     let (cell, metric, score) = (&trial.key.cell, &trial.metric, result.score.mean);
-    let front_matter = front_matter(model, studied.dataset.task);
-    let (model, dataset, arm) = (code(&model.id), code(&cell.dataset), code(&cell.augmentation));
+    let (front_matter, trained, usage) = match model.training {
+        Some(_) => (front_matter(model, studied.dataset.task), "fine-tuned", USE_OF_A_NETWORK.into()),
+        None => {
+            let trainer = code(model.command.as_ref().unwrap_or(&model.name));
+            (
+                String::new(),
+                "trained",
+                format!("The trainer {trainer} wrote the model's files, so load them as it saved them."),
+            )
+        }
+    };
+    let (model, dataset, arm) = (
+        code(if model.id.is_empty() { &model.name } else { &model.id }),
+        code(&cell.dataset),
+        code(&cell.augmentation),
+    );
     let tested = match studied.setup.folds {
         Some(folds) => format!("{folds}-fold cross-validation"),
         None => counted(studied.setup.test, "held-out example"),
@@ -85,7 +101,7 @@ pub fn text(
         )
     });
     format!(
-        "{front_matter}# {model}, fine-tuned on {dataset}\n\n\
+        "{front_matter}# {model}, {trained} on {dataset}\n\n\
          augstudy trained this model on {examples} and {added}, with the arm {arm}. {standing}\n\n{answer}\n\
          ## Expected score\n\n\
          Expect a score ({metric}) of about **{score:.1}** on new data of the same kind.{interval} The score is the \
@@ -95,8 +111,7 @@ pub fn text(
          or a later time usually score lower.\n\n\
          ## Recipe\n\n| Setting | Value |\n| --- | --- |\n{settings}\n\
          `{recipe_file}` has the rest.{data}\n\n\
-         ## Use\n\n```sh\naugstudy predict new.csv --model THIS_FOLDER -o predictions.csv\n```\n\n\
-         `transformers` loads this folder too.\n",
+         ## Use\n\n{usage}\n",
         examples = counted(rows.sample.len(), "example"),
         added = counted(rows.added.len(), "added row"),
         answer = answer.collect::<String>(),

@@ -1,27 +1,28 @@
-//! The trainer for a study whose cells are arms: each trial fine-tunes a pretrained model from the start.
+//! The executor for a study whose cells are arms: each trial trains a new model.
 
 use std::sync::Mutex;
 
+use super::assignment::Texts;
+use super::executor::{Executor, Share};
 use super::extras::{self, Draws};
 use super::prepare::Prepared;
-use super::saved::Saved;
-use super::trainer::{Share, Trainer};
+use super::saved::{Check, HeldOutScores, Saved};
 use super::trial::{Setting, Store};
 use super::worker::Worker;
-use crate::data::Example;
 use crate::options::Phase;
-use crate::protocol::Job;
+use crate::protocol::{Job, finished};
 use crate::results::extras::{Agreement, Extras};
 use crate::results::{Folder, Manifest, Trial};
 use crate::study::{BASELINE, Cell, Method, Slot, TaskKind, TrialKey};
 use crate::system::error::Result;
+use crate::system::messages;
 use crate::system::threads::locked;
 
 pub struct Cells<'a> {
     prepared: &'a Prepared<'a>,
     folder: &'a Folder,
     manifest: Manifest,
-    /// The rows that [`Trainer::extras`] drew, for the baseline's best model to judge at the end.
+    /// The rows that [`Executor::extras`] drew, for the baseline's best model to judge at the end.
     draws: Mutex<Draws>,
 }
 
@@ -52,7 +53,7 @@ impl<'a> Cells<'a> {
 
     /// No weights are kept during a study, so a cell's best trial is trained again if its model is needed: to be saved,
     /// or to say how many of each arm's rows it gives their source's label.
-    fn train_again(&self, job: &Job, stored: &Extras, worker: Worker<'_>) -> Result<()> {
+    fn train_again(&self, job: &Job, (stored, trials): (&Extras, &[Trial]), worker: Worker<'_>) -> Result<()> {
         let (cell, name, setting) = (&job.key.cell, job.key.to_string(), Setting::of(self.prepared, &job.key.cell));
         let saved = Saved::of(self.folder, cell);
         let save = self.prepared.study.save_best && !saved.holds(&job.key);
@@ -71,22 +72,32 @@ impl<'a> Cells<'a> {
             return Ok(());
         }
 
-        let (mut model, state) = setting.train(job, &setting.rows(job)?, self.store(), worker)?;
-        if state.fit.diverged {
-            eprintln!("warning: the best trial of {cell} diverged, so it has no model to use");
+        let (rows, draws) = (setting.rows(job)?, if judge { draws } else { Vec::new() });
+        let parts = if save { setting.held_out(job, rows.fold.as_deref()) } else { Vec::new() };
+        let mut texts = Texts::of(setting.data, &parts);
+        draws.iter().for_each(|(_, rows)| texts.add(rows.iter().map(|row| (&row.example, None))));
+        let trained = match finished(trials, &job.key).filter(|_| save) {
+            Some(trial) => saved.write(&job.key, |folder| {
+                let trained = setting.train_job((job, &rows), &texts, Some(folder), (self.store(), worker))?;
+                let mut again = Trial::new(job.key.clone(), Default::default(), trial.metric.clone());
+                let judged = setting.judge(&rows, &parts, &texts, &trained);
+                parts.iter().zip(judged).for_each(|(part, judged)| part.record(&mut again, judged));
+                let check = Check::new(&trial.metric, HeldOutScores::of(&again), HeldOutScores::of(trial));
+                Ok(((!trained.diverged).then_some(check), trained))
+            })?,
+            None => setting.train_job((job, &rows), &texts, None, (self.store(), worker))?,
+        };
+        if trained.diverged {
+            messages::warn(format_args!("the best trial of {cell} diverged, so it has no model to use"));
             return Ok(());
-        }
-        if save {
-            saved.write(&job.key, |path| model.export(path))?;
         }
         if judge {
             let mut agreement =
                 Agreement { trial: name, size: cell.size, shares: Default::default(), disputed: Default::default() };
-            for ((_, arm), rows) in draws {
-                let examples: Vec<&Example> = rows.iter().map(|row| &row.example).collect();
-                let judged = model.judge_new(&examples, setting.data.setup.metric)?;
-                let predictions = judged.map(|judged| judged.predictions).unwrap_or_default();
-                extras::record_agreement(&mut agreement, setting.data, arm, rows, &predictions);
+            for (nth, ((_, arm), rows)) in draws.into_iter().enumerate() {
+                let predicted = texts.of_set(parts.len() + nth, &trained.predictions);
+                let classes: Vec<usize> = predicted.iter().flat_map(|one| one.numbers()).copied().collect();
+                extras::record_agreement(&mut agreement, setting.data, arm, rows, &classes);
             }
             if !self.prepared.study.store_text {
                 agreement.disputed.clear();
@@ -99,7 +110,7 @@ impl<'a> Cells<'a> {
     }
 }
 
-impl Trainer for Cells<'_> {
+impl Executor for Cells<'_> {
     fn manifest(&self) -> &Manifest {
         &self.manifest
     }
@@ -135,19 +146,10 @@ impl Trainer for Cells<'_> {
     }
 
     fn finish(&self, best: &[Job], worker: Worker<'_>) -> Result<()> {
-        let stored = Extras::read(self.folder.path())?;
-        best.iter().try_for_each(|job| self.train_again(job, &stored, worker))?;
-        if !self.prepared.study.save_best {
-            return Ok(());
-        }
-        let (_, trials) = self.folder.contents()?;
-        for job in best {
-            let saved = Saved::of(self.folder, &job.key.cell);
-            if let (true, Ok(place)) = (saved.holds(&job.key), trials.binary_search_by(|trial| trial.key.cmp(&job.key)))
-            {
-                saved.check(&Setting::of(self.prepared, &job.key.cell), job, &trials[place], worker.device)?;
-            }
-        }
+        let (stored, saves) = (Extras::read(self.folder.path())?, self.prepared.study.save_best);
+        let trials = if saves { self.folder.contents()?.1 } else { Vec::new() };
+        best.iter().try_for_each(|job| self.train_again(job, (&stored, &trials), worker))?;
+        best.iter().filter(|_| saves).for_each(|job| Saved::of(self.folder, &job.key.cell).warn_if_unlike(&job.key));
         Ok(())
     }
 }

@@ -9,14 +9,15 @@ use crate::data::{Dataset, Example, Part, Splits};
 use crate::protocol::rounds::{FOLD_GROUPS, FOLD_ROWS};
 use crate::results::{Score, Trial};
 use crate::stats::random::Stream;
-use crate::study::{
-    Answering, Arm, Config, DatasetSetup, DatasetSpec, Metric, Sizes, Split, Study, TaskKind, TrainSize,
-};
+use crate::study::{Arm, Config, DatasetSetup, DatasetSpec, Metric, Sizes, Split, Study, TaskKind, TrainSize};
 use crate::system::error::{Error, Result};
+use crate::system::messages;
 use crate::system::stop::Stop;
-use crate::train::Judged;
+use crate::train::scoring::Judged;
 
 pub struct Data {
+    /// Its place among the study's datasets. It is `None` once its examples are split anew, for the final model.
+    pub number: Option<usize>,
     pub setup: DatasetSetup,
     /// Without its examples, which are in `split`.
     pub dataset: Dataset,
@@ -88,15 +89,17 @@ impl HeldOut<'_> {
 }
 
 /// How a model that was trained on `datasets` answers.
-pub fn answering<'a>(study: &Study, datasets: impl IntoIterator<Item = &'a Data>) -> Answering {
+#[cfg(feature = "train")]
+pub fn answering<'a>(study: &Study, datasets: impl IntoIterator<Item = &'a Data>) -> crate::study::Answering {
     let mut examples = datasets.into_iter().flat_map(|data| &data.split.train.examples);
     let no_answer =
         study.answering.no_answer.or_else(|| Some(examples.any(|example| example.gold().answers.is_empty())));
-    Answering { no_answer, ..study.answering }
+    crate::study::Answering { no_answer, ..study.answering }
 }
 
 impl Data {
-    pub fn new(study: &Study, spec: &DatasetSpec, notes: &mut Vec<String>) -> Result<Self> {
+    pub fn new(study: &Study, number: usize, notes: &mut Vec<String>) -> Result<Self> {
+        let spec = &study.datasets[number];
         let mut dataset = Dataset::of(spec)?;
         let (split, available) = Splits::for_study(&mut dataset, spec, study)?;
         let (name, examples, folds) = (spec.name.clone(), split.train.examples.len(), split.fold_count());
@@ -120,7 +123,7 @@ impl Data {
         }
         let metric = metric_of(spec.metric.or(uneven.map(|_| Metric::MacroF1)), &name, &dataset)?;
 
-        dataset.readings.iter().filter(|_| !dataset.files.is_empty()).for_each(|reading| eprintln!("{reading}"));
+        dataset.readings.iter().filter(|_| !dataset.files.is_empty()).for_each(messages::status);
         // Notes go into the manifest, which should not say where on a machine the files were.
         let folders =
             dataset.files.iter().filter_map(|path| path.parent().filter(|folder| folder.file_name().is_some()));
@@ -143,7 +146,8 @@ impl Data {
         let held_out = held_out.map(Example::identity).collect();
         (dataset.examples, dataset.groups) = (Vec::new(), Vec::new());
         let (stream, is_uneven) = (split.stream(study.seed), uneven.is_some());
-        let data = Self { setup, stream, dataset, split, is_uneven, stop: Stop::default(), held_out };
+        let data =
+            Self { number: Some(number), setup, stream, dataset, split, is_uneven, stop: Stop::default(), held_out };
         // A class that is too small for the folds or for a size shows in the first sample.
         data.setup.sizes.iter().try_for_each(|&size| data.sample(0, size).map(drop))?;
         Ok(data)
@@ -162,7 +166,7 @@ impl Data {
         let setup = DatasetSetup { folds: None, ..self.setup.clone() };
         // The time limit is for the study, and not for the model that it leads to.
         let (stop, held_out) = (self.stop.without_limit(), HashSet::new());
-        Ok(Self { setup, dataset, split, stream: self.stream, is_uneven: self.is_uneven, stop, held_out })
+        Ok(Self { number: None, setup, dataset, split, stream: self.stream, is_uneven: self.is_uneven, stop, held_out })
     }
 
     /// What trials on this dataset depend on.

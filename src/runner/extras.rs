@@ -13,6 +13,7 @@ use crate::stats::order::distinct;
 use crate::stats::set_scores::of_best_constant_set;
 use crate::study::{Arm, Cell, Config, Method, Metric, Split, TaskKind, TrainSize};
 use crate::system::error::Result;
+use crate::system::messages;
 use crate::text::segments::plain_words;
 use crate::text::spacing::lower_case_words;
 
@@ -101,7 +102,7 @@ pub fn of(prepared: &Prepared<'_>, cells: &[&Cell]) -> Result<(Extras, Draws)> {
         let rows = drawn.map_or_else(|| data.rows((arm, augmenter), smallest, (0, 0), config), Ok)?;
         let (notes, cost) = pairing
             .with_requests(&[(smallest, 0)], |first| Ok((augmenter.notes(&first[0]), augmenter.cost(&first[0]))))?;
-        notes.iter().for_each(|note| eprintln!("note: {} on {}: {note}", arm.name, data.setup.name));
+        notes.iter().for_each(|note| messages::note(format_args!("{} on {}: {note}", arm.name, data.setup.name)));
         let edits = Edits { notes, cost, ..edits(data, &data.examples(&rows.sample), &rows.added) };
         extras.edits.entry(data.setup.name.clone()).or_default().insert(arm.name.clone(), edits);
         draws.insert((data.setup.name.clone(), arm.name.clone()), rows.added);
@@ -200,6 +201,7 @@ pub fn facts(data: &Data) -> DatasetFacts {
         test_rows: split.test.rows.clone(),
         validation_gold: gold(&split.validation),
         test_gold: gold(&split.test),
+        folds: None,
         constant_score: has_sets.then(|| constant_score(data)),
         rare_words: split.test.examples.iter().map(rare_words).collect(),
         test_texts: split
@@ -265,15 +267,14 @@ fn excerpts(data: &Data, sources: &[&Example], rows: &[&Row]) -> Vec<Excerpt> {
 }
 
 /// Records how many of an arm's `rows` a model gives their own label, from the classes that it `predicted` for them.
-pub fn record_agreement(agreement: &mut Agreement, data: &Data, arm: &str, rows: &[Row], predicted: &[f32]) {
-    let agrees = |(row, class): &(&Row, &f32)| f64::from(**class) == row.example.label.number();
+pub fn record_agreement(agreement: &mut Agreement, data: &Data, arm: &str, rows: &[Row], predicted: &[usize]) {
+    let agrees = |(row, class): &(&Row, &usize)| **class as f64 == row.example.label.number();
     let agreed = rows.iter().zip(predicted).filter(agrees).count();
     agreement.shares.insert(arm.into(), agreed as f64 / rows.len() as f64);
 
     let mut shown = HashSet::new();
-    let disputed =
-        rows.iter().zip(predicted).filter(|pair| !agrees(pair) && pair.1.is_finite() && shown.insert(pair.0.source));
-    let excerpt = |(row, &class): (&Row, &f32)| Excerpt {
+    let disputed = rows.iter().zip(predicted).filter(|pair| !agrees(pair) && shown.insert(pair.0.source));
+    let excerpt = |(row, &class): (&Row, &usize)| Excerpt {
         operation: row.operation.into(),
         label: format!(
             "{}, taken for {}",

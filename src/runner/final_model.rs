@@ -4,23 +4,23 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::assignment::Texts;
 use super::card::{self, Choice};
-use super::data::{Data, Rows, answering};
-use super::encoded::{TrainingRequest, encode};
+use super::data::{Data, Rows};
+use super::loaded::Loaded;
 use super::model_folder::ModelFolder;
-use super::prepare::{Loaded, Prepared};
-use super::trial::{Setting, Store};
+use super::prepare::Prepared;
+use super::trial::{Setting, Store, Training};
 use super::tunings::passes_to_see_all;
 use super::worker::Worker;
 use crate::analysis::Analysis;
-use crate::options::Classes;
 use crate::results::Results;
 use crate::study::{Kind, TaskKind, model_files};
 use crate::system::destination::Destination;
 use crate::system::error::{Error, Result};
+use crate::system::messages;
 use crate::system::{disk, hash};
 use crate::text::prose::counted;
-use crate::train::{Recipe, in_turn};
 
 const RECIPE: &str = "augstudy-recipe.json";
 const CARD: &str = "README.md";
@@ -43,7 +43,7 @@ pub fn check(prepared: &Prepared<'_>, folder: &Path) -> Result<()> {
         return Err(Error::input("--save makes one model, and the study has several datasets")
             .help("give the dataset a study of its own, or set `save_best = true` to keep a model for each cell"));
     }
-    if !study.models.iter().all(|model| model.is_pretrained()) {
+    if study.models.iter().any(|model| model.is_untrained()) {
         return Err(Error::input("--save cannot save the LSTM or the CNN, which `transformers` does not have")
             .help("choose a pretrained model"));
     }
@@ -52,14 +52,14 @@ pub fn check(prepared: &Prepared<'_>, folder: &Path) -> Result<()> {
             .help("choose another folder for --save, or move this one away"))
     };
     let of_arms = study.arms.iter().flat_map(|arm| arm.settings.inputs());
-    let of_models = study.models.iter().flat_map(|model| model_files(&model.id));
+    let of_models = study.models.iter().filter(|model| !model.is_users_own()).flat_map(|model| model_files(&model.id));
     let inputs: Vec<PathBuf> =
         prepared.datasets[0].dataset.opened.iter().cloned().chain(of_arms).chain(of_models).collect();
     let target = model_folder(folder);
     if let Some(input) = target.files().iter().find(|path| disk::is_among(path, &inputs)) {
         return refuse(input, "the study reads it");
     }
-    if let Some(path) = target.changed_file() {
+    if let Some(path) = target.changed_file(&[]) {
         let cause = if target.is_listed() {
             "it is not as --save left it"
         } else {
@@ -108,68 +108,68 @@ pub fn save(
     let analysis = Analysis::of(results);
     let (study, choice) = (&prepared.study, choose(&analysis)?);
     let (cell, mut config) = (&choice.trial.key.cell, choice.trial.config.clone());
-    let Setting { data: studied, loaded, arm, augmenter, .. } = Setting::of(prepared, cell);
+    let mut setting = Setting::of(prepared, cell);
+    let Setting { data: studied, loaded, arm, augmenter, .. } = setting;
     let data = studied.with_every_example(study, &study.datasets[0])?;
     let everything = Rows { sample: data.split.places(), added: Vec::new(), dropped: 0, fold: None };
-    eprintln!(
+    messages::status(format_args!(
         "training {} with the arm {} on all {}",
         cell.model,
         arm.name,
         counted(everything.sample.len(), "example")
-    );
-    let encoded = encode(&loaded.model, &data, answering(study, [&data]))?;
-    if let Some(steps) = config.get("steps") {
+    ));
+    setting.data = &data;
+    if let Some((steps, batch)) = config.get("steps").zip(setting.batch_size(&config)) {
         // The steps are those that the rounds measured, unless there are now several times the examples to learn.
         let times = everything.sample.len() / choice.trial.examples.unwrap_or(u32::MAX) as usize;
-        let epoch = encoded.size().inputs.div_ceil(Recipe::new(&loaded.training, &config).training.batch_size);
-        let fewest = passes_to_see_all(config.dose.unwrap_or(0.0), arm.settings.classes) * epoch as f64;
+        let epoch = (everything.sample.len() as f64 * setting.effort().inputs / batch).ceil();
+        let fewest = passes_to_see_all(config.dose.unwrap_or(0.0), arm.settings.classes) * epoch;
         let is_found = !arm.space(&loaded.setup.search).has_length();
         config.set("steps", if is_found { (steps * times.max(1) as f64).max(fewest.ceil()) } else { steps });
     }
     let (rows, config) = (data.augmented(everything, (arm, augmenter), (0, 0), &config)?, &config);
-    let (checkpoint, digest) = store.checkpoint(study, cell, format!("the final model of {cell}"), config, &rows);
-    let request = TrainingRequest {
-        rows: &rows,
-        config,
-        recipe: Recipe::new(&loaded.training, config),
-        paired: (study.protocol.kind == Kind::Rounds).then_some(arm.settings.classes == Some(Classes::Rare)),
-        stream: data.stream.child("final model"),
-        checkpoint: &checkpoint,
-        digest: &digest,
-        worker,
+    let (target, nothing) = (model_folder(folder), Texts::default());
+    let draft = target.draft()?;
+    let training = Training {
+        is_paired: study.protocol.kind == Kind::Rounds,
+        checkpoint: Some(store.checkpoint(study, cell, format!("the final model of {cell}"), config, &rows)),
+        save: Some(draft.path()),
+        ..Training::new(&rows, config, data.stream.child("final model"), &nothing)
     };
-    let (model, state) = in_turn(worker.device, || encoded.train(&loaded.model, &request))?;
-    checkpoint.remove()?;
-    if state.fit.diverged {
+    let trained = setting.train(training, worker)?;
+    if trained.diverged {
         return Err(Error::failure("the recommended recipe diverged on all the data, so no model was saved")
             .help("lower the range of `learning_rate` under [search]"));
+    }
+
+    if disk::starting_with(draft.path(), "")?.is_empty() {
+        return Err(Error::failure(format!("the trainer {} saved no file", cell.model))
+            .help("have it write its model into the folder that it is given under `save`"));
     }
 
     let recipe = json!({
         "study": study.name, "study_digest": study_digest(prepared, loaded),
         "model": loaded.setup.id, "commit": loaded.setup.commit, "arm": arm.portable(),
-        "config": config, "training": loaded.training, "steps": state.fit.steps, "examples": rows.sample.len(),
+        "config": config, "command": loaded.setup.command, "training": loaded.setup.training, "steps": trained.steps, "examples": rows.sample.len(),
         "added_rows": rows.added.len(), "metric": data.setup.metric, "expected_score": choice.result.score.mean,
         "expected_interval": choice.interval(),
     });
     let rows_file = study.store_text.then_some(ROWS[usize::from(data.dataset.task == TaskKind::Qa)]);
+    rows_file.map_or(Ok(()), |name| write_rows(&data, &rows, &draft.path().join(name)))?;
+    disk::write(
+        &draft.path().join(CARD),
+        card::text(&choice, studied, &loaded.setup, (config, &rows), (RECIPE, rows_file)),
+    )?;
+    disk::write_json(&draft.path().join(RECIPE), &recipe)?;
     // The folder may have changed during the hours of the study.
     check(prepared, folder)?;
-    model_folder(folder).replace(|draft| {
-        model.export(draft)?;
-        rows_file.map_or(Ok(()), |name| write_rows(&data, &rows, &draft.join(name)))?;
-        disk::write(
-            &draft.join(CARD),
-            card::text(&choice, studied, &loaded.setup, (config, &rows), (RECIPE, rows_file)),
-        )?;
-        disk::write_json(&draft.join(RECIPE), &recipe)
-    })?;
-    eprintln!("saved {}", folder.display());
+    target.replace(draft)?;
+    messages::status(format_args!("saved {}", folder.display()));
     if let Some(name) = rows_file {
-        eprintln!(
-            "note: {} holds your data; leave it out if you share the model, or set `store_text = false`",
+        messages::note(format_args!(
+            "{} holds your data; leave it out if you share the model, or set `store_text = false`",
             folder.join(name).display()
-        );
+        ));
     }
     Ok(())
 }

@@ -1,24 +1,23 @@
 //! Carries a study out: prepares its data and models, and runs the trials that its protocol asks for.
 //!
-//! `prepare` loads the study, and `session` joins it to its protocol and its `trainer`. `queue` then hands jobs to
-//! workers. The commands are in `run`, `plan`, `slurm`, `predict` and `doctor`.
+//! `prepare` loads the study, with a [`crate::Trainer`] for each model (`loaded`). `session` joins it to its protocol and
+//! to the `executor` of its jobs, and `queue` hands those jobs to workers. A `trial` is one call of a trainer, and its
+//! scores. The commands are in `run`, `plan` and `slurm`.
 
+mod assignment;
+#[cfg(feature = "train")]
 mod boba;
 mod card;
 mod cells;
-mod cgroup;
-mod checkpoint;
-mod commands;
 mod data;
 mod devices;
-mod doctor;
-mod encoded;
+mod edits;
+mod executor;
 mod extras;
 mod final_model;
-mod machine;
+mod loaded;
 mod model_folder;
 mod plan;
-mod predict;
 mod prepare;
 mod progress;
 mod queue;
@@ -27,10 +26,8 @@ mod saved;
 mod session;
 mod slurm;
 mod texts;
-mod trainer;
 mod trial;
 mod tunings;
 mod worker;
 
-pub use doctor::Checkup;
 pub use plan::Plan;

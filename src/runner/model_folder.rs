@@ -3,17 +3,18 @@
 //! The new files are written into a draft folder, which then changes places with the old one. Where the system cannot
 //! do that, the files are moved in one by one, and `config.json` is away meanwhile. No program then loads a mixture.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::study::MODEL_FILES;
 use crate::system::error::{Error, Result};
 use crate::system::{disk, hash};
 
-/// The files of a saved model.
-pub const MODEL_FILES: [&str; 4] = ["model.safetensors", CONFIG, "tokenizer.json", "tokenizer_config.json"];
+/// The age at which another machine's draft is taken to be abandoned. The final training runs while a draft is there.
+const ABANDONED: std::time::Duration = std::time::Duration::from_secs(7 * 24 * 3600);
+/// Without this file, nothing loads a network.
 const CONFIG: &str = "config.json";
 /// The SHA-256 of each file as it was saved, in the form that `sha256sum --check` reads.
 const LISTING: &str = "augstudy-files.sha256";
@@ -24,23 +25,44 @@ pub struct ModelFolder<'a> {
     pub companions: &'a [&'a str],
 }
 
+/// The listing's lines for the file or the folder `name` in `folder`.
 fn listed(folder: &Path, name: &str) -> Result<String> {
     let path = folder.join(name);
+    if path.is_dir() {
+        return entries(&path)?.iter().map(|inner| listed(folder, &format!("{name}/{inner}"))).collect();
+    }
     hash::file_digest(&path).map(|digest| format!("{digest}  {name}\n")).map_err(|error| Error::reading(&path, &error))
 }
 
+/// The names in `folder`, without the listing's.
+fn entries(folder: &Path) -> Result<Vec<String>> {
+    let names = disk::starting_with(folder, "")?
+        .into_iter()
+        .filter_map(|path| Some(path.file_name()?.to_string_lossy().into()));
+    Ok(names.filter(|name| name != LISTING).collect())
+}
+
 impl ModelFolder<'_> {
-    /// Those of the files that a save would replace which are in `folder`. `config.json` is the last.
-    fn names_in(&self, folder: &Path) -> Vec<&str> {
-        let mut names = [self.companions, &MODEL_FILES].concat();
-        names.retain(|name| disk::is_taken(&folder.join(name)));
-        names.sort_by_key(|name| *name == CONFIG);
+    fn listing(&self) -> String {
+        fs::read_to_string(self.path.join(LISTING)).unwrap_or_default()
+    }
+
+    /// The names of the files and folders that the last save wrote.
+    fn saved_names(&self) -> BTreeSet<String> {
+        self.listing().lines().filter_map(|line| Some(line.split_once("  ")?.1.split('/').next()?.into())).collect()
+    }
+
+    /// The names that are in the folder, and that a save would replace or remove.
+    fn own_names(&self) -> Vec<String> {
+        let mut names = entries(self.path).unwrap_or_default();
+        let (saved, usual) = (self.saved_names(), [self.companions, &MODEL_FILES].concat());
+        names.retain(|name| saved.contains(name) || usual.contains(&name.as_str()));
         names
     }
 
     /// The files that a save would replace.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.names_in(self.path).iter().map(|name| self.path.join(name)).collect()
+        self.own_names().iter().map(|name| self.path.join(name)).collect()
     }
 
     /// Whether a save has recorded what it wrote here.
@@ -48,24 +70,47 @@ impl ModelFolder<'_> {
         self.path.join(LISTING).exists()
     }
 
-    /// The first file that a save would replace, and that is not as a save left it.
-    pub fn changed_file(&self) -> Option<PathBuf> {
-        let listing = fs::read_to_string(self.path.join(LISTING)).unwrap_or_default();
-        let is_as_saved = |name: &str| listed(self.path, name).is_ok_and(|line| listing.contains(&line));
-        self.names_in(self.path).into_iter().find(|name| !is_as_saved(name)).map(|name| self.path.join(name))
+    /// Whether every file of the model is here. A model without a listing is a network of ours.
+    pub fn is_whole(&self) -> bool {
+        let names = if self.is_listed() { self.saved_names() } else { MODEL_FILES.map(String::from).into() };
+        names.iter().all(|name| self.path.join(name).exists())
     }
 
-    /// Has `write` fill an empty folder, and makes that this folder's model.
-    pub fn replace(&self, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        let failed = |error| Error::writing(self.path, error);
+    /// The first file that a save would replace, and that is not as a save left it. Those that are `exempt` may change.
+    pub fn changed_file(&self, exempt: &[&str]) -> Option<PathBuf> {
+        let listing = self.listing();
+        let is_as_saved = |name: &str| {
+            listed(self.path, name).is_ok_and(|own| own.lines().all(|line| listing.lines().any(|saved| saved == line)))
+        };
+        let changed = self.own_names().into_iter().find(|name| !exempt.contains(&name.as_str()) && !is_as_saved(name));
+        changed.map(|name| self.path.join(name))
+    }
+
+    fn real_path(&self) -> Result<PathBuf> {
+        self.path
+            .canonicalize()
+            .or_else(|_| std::path::absolute(self.path))
+            .map_err(|error| Error::writing(self.path, error))
+    }
+
+    /// An empty folder for the next model.
+    pub fn draft(&self) -> Result<Draft> {
         disk::create_folder(disk::folder_of(self.path))?;
-        let folder = self.path.canonicalize().or_else(|_| std::path::absolute(self.path)).map_err(failed)?;
-        let draft = Draft::for_folder(&folder)?;
-        write(&draft.path)?;
-        let names = self.names_in(&draft.path);
-        if MODEL_FILES.iter().any(|name| !names.contains(name)) {
-            return Err(Error::writing(self.path, "another run is saving a model here"));
+        Draft::for_folder(&self.real_path()?)
+    }
+
+    /// Makes the files of `draft` this folder's model.
+    pub fn replace(&self, draft: Draft) -> Result<()> {
+        let (failed, folder) = (|error| Error::writing(self.path, error), self.real_path()?);
+        let (mut names, own) = (entries(&draft.path)?, self.own_names());
+        if let Some(name) = names.iter().find(|name| !own.contains(name) && disk::is_taken(&folder.join(name))) {
+            return Err(Error::input(format!(
+                "{} would be overwritten, and no save wrote it",
+                self.path.join(name).display()
+            ))
+            .help("move it away, or choose another folder"));
         }
+        names.sort_by_key(|name| name == CONFIG);
         let listing: String = names.iter().map(|name| listed(&draft.path, name)).collect::<Result<_>>()?;
         disk::write(&draft.path.join(LISTING), &listing)?;
         disk::sync_folder(&draft.path);
@@ -74,12 +119,16 @@ impl ModelFolder<'_> {
         if !is_new && self.swap(&draft.path, &folder).is_err() {
             disk::create_folder(&folder)?;
             // Until the end, the files of both models count as saved.
-            let earlier = fs::read_to_string(folder.join(LISTING)).unwrap_or_default();
-            disk::write(&folder.join(LISTING), earlier + &listing)?;
-            let mut stale =
-                self.names_in(&folder).into_iter().rev().filter(|name| *name == CONFIG || !names.contains(name));
-            stale.try_for_each(|name| disk::remove(&folder.join(name)))?;
-            let mut fresh = names.iter().chain([&LISTING]);
+            disk::write(&folder.join(LISTING), self.listing() + &listing)?;
+            disk::remove(&folder.join(CONFIG))?;
+            for path in own
+                .iter()
+                .filter(|name| !names.contains(name) || folder.join(name).is_dir())
+                .map(|name| folder.join(name))
+            {
+                if path.is_dir() { fs::remove_dir_all(path).map_err(failed) } else { disk::remove(&path) }?;
+            }
+            let mut fresh = names.iter().map(String::as_str).chain([LISTING]);
             fresh.try_for_each(|name| fs::rename(draft.path.join(name), folder.join(name))).map_err(failed)?;
             disk::sync_folder(&folder);
         }
@@ -93,10 +142,10 @@ impl ModelFolder<'_> {
         if std::env::current_dir()?.starts_with(folder) {
             return Err(io::ErrorKind::ResourceBusy.into());
         }
-        let own: HashSet<OsString> = self.names_in(folder).into_iter().chain([LISTING]).map(Into::into).collect();
+        let own = self.own_names();
         for entry in fs::read_dir(folder)? {
             let name = entry?.file_name();
-            if !own.contains(&name) {
+            if name != LISTING && !own.iter().any(|own| name == own.as_str()) {
                 fs::hard_link(folder.join(&name), draft.join(&name))?;
             }
         }
@@ -117,21 +166,39 @@ fn exchange(_: &Path, _: &Path) -> io::Result<()> {
 }
 
 /// A hidden folder on the disk of the model's folder. It is removed when it is dropped, or after a kill by the next save.
-struct Draft {
+pub struct Draft {
     path: PathBuf,
     /// While this is held, no other save takes the draft for an abandoned one.
     _lock: Option<File>,
 }
 
 impl Draft {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     fn for_folder(folder: &Path) -> Result<Self> {
         let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
         let (parent, prefix) = (disk::folder_of(folder), format!("{}-{}-", disk::DRAFT, &hash::digest([name])[..12]));
+        let machine = hash::digest(sysinfo::System::host_name())[..8].to_owned();
+        // This machine may not see another's locks, so a draft from elsewhere counts as abandoned only once it is old.
+        let is_old = |draft: &Path| {
+            draft
+                .metadata()
+                .and_then(|found| found.modified())
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED))
+        };
         let abandoned = [parent, folder].into_iter().flat_map(|place| disk::starting_with(place, &prefix)).flatten();
-        abandoned.filter(|draft| !disk::is_locked(draft)).for_each(|draft| _ = fs::remove_dir_all(draft));
+        abandoned
+            .filter(|draft| !disk::is_locked(draft) && (draft.to_string_lossy().contains(&machine) || is_old(draft)))
+            .for_each(|draft| _ = fs::remove_dir_all(draft));
 
         // It starts inside the folder, and stays there if it cannot move out, as from a disk that is mounted there.
-        let made = tempfile::Builder::new().prefix(&prefix).tempdir_in(if folder.exists() { folder } else { parent });
+        let made = tempfile::Builder::new().prefix(&(prefix + &machine)).tempdir_in(if folder.exists() {
+            folder
+        } else {
+            parent
+        });
         let made = made.map_err(|error| Error::writing(folder, error))?.keep();
         let _lock = File::open(&made).ok().filter(|handle| handle.lock().is_ok());
         let beside = parent.join(made.file_name().unwrap_or_default());

@@ -5,19 +5,16 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-pub use super::data::Data;
-use super::data::{Rows, answering};
-use super::encoded::{Encoded, encode};
+use super::data::{Data, Rows};
+use super::loaded::Loaded;
 use crate::augment::{self, Augmenter};
 use crate::data::Part;
-use crate::models::{Model, Reading};
-use crate::nn::{Device, Fused};
-use crate::results::{Basis, Folder, Manifest, Origin, Outputs};
-use crate::study::{
-    Arm, Config, Design, Dimension, Kind, ModelSetup, ModelSpec, Precision, Search, Setup, Study, TaskKind, TrainSize,
-    Training,
-};
+use crate::options::RunOptions;
+use crate::results::{Basis, Folder, Manifest, Origin, Outputs, migrations};
+use crate::study::{Arm, Config, Design, Kind, Precision, Setup, Study, TaskKind, TrainSize};
+use crate::system::device::Device;
 use crate::system::error::{Error, Result};
+use crate::system::threads::cores;
 use crate::text::prose::count;
 
 pub struct Prepared<'a> {
@@ -31,30 +28,37 @@ pub struct Prepared<'a> {
     /// What the arms that are commands write, and the rows behind that, by dataset, arm and size.
     pub outputs: Outputs,
     pub drawn: HashMap<(String, String, TrainSize), Rows>,
-    /// For a command whose output shows any edit, the stored digest of its files, which then need not agree.
+    /// What the user's own trainers predict after one sample.
+    pub predictions: Outputs,
+    /// By the key of its basis: for a command whose output shows any edit, the stored digest of its files, which then need
+    /// not agree.
     pub unchanged_files: BTreeMap<String, Value>,
-    cpu_bf16: bool,
+    /// Whether trials on a CPU may multiply in bf16, as far as the study goes.
+    pub cpu_bf16: bool,
 }
 
-pub struct Loaded {
-    pub setup: ModelSetup,
-    /// As in `setup`, but with the precision that trials will really use.
-    pub training: Training,
-    pub model: Model,
-    /// Each dataset as its inputs.
-    pub datasets: Vec<Box<dyn Encoded>>,
+fn has_bf16() -> bool {
+    #[cfg(feature = "train")]
+    return crate::finetune::has_bf16();
+    #[cfg(not(feature = "train"))]
+    false
 }
 
 impl<'a> Prepared<'a> {
-    /// `stored` describes the results that the study goes on from, and `redo` names the arms that start again.
+    /// `stored` describes the results that the study goes on from.
     ///
     /// The data comes first, so that a fault in it is found before a model is downloaded.
-    pub fn new(study: &'a Study, device: &str, stored: Option<&Manifest>, redo: &[String]) -> Result<Self> {
-        let mut owned =
-            stored.and_then(|stored| study.continuing(&stored.study)).map_or(Cow::Borrowed(study), Cow::Owned);
+    pub fn new(study: &'a Study, stored: Option<&Manifest>, options: &RunOptions) -> Result<Self> {
+        let (RunOptions { device, redo, .. }, mut owned) = (options, Cow::Borrowed(study));
+        if let Some(Manifest { study: stored, .. }) = stored {
+            if study.has_default_protocol {
+                owned = Cow::Owned(study.clone().with_protocol(stored.protocol.kind)?);
+            }
+            owned = migrations::study_of_format_2(&owned, stored).map_or(owned, Cow::Owned);
+        }
         let (study, mut notes): (&Study, _) = (&owned, Vec::new());
         let datasets: Vec<Data> =
-            study.datasets.iter().map(|spec| Data::new(study, spec, &mut notes)).collect::<Result<_>>()?;
+            (0..study.datasets.len()).map(|number| Data::new(study, number, &mut notes)).collect::<Result<_>>()?;
         let questions = datasets.iter().filter(|data| data.dataset.task == TaskKind::Qa).count();
         if questions < datasets.len() && questions > 0 {
             return Err(Error::input("some of the datasets are not questions on contexts")
@@ -75,7 +79,7 @@ impl<'a> Prepared<'a> {
                 .help("give the study another name, or another folder with --results"));
         }
         let build = |arm: &Arm| {
-            datasets.iter().try_for_each(|data| check_arm_suits(arm, data))?;
+            datasets.iter().try_for_each(|data| check_arm_suits(study, arm, data))?;
             augment::build(arm.method, &arm.settings, device)
                 .map_err(|error| error.at(format_args!("the arm {}", arm.name)))
         };
@@ -102,8 +106,20 @@ impl<'a> Prepared<'a> {
                 .find_map(|augmenter| augment::foreign_text_warning(augmenter.as_ref(), &data.split.train.examples));
             notes.extend(warning.map(|warning| format!("{}: {warning}", data.setup.name)));
         }
+        let threads = options.jobs.map_or(1, |jobs| cores().div_ceil(jobs.into()));
         let models: Vec<Loaded> =
-            study.models.iter().map(|spec| Loaded::new(study, spec, &datasets, &mut notes)).collect::<Result<_>>()?;
+            study.models.iter().map(|spec| Loaded::new(study, spec, &datasets, threads)).collect::<Result<_>>()?;
+        for Loaded { setup, .. } in &models {
+            let tokens = setup.training.as_ref().map_or(0, |training| training.max_length);
+            notes.extend(setup.cut_texts.iter().map(|(dataset, [cut, all])| {
+                format!(
+                    "{dataset}: {} of {} texts are cut to {}'s max_length of {tokens} tokens",
+                    count(*cut),
+                    count(*all),
+                    setup.name
+                )
+            }));
+        }
 
         let mut arms: Vec<Arm> = study.arms.iter().map(Arm::portable).collect();
         arms.iter_mut().zip(&augmenters).for_each(|(arm, augmenter)| augmenter.state_defaults(&mut arm.settings));
@@ -119,9 +135,11 @@ impl<'a> Prepared<'a> {
         let design = Design { note, scratch, compare, titles, setup: Some(setup), ..cells };
         let mut outputs = stored.map(|stored| stored.outputs.clone()).unwrap_or_default();
         outputs.retain(|arm, _| !redo.contains(arm));
-        let files = |arm: &String| Some((arm.clone(), stored?.bases.get(&Basis::Arm(arm).key())?["files"].clone()));
-        let (unchanged_files, drawn, cpu_bf16) =
-            (outputs.keys().filter_map(files).collect(), HashMap::new(), Fused::has_bf16());
+        let predictions = stored.map(|stored| stored.predictions.clone()).unwrap_or_default();
+        let watched =
+            outputs.keys().map(|arm| Basis::Arm(arm)).chain(predictions.keys().map(|model| Basis::Model(model)));
+        let files = |basis: Basis<'_>| Some((basis.key(), stored?.bases.get(&basis.key())?.get("files")?.clone()));
+        let (unchanged_files, drawn, cpu_bf16) = (watched.filter_map(files).collect(), HashMap::new(), has_bf16());
         Ok(Self {
             study: owned,
             design,
@@ -131,6 +149,7 @@ impl<'a> Prepared<'a> {
             notes,
             outputs,
             drawn,
+            predictions,
             unchanged_files,
             cpu_bf16,
         })
@@ -147,16 +166,17 @@ impl<'a> Prepared<'a> {
     /// Keeps the CPU trials of a study in f32 if the study in `folder` began without bf16.
     pub fn settle_precision(&mut self, folder: &Folder, devices: &[Device]) -> Result<()> {
         let began_with_bf16 = folder.manifest()?.map(|stored| stored.cpu_bf16);
-        self.cpu_bf16 = began_with_bf16.unwrap_or(Fused::has_bf16());
-        let reason = match (began_with_bf16, Fused::has_bf16()) {
+        self.cpu_bf16 = began_with_bf16.unwrap_or(has_bf16());
+        let reason = match (began_with_bf16, has_bf16()) {
             _ if devices != [Device::Cpu] => return Ok(()),
             (None | Some(true), true) => return Ok(()),
             (Some(false), true) => "the study began without bf16",
             (Some(true), false) => "this processor has no bf16, though the one that began the study had",
             (None | Some(false), false) => "this processor has no bf16",
         };
-        for loaded in self.models.iter_mut().filter(|loaded| loaded.training.precision == Precision::Bf16) {
-            loaded.training.precision = Precision::F32;
+        let asks_for_bf16 =
+            |loaded: &&Loaded| loaded.setup.training.as_ref().is_some_and(|own| own.precision == Precision::Bf16);
+        for loaded in self.models.iter().filter(asks_for_bf16) {
             self.notes.push(format!("{} trains in f32, because {reason}", loaded.setup.name));
         }
         Ok(())
@@ -167,17 +187,19 @@ impl<'a> Prepared<'a> {
         let mut manifest =
             Manifest { notes: self.notes.clone(), ..Manifest::new(Origin::Measured, self.design.clone()) };
         (manifest.cpu_bf16, manifest.outputs) = (self.cpu_bf16, self.outputs.clone());
-        let mut depend = |basis: Basis<'_>, value| manifest.bases.insert(basis.key(), value);
+        manifest.predictions.clone_from(&self.predictions);
+        let mut depend = |basis: Basis<'_>, mut value: Value| {
+            if let Some(files) = self.unchanged_files.get(&basis.key()) {
+                value["files"] = files.clone();
+            }
+            manifest.bases.insert(basis.key(), value)
+        };
         depend(Basis::Seed, json!(self.study.seed));
         for data in &self.datasets {
             depend(Basis::Dataset(&data.setup.name), data.basis(&self.study));
         }
         for (arm, augmenter) in self.study.arms.iter().zip(&self.augmenters) {
-            let mut basis = arm_basis(arm, augmenter.as_ref());
-            if let Some(files) = self.unchanged_files.get(&arm.name) {
-                basis["files"] = files.clone();
-            }
-            depend(Basis::Arm(&arm.name), basis);
+            depend(Basis::Arm(&arm.name), arm_basis(arm, augmenter.as_ref()));
             for Loaded { setup, .. } in &self.models {
                 let mut search = json!(arm.space(&setup.search));
                 // The same key names a different trial under another protocol.
@@ -187,18 +209,20 @@ impl<'a> Prepared<'a> {
                 depend(Basis::Search { model: &setup.name, arm: &arm.name }, search);
             }
         }
-        for Loaded { setup, .. } in &self.models {
-            depend(Basis::Model(&setup.name), json!({"weights": setup.digest, "training": setup.training}));
+        for Loaded { setup, basis, .. } in &self.models {
+            depend(Basis::Model(&setup.name), basis.clone());
         }
         manifest
     }
 }
 
-fn check_arm_suits(arm: &Arm, data: &Data) -> Result<()> {
-    if arm.class_weights() && !matches!(data.dataset.task, TaskKind::Classification | TaskKind::Tagging) {
+fn check_arm_suits(study: &Study, arm: &Arm, data: &Data) -> Result<()> {
+    // A user's own trainer gets a weight for each row, which cannot weight a sentence's tags.
+    let weighs_tags = data.dataset.task == TaskKind::Tagging && !study.models.iter().any(|model| model.is_users_own());
+    if arm.class_weights() && data.dataset.task != TaskKind::Classification && !weighs_tags {
         let (arm, dataset) = (&arm.name, &data.setup.name);
         return Err(Error::input(format!("the arm {arm} has `class_weights`, but {dataset} has no classes to weight"))
-            .help("leave it out; it needs one class for each example, or one tag for each word"));
+            .help("leave it out; it needs one class for each example, or tags and a network of ours"));
     }
     augment::check_suits(arm.method, &data.split.train.examples).map_err(|error| error.at(&data.setup.name))
 }
@@ -210,64 +234,4 @@ pub fn arm_basis(arm: &Arm, augmenter: &dyn Augmenter) -> Value {
         basis["seed"] = seed.into();
     }
     basis
-}
-
-impl Loaded {
-    fn new(study: &Study, spec: &ModelSpec, datasets: &[Data], notes: &mut Vec<String>) -> Result<Self> {
-        let questions = datasets[0].dataset.task == TaskKind::Qa;
-        let reading =
-            Reading { max_length: spec.max_length, lowercase: spec.lowercase, questions, whole: study.shares_recipe() };
-        let model = match &spec.revision {
-            Some(revision) => Model::load_revision(&spec.id, revision, reading)?,
-            None => Model::load(&spec.id, spec.vectors.as_deref(), reading)?,
-        };
-        let (max_length, lowercase) = model.reading();
-        let (mut encoded, mut cut_texts) = (Vec::new(), BTreeMap::new());
-        for data in datasets {
-            let inputs = encode(&model, data, answering(study, [data]))?;
-            let (cut, all) = (inputs.size().truncated, inputs.size().inputs);
-            if cut > 0 {
-                notes.push(format!(
-                    "{}: {} of {} texts are cut to {}'s max_length of {max_length} tokens",
-                    data.setup.name,
-                    count(cut),
-                    count(all),
-                    spec.name
-                ));
-                cut_texts.insert(data.setup.name.clone(), [cut, all]);
-            }
-            encoded.push(inputs);
-        }
-        let defaults = model.defaults();
-        let (mut training, mut search) = (spec.training(defaults, max_length, lowercase), Search::from(defaults));
-        // A context is tens of sentences, so the paper's batches and epochs would be far too many.
-        let few_epochs = Search::of([("epochs", Dimension::Range([1.0, if study.scratch { 2.0 } else { 4.0 }]))]);
-        if questions {
-            (training.batch_size, search) = (spec.batch_size.unwrap_or(16), search.under(&few_epochs));
-        }
-        if study.shares_recipe() {
-            // The search finds the length of training, unless the study gives one.
-            search.0.remove("epochs");
-            training.calibrates = true;
-        }
-        let chosen = if questions && study.scratch && !study.shares_recipe() { &few_epochs } else { &study.search };
-        let own = match (datasets[0].dataset.task, datasets[0].setup.sizes.last()) {
-            (TaskKind::Classification | TaskKind::Regression, Some(&size)) => {
-                study.search_of(spec, datasets[0].examples_at(size))
-            }
-            _ => spec.search.clone(),
-        };
-        let setup = ModelSetup {
-            name: spec.name.clone(),
-            id: crate::study::portable_id(&spec.id),
-            commit: model.commit().map(str::to_owned),
-            digest: model.digest(),
-            parameters: encoded[0].size().parameters,
-            vocabulary: model.vocabulary(),
-            training,
-            search: search.under(chosen).under(&own),
-            cut_texts,
-        };
-        Ok(Self { training: setup.training.clone(), setup, model, datasets: encoded })
-    }
 }

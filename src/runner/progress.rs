@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
-
 use crate::results::Trial;
 use crate::system::error::Error;
+use crate::system::messages::{self, Meter};
 use crate::text::prose::counted;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -16,17 +15,14 @@ const STATUS_LINES: usize = 12;
 pub struct Outlook<'a> {
     pub done: usize,
     pub left: usize,
-    /// In multiply-adds.
-    pub cost_left: f64,
+    /// How long one worker would take for them, at the pace of the trials so far.
+    pub seconds_left: f64,
     pub status: Vec<&'a String>,
 }
 
 pub struct Progress {
-    bar: ProgressBar,
+    meter: Meter,
     workers: usize,
-    /// Of the trials that this process has finished.
-    cost: f64,
-    seconds: f64,
     logged: Option<Instant>,
     failures: Failures,
 }
@@ -62,41 +58,35 @@ pub fn roughly(seconds: f64) -> String {
 impl Progress {
     pub fn new(name: &str, Outlook { done, left, .. }: &Outlook<'_>, is_estimate: bool, workers: usize) -> Self {
         let about = if is_estimate && *left > 0 { "about " } else { "" };
-        eprintln!("{name}: {about}{}, {done} done already, {workers} at a time", counted(done + left, "trial"));
-        let bar = ProgressBar::new((done + left) as u64).with_position(*done as u64);
-        bar.set_style(
-            ProgressStyle::with_template("{bar:30} {pos}/{len} trials{msg}")
-                .unwrap_or_else(|_| ProgressStyle::default_bar()),
-        );
-        bar.tick();
-        Self { bar, workers, cost: 0.0, seconds: 0.0, logged: None, failures: Failures::default() }
+        messages::status(format_args!(
+            "{name}: {about}{}, {done} done already, {workers} at a time",
+            counted(done + left, "trial")
+        ));
+        let meter = Meter::new("trials", done + left, "{bar:30} {pos}/{len} trials{msg}");
+        meter.set(*done as u64, (done + left) as u64);
+        Self { meter, workers, logged: None, failures: Failures::default() }
     }
 
-    pub fn record(&mut self, trial: &Trial, cost: f64) {
+    pub fn record(&mut self, trial: &Trial) {
         if let Some(error) = &trial.error {
             self.failures.count += 1;
             self.failures.first.get_or_insert_with(|| format!("{}: {}", trial.key, error.lines().next().unwrap_or("")));
-            return self.bar.suspend(|| eprintln!("warning: the trial {} failed: {error}", trial.key));
+            self.meter.bar.suspend(|| messages::warn(format_args!("the trial {} failed: {error}", trial.key)));
         }
-        self.cost += cost;
-        self.seconds += trial.seconds.unwrap_or(0.0);
     }
 
-    pub fn show(&mut self, Outlook { done, left, cost_left, status }: &Outlook<'_>) {
-        let mut message =
-            format!(", about {} left", roughly(cost_left * self.seconds / self.cost / self.workers as f64));
+    pub fn show(&mut self, Outlook { done, left, seconds_left, status }: &Outlook<'_>) {
+        let mut message = format!(", about {} left", roughly(seconds_left / self.workers as f64));
         message.extend(status.iter().take(STATUS_LINES).map(|line| format!("\n  {line}")));
-        self.bar.set_length((done + left) as u64);
-        self.bar.set_position(*done as u64);
-        if self.bar.is_hidden() && self.logged.is_none_or(|logged| logged.elapsed() > LOG_INTERVAL) {
-            eprintln!("{}/{} trials{message}", self.bar.position(), self.bar.length().unwrap_or(0));
+        self.meter.set(*done as u64, (done + left) as u64);
+        if self.meter.bar.is_hidden() && self.logged.is_none_or(|logged| logged.elapsed() > LOG_INTERVAL) {
+            messages::status(format_args!("{done}/{} trials{message}", done + left));
             self.logged = Some(Instant::now());
         }
-        self.bar.set_message(message);
+        self.meter.bar.set_message(message);
     }
 
     pub fn finish(self) -> Failures {
-        self.bar.finish_and_clear();
         self.failures
     }
 }

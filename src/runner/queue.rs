@@ -44,6 +44,8 @@ struct Part {
     started: HashSet<TrialKey>,
     left: usize,
     cost_left: f64,
+    /// The work of the trials that this run has finished, and the seconds that they took.
+    measured: (f64, f64),
 }
 
 impl<'a> Queue<'a> {
@@ -63,8 +65,8 @@ impl<'a> Queue<'a> {
     pub fn work(&self, worker: Worker<'_>) {
         while let Some((part, job)) = self.next(worker) {
             // The other workers wait for this one's answer, so even a panic must give one.
-            let outcome = guarded(|| self.session.trainer.train(&job, worker));
-            let (cost, mut state) = (self.session.trainer.cost(&job), locked(&self.state));
+            let outcome = guarded(|| self.session.executor.train(&job, worker));
+            let (cost, mut state) = (self.session.executor.cost(&job), locked(&self.state));
             state.running -= 1;
             match outcome {
                 Ok(trial) => state.record(part, trial, cost),
@@ -123,10 +125,11 @@ impl Part {
 
 impl State {
     fn record(&mut self, place: usize, trial: Trial, cost: f64) {
-        self.progress.record(&trial, cost);
+        self.progress.record(&trial);
         let part = &mut self.parts[place];
         if trial.error.is_none() {
             (part.left, part.cost_left) = (part.left.saturating_sub(1), (part.cost_left - cost).max(0.0));
+            part.measured = (part.measured.0 + cost, part.measured.1 + trial.seconds.unwrap_or(0.0));
             (part.agenda.done, part.is_stale) = (part.agenda.done + 1, true);
             match part.trials.binary_search_by(|stored| stored.key.cmp(&trial.key)) {
                 Ok(failed) => part.trials[failed] = trial,
@@ -138,10 +141,16 @@ impl State {
 }
 
 fn outlook(parts: &[Part]) -> Outlook<'_> {
+    // A part that has finished no trial yet is taken to go at the pace of the others.
+    let all = parts.iter().fold((0.0, 0.0), |all, part| (all.0 + part.measured.0, all.1 + part.measured.1));
+    let seconds = |part: &Part| {
+        let (cost, seconds) = if part.measured.0 > 0.0 { part.measured } else { all };
+        part.cost_left * seconds / cost
+    };
     Outlook {
         done: parts.iter().map(|part| part.agenda.done).sum(),
         left: parts.iter().map(|part| part.left).sum(),
-        cost_left: parts.iter().map(|part| part.cost_left).sum(),
+        seconds_left: parts.iter().map(seconds).sum(),
         status: parts.iter().flat_map(|part| &part.agenda.status).collect(),
     }
 }

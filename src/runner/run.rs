@@ -11,6 +11,7 @@ use crate::options::{Phase, RunOptions};
 use crate::results::{Folder, Results};
 use crate::study::Study;
 use crate::system::error::Result;
+use crate::system::messages;
 use crate::system::stop::Stop;
 use crate::system::threads;
 
@@ -28,20 +29,19 @@ impl Study {
     pub fn run_and(&self, options: &RunOptions, answer: impl FnOnce(&Results) -> Result<()>) -> Result<Results> {
         let folder = Folder::at(&options.results.join(&self.name));
         let stop = &Stop::new(options.minutes, options.interrupt.clone());
-        let (mut prepared, devices) = devices::prepare(self, &folder, options)?;
-        prepared.datasets.iter_mut().for_each(|data| data.stop = stop.clone());
+        let (prepared, devices) = devices::prepare(self, &folder, options, stop)?;
         let session = Session::new(&prepared, &folder, options)?;
-        session.trainer.check(&session.share)?;
-        folder.discard(session.trainer.manifest(), &options.redo)?;
+        session.executor.check(&session.share)?;
+        folder.discard(session.executor.manifest(), &options.redo)?;
         for cell in session.share.cells.iter().filter(|cell| options.redo.contains(&cell.augmentation)) {
             Saved::of(&folder, cell).disown()?;
         }
         let (stored, journal) = folder.begin(session.manifest(&devices))?;
         let devices = devices::workers(&session, &devices, options.jobs);
         let workers: Vec<Worker<'_>> =
-            devices.iter().map(|&device| Worker { device, journal: &journal, stop }).collect();
+            devices.iter().map(|&device| Worker { device, journal: Some(&journal), stop }).collect();
         let train = || -> Result<Failures> {
-            let found = match session.trainer.extras(&session.share) {
+            let found = match session.executor.extras(&session.share) {
                 Err(_) if stop.is_due() => extras::of_datasets(&prepared, &Vec::from_iter(&session.share.cells)),
                 found => found?,
             };
@@ -57,15 +57,14 @@ impl Study {
             let (best, failures) = queue.close()?;
             if options.until.is_none() && !stop.is_due() {
                 session
-                    .trainer
+                    .executor
                     .finish(&best, workers[0])
                     .or_else(|error| if stop.is_due() { Ok(()) } else { Err(error) })?;
             }
             Ok(failures)
         };
         let outcome = train();
-        // The journal is closed here, unless the final model has yet to be trained.
-        let saving = options.save.as_ref().zip(Some(journal));
+        drop(journal);
         let folded = folder.fold();
         let failures = outcome.and_then(|failures| folded.map(|()| failures))?;
         let results = Results::open(folder.path())?;
@@ -75,11 +74,11 @@ impl Study {
             return Err(error);
         }
         answer(&results)?;
-        if let Some((target, journal)) = &saving {
-            let store = Store { folder: folder.path(), manifest: session.trainer.manifest() };
-            let worker = Worker { device: devices[0], journal, stop: &stop.without_limit() };
+        if let Some(target) = &options.save {
+            let store = Store { folder: folder.path(), manifest: session.executor.manifest() };
+            let worker = Worker { device: devices[0], journal: None, stop: &stop.without_limit() };
             match worker.stop.check().and_then(|()| final_model::save(&prepared, &results, target, store, worker)) {
-                Err(_) if stop.is_interrupted() => eprintln!("note: no model was saved; the same command goes on"),
+                Err(_) if stop.is_interrupted() => messages::note("no model was saved; the same command goes on"),
                 saved => saved?,
             }
         }

@@ -8,37 +8,17 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::model_folder::{MODEL_FILES, ModelFolder};
-use super::trial::Setting;
-use crate::models::{Model, Reading};
-use crate::nn::Device;
-use crate::protocol::Job;
+use super::model_folder::ModelFolder;
 use crate::results::{Folder, Trial};
-use crate::study::{Cell, Split, TaskKind, TrialKey};
-use crate::system::disk;
+use crate::study::{Cell, MODEL_FILES, TrialKey};
 use crate::system::error::{Error, Result};
-use crate::system::hash;
+use crate::system::{disk, messages};
 
 /// Holds the trial's key, and so marks the folder as a study's. It is emptied when the model no longer stands for a trial.
 const MARKER: &str = "trial.txt";
 const CHECK: &str = "augstudy-check.json";
 /// In points. A saved regression has its scale folded into its weights, which rounds its outputs differently.
 const TOLERANCE: f64 = 0.005;
-
-pub fn model_digest(folder: &Path) -> Result<String> {
-    let digest = |path: PathBuf| hash::file_digest(&path).map_err(|error| Error::reading(&path, &error));
-    Ok(hash::digest(MODEL_FILES.iter().map(|name| digest(folder.join(name))).collect::<Result<Vec<_>>>()?))
-}
-
-/// It is an error if `folder` has a file of a model, and is not a study's. `is_ours` is asked second, because a run on
-/// another machine marks a folder before it saves a model there.
-pub fn check_no_foreign_model(folder: &Path, is_ours: impl FnOnce() -> bool) -> Result<()> {
-    let taken = MODEL_FILES.iter().map(|name| folder.join(name)).find(|path| disk::is_taken(path));
-    taken.filter(|_| !is_ours()).map_or(Ok(()), |path| {
-        Err(Error::input(format!("{} would be overwritten, and no study is known to have written it", path.display()))
-            .help("move it away, or choose another folder with --results"))
-    })
-}
 
 /// A model's two scores.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -60,12 +40,12 @@ impl HeldOutScores {
     /// Warns unless these scores, of the model in `folder`, are those that its trial `recorded`.
     pub fn warn_unless(self, recorded: Self, folder: &Path) {
         if !self.agrees_with(recorded) {
-            eprintln!(
-                "warning: the model in {} scores {self}, but its trial scored {recorded}. It was trained a second \
+            messages::warn(format_args!(
+                "the model in {} scores {self}, but its trial scored {recorded}. It was trained a second \
                  time, which can end differently on another kind of GPU or processor, or with a `command` that ignores its \
                  seed. Rounding can also move a regression's ranks. Quote the model's own scores for it.",
                 folder.display()
-            );
+            ));
         }
     }
 }
@@ -80,11 +60,17 @@ impl fmt::Display for HeldOutScores {
 
 /// What is kept beside a model once it has been checked.
 #[derive(Serialize, Deserialize)]
-struct Check {
+pub struct Check {
     metric: String,
     model: HeldOutScores,
     trial: HeldOutScores,
     agrees: bool,
+}
+
+impl Check {
+    pub fn new(metric: &str, model: HeldOutScores, trial: HeldOutScores) -> Self {
+        Self { metric: metric.into(), model, trial, agrees: model.agrees_with(trial) }
+    }
 }
 
 /// The folder of a cell's best model.
@@ -103,13 +89,22 @@ impl Saved {
             return Err(Error::input(format!("{} would be overwritten, and it names no trial", marker.display()))
                 .help("move it away, or choose another folder with --results"));
         }
-        check_no_foreign_model(&self.0, || marker.exists())
+        let taken = MODEL_FILES.iter().map(|name| self.0.join(name)).find(|path| disk::is_taken(path));
+        // The marker is sought second, because a run on another machine may be saving a model here.
+        match taken.filter(|_| !marker.exists()) {
+            Some(path) => Err(Error::input(format!(
+                "{} would be overwritten, and no study is known to have written it",
+                path.display()
+            ))
+            .help("move it away, or choose another folder with --results")),
+            None => Ok(()),
+        }
     }
 
     /// Whether the model of this trial is here.
     pub fn holds(&self, key: &TrialKey) -> bool {
         disk::read(&self.0.join(MARKER)).is_ok_and(|name| name == key.to_string().as_bytes())
-            && MODEL_FILES.iter().all(|name| self.0.join(name).exists())
+            && ModelFolder { path: &self.0, companions: &[] }.is_whole()
     }
 
     /// Marks any model here as that of no trial, so that the next one takes its place.
@@ -118,54 +113,33 @@ impl Saved {
         if marker.exists() { disk::write(&marker, "") } else { Ok(()) }
     }
 
-    /// Has `export` write the model of this trial into the folder.
-    pub fn write(&self, key: &TrialKey, export: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    /// Has `train` write the model of this trial into a folder. It gives the model's check, or none if there is no model,
+    /// and something more that is passed on.
+    pub fn write<T>(&self, key: &TrialKey, train: impl FnOnce(&Path) -> Result<(Option<Check>, T)>) -> Result<T> {
         self.check_free(&key.cell)?;
-        let folder = ModelFolder { path: &self.0, companions: &[] };
-        if let Some(path) = folder.changed_file().filter(|_| folder.is_listed()) {
+        let folder = ModelFolder { path: &self.0, companions: &[MARKER, CHECK] };
+        if let Some(path) = folder.changed_file(&[MARKER, CHECK]).filter(|_| folder.is_listed()) {
             return Err(Error::input(format!(
                 "{} has changed since it was saved, and would be overwritten",
                 path.display()
             ))
             .help("move that model's folder away, and run the study again"));
         }
-        ModelFolder { companions: &[MARKER, CHECK], ..folder }
-            .replace(|draft| export(draft).and_then(|()| disk::write(&draft.join(MARKER), key.to_string())))?;
-        eprintln!("saved {}", self.0.display());
-        Ok(())
+        let draft = folder.draft()?;
+        let (check, more) = train(draft.path())?;
+        if let Some(check) = check {
+            disk::write_json(&draft.path().join(CHECK), &check)?;
+            disk::write(&draft.path().join(MARKER), key.to_string())?;
+            folder.replace(draft)?;
+            messages::status(format_args!("saved {}", self.0.display()));
+        }
+        Ok(more)
     }
 
-    /// Warns if the model does not score what `trial` did. It is scored once, and the outcome is kept beside it.
-    pub fn check(&self, setting: &Setting<'_>, job: &Job, trial: &Trial, device: Device) -> Result<()> {
-        let (path, recorded) = (self.0.join(CHECK), HeldOutScores::of(trial));
-        let model = match disk::read_json::<Check>(&path) {
-            Ok(check) => check.model,
-            Err(_) => {
-                let model = self.score(setting, job, device).map_err(|error| {
-                    error.help(format!("delete the folder {}, and the next run saves it again", self.0.display()))
-                })?;
-                let (metric, agrees) = (trial.metric.clone(), model.agrees_with(recorded));
-                disk::write_json(&path, &Check { metric, model, trial: recorded, agrees })?;
-                model
-            }
-        };
-        model.warn_unless(recorded, &self.0);
-        Ok(())
-    }
-
-    /// Loads the model as `predict` does, so that a fault in saving shows too.
-    fn score(&self, setting: &Setting<'_>, job: &Job, device: Device) -> Result<HeldOutScores> {
-        let Setting { data, loaded, encoded, .. } = *setting;
-        let reading = Reading { questions: data.dataset.task == TaskKind::Qa, ..Reading::default() };
-        let saved = Model::load(&self.0.to_string_lossy(), None, reading)?;
-        let (mut model, metric) = (encoded.open(&saved, device, loaded.training.precision)?, data.setup.metric);
-        let fold = data.sample(job.sample, job.key.cell.size)?.fold;
-        let parts = setting.held_out(job, fold.as_deref());
-        let mut on = |split: Split| -> Result<Option<f64>> {
-            let Some(part) = parts.iter().find(|part| part.split == split) else { return Ok(None) };
-            let scores = model.judge_new(&part.examples, metric)?.map(|judged| judged.scores).unwrap_or_default();
-            Ok(scores.into_iter().find(|(own, _)| *own == metric).map(|(_, score)| score))
-        };
-        Ok(HeldOutScores { validation: on(Split::Validation)?, test: on(Split::Test)? })
+    /// Warns if the model of this trial is here, and did not score what the trial did.
+    pub fn warn_if_unlike(&self, key: &TrialKey) {
+        if let Some(check) = disk::read_json::<Check>(&self.0.join(CHECK)).ok().filter(|_| self.holds(key)) {
+            check.model.warn_unless(check.trial, &self.0);
+        }
     }
 }

@@ -1,16 +1,18 @@
-//! A loaded study with its protocol and its trainer, and the reasons to refuse it before it trains. `run`, `plan` and
+//! A loaded study with its protocol and its executor, and the reasons to refuse it before it trains. `run`, `plan` and
 //! `submit` all begin here, so they agree.
 
+#[cfg(feature = "train")]
 use super::boba::Stages;
 use super::cells::Cells;
+use super::executor::{Executor, Share};
 use super::prepare::Prepared;
-use super::trainer::{Share, Trainer};
-use super::{extras, final_model, machine};
-use crate::nn::Device;
+use super::{extras, final_model};
 use crate::options::{RunOptions, name_of};
 use crate::protocol::{self, Agenda, Extent, Job, Planner};
 use crate::results::{Folder, Manifest, Trial};
+use crate::system::device::Device;
 use crate::system::error::{Error, Result};
+use crate::system::machine;
 use crate::text::prose::{count, counted};
 
 /// A run and a report hold every trial in memory. The study of Longpre et al. has 28,890.
@@ -21,7 +23,7 @@ const COSTED_JOBS: usize = 100;
 pub struct Session<'a> {
     pub prepared: &'a Prepared<'a>,
     pub planner: Box<dyn Planner>,
-    pub trainer: Box<dyn Trainer + 'a>,
+    pub executor: Box<dyn Executor + 'a>,
     pub share: Share,
 }
 
@@ -29,12 +31,13 @@ impl<'a> Session<'a> {
     /// It is an error if the study is too large, or lacks the phase at which the run is to stop.
     pub fn new(prepared: &'a Prepared<'a>, folder: &'a Folder, options: &RunOptions) -> Result<Self> {
         options.save.as_ref().map_or(Ok(()), |folder| final_model::check(prepared, folder))?;
-        let trainer: Box<dyn Trainer> = match &prepared.study.boba {
+        let executor: Box<dyn Executor> = match &prepared.study.boba {
+            #[cfg(feature = "train")]
             Some(boba) => Box::new(Stages::new(prepared, boba, folder)?),
-            None => Box::new(Cells::new(prepared, folder)),
+            _ => Box::new(Cells::new(prepared, folder)),
         };
         let facts = prepared.datasets.iter().map(|data| (data.setup.name.clone(), extras::facts(data))).collect();
-        let planner = protocol::of(&trainer.manifest().study, &facts);
+        let planner = protocol::of(&executor.manifest().study, &facts);
         if let Some(phase) = options.until.filter(|phase| !planner.phases().contains(phase)) {
             let phases: Vec<String> = planner.phases().iter().map(name_of).collect();
             return Err(Error::unknown("phase of this study", &name_of(&phase), &phases));
@@ -49,11 +52,11 @@ impl<'a> Session<'a> {
         let parts = options.share(0..planner.parts());
         let cells = parts.iter().flat_map(|&part| planner.cells(part));
         let cells = crate::stats::order::grouped(cells, Clone::clone).into_iter().map(|(cell, _)| cell).collect();
-        Ok(Self { prepared, planner, trainer, share: Share { parts, cells } })
+        Ok(Self { prepared, planner, executor, share: Share { parts, cells } })
     }
 
     pub fn manifest(&self, devices: &[Device]) -> Manifest {
-        Manifest { hardware: Some(machine::describe(devices)), ..self.trainer.manifest().clone() }
+        Manifest { hardware: Some(machine::describe(devices)), ..self.executor.manifest().clone() }
     }
 
     /// The `stored` trials of each part of the share, in the order of their keys.
@@ -67,10 +70,10 @@ impl<'a> Session<'a> {
         self.share.parts.iter().map(|&part| (part, std::mem::take(&mut all[part]))).collect()
     }
 
-    /// The multiply-adds that an agenda has left. Every trial is taken to cost the mean of those that are due first.
+    /// The work that an agenda has left. Every trial is taken to cost the mean of those that are due first.
     pub fn cost_left(&self, agenda: &Agenda) -> f64 {
         let costed: &[Job] = &agenda.due[..agenda.due.len().min(COSTED_JOBS)];
-        let total: f64 = costed.iter().map(|job| self.trainer.cost(job)).sum();
+        let total: f64 = costed.iter().map(|job| self.executor.cost(job)).sum();
         total / costed.len().max(1) as f64
             * (agenda.due.len() as f64 + agenda.growth.unwrap_or(1.0) * agenda.later as f64)
     }

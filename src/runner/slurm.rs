@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use super::devices;
 use super::prepare::Prepared;
 use super::session::Session;
-use crate::nn::Device;
 use crate::options::{Phase, RunOptions, Submission, name_of};
 use crate::report::ReportOptions;
 use crate::results::Folder;
@@ -50,10 +50,10 @@ impl Submission {
         let run = &RunOptions { device: self.device(&slurm, &run.device)?, ..run.clone() };
         // A login node seldom has a GPU.
         let folder = Folder::at(&run.results.join(&study.name));
-        let prepared = Prepared::for_folder(&study, "cpu", &folder, &[])?;
+        let prepared = Prepared::for_folder(&study, &folder, &RunOptions { device: "cpu".into(), ..run.clone() })?;
         let session = Session::new(&prepared, &folder, run)?;
-        session.trainer.check(&session.share)?;
-        folder.resumable(session.trainer.manifest(), &[])?;
+        session.executor.check(&session.share)?;
+        folder.resumable(session.executor.manifest(), &[])?;
 
         let logs = folder.path().join("slurm");
         let jobs = Self::jobs(&session, slurm, self.command(file, run, report)?, run, &logs)?;
@@ -89,12 +89,12 @@ impl Submission {
         let is_gpu =
             device == "cuda" || device.strip_prefix("cuda:").is_some_and(|index| index.parse::<usize>().is_ok());
         if !is_gpu && device != "auto" {
-            Device::select(device)?;
+            devices::select(device, 0.0, 1)?;
         }
         if is_gpu && self.program.is_none() && !cfg!(feature = "cuda") {
             return Err(Error::input("the jobs ask for a GPU, but this build has no CUDA support").help(
                 "build with --features cuda, or name such a build with --program. If the GPUs are only for a \
-                 `command` arm, add --device cpu",
+                 `command`, add --device cpu",
             ));
         }
         Ok(device.into())

@@ -15,10 +15,11 @@ impl Results {
             return Err(Error::input(format!("the study {} did not make the results {}", study.name, self.name()))
                 .help("give the results' own study file"));
         }
-        let (prepared, nowhere) = (Prepared::new(study, "cpu", Some(&self.manifest), &[])?, Folder::at("".as_ref()));
-        let Session { trainer, share, .. } = Session::new(&prepared, &nowhere, &RunOptions::default())?;
-        trainer.manifest().check_continues(&self.manifest, &self.trials, false)?;
-        self.extras.absorb(trainer.extras(&share)?);
+        let options = RunOptions { device: "cpu".into(), ..RunOptions::default() };
+        let (prepared, nowhere) = (Prepared::new(study, Some(&self.manifest), &options)?, Folder::at("".as_ref()));
+        let Session { executor, share, .. } = Session::new(&prepared, &nowhere, &options)?;
+        executor.manifest().check_continues(&self.manifest, &self.trials, false)?;
+        self.extras.absorb(executor.extras(&share)?);
         self.with_text = true;
         Ok(self)
     }

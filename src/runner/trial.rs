@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::Instant;
 
-use super::checkpoint::{Checkpoint, TrainingState};
+use super::assignment::{Texts, add_labelled, weigh};
 use super::data::{Data, HeldOut, Rows};
-use super::encoded::{Encoded, Trained, TrainingRequest};
-use super::prepare::{Loaded, Prepared};
+use super::loaded::Loaded;
+use super::prepare::Prepared;
 use super::worker::Worker;
 use crate::augment::{Augmenter, rows_at};
 use crate::options::Classes;
@@ -15,11 +15,12 @@ use crate::protocol::algorithm1::HALVING_FACTOR;
 use crate::protocol::rounds::config_of;
 use crate::results::{Manifest, Status, Trial};
 use crate::stats::random::Stream;
-use crate::study::{Arm, Cell, Config, Study};
+use crate::study::{Arm, Cell, Config, Study, TaskKind};
 use crate::system::error::Result;
 use crate::system::hash;
 use crate::system::threads::guarded;
-use crate::train::{Judged, Recipe, in_turn};
+use crate::train::scoring::{self, Judged};
+use crate::train::{Assignment, Checkpoint, Context, Effort, Trained};
 
 /// What the trials of one cell use.
 #[derive(Clone, Copy)]
@@ -27,9 +28,28 @@ pub struct Setting<'a> {
     prepared: &'a Prepared<'a>,
     pub data: &'a Data,
     pub loaded: &'a Loaded,
-    pub encoded: &'a dyn Encoded,
+    /// The dataset's place among the study's.
+    dataset: usize,
     pub arm: &'a Arm,
     pub augmenter: &'a dyn Augmenter,
+}
+
+/// One call of a trainer.
+pub struct Training<'a> {
+    pub rows: &'a Rows,
+    pub config: &'a Config,
+    pub stream: Stream,
+    pub texts: &'a Texts<'a>,
+    /// Whether it must take the same steps as it would without added rows.
+    pub is_paired: bool,
+    pub checkpoint: Option<Checkpoint>,
+    pub save: Option<&'a Path>,
+}
+
+impl<'a> Training<'a> {
+    pub fn new(rows: &'a Rows, config: &'a Config, stream: Stream, texts: &'a Texts<'a>) -> Self {
+        Self { rows, config, stream, texts, is_paired: false, checkpoint: None, save: None }
+    }
 }
 
 /// Where a study's trials are saved while they train, and what they depend on.
@@ -40,20 +60,13 @@ pub struct Store<'a> {
 }
 
 impl Store<'_> {
-    /// Where the training called `name` is saved, and the digest of all that it depends on.
-    pub fn checkpoint(
-        &self,
-        study: &Study,
-        cell: &Cell,
-        name: String,
-        config: &Config,
-        rows: &Rows,
-    ) -> (Checkpoint, String) {
+    /// Where the training called `name` is saved while it is under way.
+    pub fn checkpoint(&self, study: &Study, cell: &Cell, name: String, config: &Config, rows: &Rows) -> Checkpoint {
         let own = [name.clone(), format!("{config:?}"), rows.sample.len().to_string()];
         let output = self.manifest.outputs.get(&cell.augmentation).map(|outputs| format!("{outputs:?}"));
         let digest = hash::digest(self.manifest.digests_behind(cell).into_values().chain(own).chain(output));
         let folder = self.folder.join("checkpoints").join(".unfinished").join(&digest[..16]);
-        (Checkpoint { folder, name, seconds: study.checkpoint_seconds }, digest)
+        Checkpoint { folder, name, digest, seconds: study.checkpoint_seconds }
     }
 }
 
@@ -62,11 +75,15 @@ impl<'a> Setting<'a> {
     pub fn of(prepared: &'a Prepared<'a>, cell: &Cell) -> Self {
         let known = "the design's cells are made from these lists";
         let dataset = prepared.datasets.iter().position(|data| data.setup.name == cell.dataset).expect(known);
-        let loaded = prepared.models.iter().find(|loaded| loaded.setup.name == cell.model).expect(known);
+        let model = prepared.models.iter().position(|loaded| loaded.setup.name == cell.model).expect(known);
         let arm = prepared.study.arms.iter().position(|arm| arm.name == cell.augmentation).expect(known);
-        let (data, encoded) = (&prepared.datasets[dataset], loaded.datasets[dataset].as_ref());
+        Self::at(prepared, model, dataset, arm)
+    }
+
+    /// By the places of the model, the dataset and the arm in the study.
+    pub fn at(prepared: &'a Prepared<'a>, model: usize, dataset: usize, arm: usize) -> Self {
         let (arm, augmenter) = (&prepared.study.arms[arm], prepared.augmenters[arm].as_ref());
-        Self { prepared, data, loaded, encoded, arm, augmenter }
+        Self { prepared, data: &prepared.datasets[dataset], loaded: &prepared.models[model], dataset, arm, augmenter }
     }
 
     pub fn config(&self, job: &Job) -> Config {
@@ -75,7 +92,7 @@ impl<'a> Setting<'a> {
         let (study, space, number) = (&self.prepared.study, &self.loaded.setup.search, job.key.slot.config);
         let stream = |stream: Stream| stream.child("search").child(job.search);
         let mut config = match study.shares_recipe() {
-            true => config_of(arm, space, (&stream(self.data.stream), study.seed), number),
+            true => config_of(arm, &self.loaded.setup, (&stream(self.data.stream), study.seed), number),
             false => arm.space(space).draw(&stream(arm.stream(self.data.stream)), number),
         };
         if other.is_some() {
@@ -88,19 +105,35 @@ impl<'a> Setting<'a> {
         config
     }
 
-    /// The multiply-adds of a trial's forward passes. A backward pass counts as two.
-    pub fn cost(&self, job: &Job) -> f64 {
-        let (setup, size, config) = (&self.data.setup, self.encoded.size(), self.config(job));
-        let held_out_share = setup.folds.map_or(1.0, |folds| 1.0 / folds as f64);
-        let examples = self.data.examples_at(job.key.cell.size);
-        let rows = examples + rows_at(examples, config.dose.filter(|_| !job.is_paired).unwrap_or(0.0));
-        let batch = Recipe::new(&self.loaded.training, &config).training.batch_size.min(rows);
-        let trained = match config.get("steps") {
-            Some(steps) => steps * (batch * size.tokens) as f64 / size.inputs as f64,
-            None => rows as f64 * config.epochs.unwrap_or(0.0) * size.tokens as f64 / setup.train as f64,
+    pub fn effort(&self) -> Effort {
+        self.loaded.needs.efforts[self.dataset]
+    }
+
+    /// The inputs in one step of training, if the trainer is known to take steps.
+    pub fn batch_size(&self, config: &Config) -> Option<f64> {
+        config.get("batch_size").or(self.loaded.setup.training.as_ref().map(|training| training.batch_size as f64))
+    }
+
+    /// The work of training on so many `rows` with `config`, and then predicting for so many `texts`.
+    pub fn cost_of(&self, config: &Config, rows: usize, texts: usize) -> f64 {
+        let (effort, rows) = (self.effort(), rows as f64);
+        let seen = match config.get("steps") {
+            Some(steps) => steps * (self.batch_size(config).unwrap_or(rows) / effort.inputs).min(rows),
+            None => rows * config.epochs.unwrap_or(1.0),
         };
-        let scored: usize = self.held_out(job, None).iter().map(|part| size.held_out_tokens[part.place]).sum();
-        (3.0 * trained + scored as f64 * held_out_share) * size.dense as f64
+        (3.0 * seen + texts as f64) * effort.cost
+    }
+
+    pub fn cost(&self, job: &Job) -> f64 {
+        let (config, examples) = (self.config(job), self.data.examples_at(job.key.cell.size));
+        // A user's own trainer may well go through every row, even where ours would take the same steps without them.
+        let dose = config.dose.filter(|_| !job.is_paired || self.loaded.is_users_own());
+        let scored: usize = self.held_out(job, None).iter().map(|part| part.examples.len()).sum();
+        self.cost_of(
+            &config,
+            examples + rows_at(examples, dose.unwrap_or(0.0)),
+            scored / self.data.setup.folds.unwrap_or(1),
+        )
     }
 
     pub fn rows(&self, job: &Job) -> Result<Rows> {
@@ -115,67 +148,99 @@ impl<'a> Setting<'a> {
         self.data.parts(fold).filter(|part| job.splits.contains(&part.split)).collect()
     }
 
-    pub fn train(
-        &self,
-        job: &Job,
-        rows: &Rows,
-        store: Store<'_>,
-        worker: Worker<'_>,
-    ) -> Result<(Box<dyn Trained + 'a>, TrainingState)> {
-        let config = self.config(job);
-        let (checkpoint, digest) =
-            store.checkpoint(&self.prepared.study, &job.key.cell, job.key.to_string(), &config, rows);
-        let request = TrainingRequest {
-            rows,
-            config: &config,
-            recipe: Recipe::new(&self.loaded.training, &config),
-            paired: job.is_paired.then_some(self.arm.settings.classes == Some(Classes::Rare)),
-            stream: self.arm.stream(self.data.stream).child("train").child(job.key.repeat).child(job.seed),
-            checkpoint: &checkpoint,
-            digest: &digest,
-            worker,
+    /// Calls the trainer, and checks that it has given what was asked for.
+    pub fn train(&self, training: Training<'_>, worker: Worker<'_>) -> Result<Trained> {
+        let Training { rows, config, stream, texts, is_paired, checkpoint, save } = training;
+        let (Self { data, loaded, .. }, mut train) = (self, Vec::new());
+        let (task, paired) = (data.dataset.task, is_paired.then_some(self.arm.settings.classes == Some(Classes::Rare)));
+        add_labelled(&mut train, data, rows);
+        weigh(&mut train, task, paired, config.get("class_weights").is_some());
+        let mut params = config.named();
+        params.retain(|name, _| loaded.setup.search.is_for_recipe(name));
+        let context = Context {
+            dataset: self.dataset,
+            config,
+            paired,
+            stream,
+            device: worker.device,
+            cpu_bf16: self.prepared.cpu_bf16,
+            checkpoint,
+            hardware: worker.hardware(),
+            stop: worker.stop,
         };
-        let trained = self.encoded.train(&self.loaded.model, &request)?;
-        checkpoint.remove().map(|()| trained)
+        let labels = if task == TaskKind::MultiLabel { &data.dataset.label_sets.names } else { &data.dataset.classes };
+        // Many libraries take only seeds that fit in a signed 32-bit number.
+        let seed = (stream.child("seed").rng().bits() >> 33) as u32;
+        let assignment = Assignment { task, labels, seed, params, train, predict: texts.all.clone(), save, context };
+        let trained = guarded(|| loaded.trainer.train(&assignment));
+        let checked = trained.and_then(|trained| assignment.check(&trained).map(|()| trained));
+        checked.map_err(|error| {
+            if loaded.is_users_own() { error.at(format_args!("the trainer {}", loaded.setup.name)) } else { error }
+        })
     }
 
-    /// An error is the augmenter's, and stops the study. A failure in training is recorded in the trial instead.
+    /// Trains as `job` says, with the `rows` that were drawn for it. With `save`, the model is written into that folder.
+    pub fn train_job(
+        &self,
+        (job, rows): (&Job, &Rows),
+        texts: &Texts<'_>,
+        save: Option<&Path>,
+        (store, worker): (Store<'_>, Worker<'_>),
+    ) -> Result<Trained> {
+        let config = self.config(job);
+        let checkpoint = store.checkpoint(&self.prepared.study, &job.key.cell, job.key.to_string(), &config, rows);
+        let stream = self.arm.stream(self.data.stream).child("train").child(job.key.repeat).child(job.seed);
+        let training = Training::new(rows, &config, stream, texts);
+        self.train(Training { is_paired: job.is_paired, checkpoint: Some(checkpoint), save, ..training }, worker)
+    }
+
+    /// Scores `trained` on each of `parts`, which are the first sets of `texts`.
+    pub fn judge(&self, rows: &Rows, parts: &[HeldOut<'_>], texts: &Texts<'_>, trained: &Trained) -> Vec<Judged> {
+        let (dataset, metric) = (&self.data.dataset, self.data.setup.metric);
+        let judge = |(nth, part): (usize, &HeldOut<'_>)| {
+            let constant =
+                trained.diverged.then(|| scoring::constant(dataset, &self.data.examples(&rows.sample), &part.examples));
+            let predictions = constant.as_deref().unwrap_or_else(|| texts.of_set(nth, &trained.predictions));
+            scoring::judge(dataset, &part.examples, predictions, metric)
+        };
+        parts.iter().enumerate().map(judge).collect()
+    }
+
+    /// An error of the augmenter or of a user's own trainer stops the study, since it would most likely come again in
+    /// every trial. A failure of our own trainer, such as a full GPU, is recorded in the trial instead.
     pub fn run(&self, job: &Job, store: Store<'_>, worker: Worker<'_>) -> Result<Trial> {
-        let (started, rows, metric) = (Instant::now(), self.rows(job)?, self.data.setup.metric);
+        let (started, rows) = (Instant::now(), self.rows(job)?);
         let mut trial = Trial {
             stage: Some(job.stage.into()),
             examples: Some(rows.sample.len() as u32),
             train_rows: Some((rows.sample.len() + rows.added.len()) as u32),
             dropped_rows: Some(rows.dropped as u32),
             device: Some(worker.device.to_string()),
-            ..Trial::new(job.key.clone(), self.config(job), metric.to_string())
+            ..Trial::new(job.key.clone(), self.config(job), self.data.setup.metric.to_string())
         };
         let parts = self.held_out(job, rows.fold.as_deref());
-        let train_and_judge = || {
-            let training = Instant::now();
-            let (mut model, state) = self.train(job, &rows, store, worker)?;
-            let earlier_seconds = (state.seconds - training.elapsed().as_secs_f64()).max(0.0);
-            let judge = |part| if state.fit.diverged { Ok(None) } else { model.judge(part, metric) };
-            let judged: Option<Vec<Judged>> = parts.iter().map(judge).collect::<Result<_>>()?;
-            Ok((judged, state, earlier_seconds))
+        let texts = Texts::of(self.data, &parts);
+        let outcome = match self.train_job((job, &rows), &texts, None, (store, worker)) {
+            Err(error) if self.loaded.is_users_own() => return Err(error),
+            outcome => outcome,
         };
-        let (mut hardware, mut seconds) = (None, 0.0);
-        match guarded(|| in_turn(worker.device, train_and_judge)) {
-            Ok((judged, state, earlier_seconds)) => {
-                let ended = if judged.is_some() { Status::Ok } else { Status::Diverged };
-                trial.status = if job.key.slot.short { Status::Pruned } else { ended };
-                let constant = |part: &HeldOut<'_>| {
-                    self.encoded.judge_constant(&self.data.examples(&rows.sample), &part.examples, metric)
-                };
-                let judged = judged.unwrap_or_else(|| parts.iter().map(constant).collect());
-                parts.iter().zip(judged).for_each(|(part, judged)| part.record(&mut trial, judged));
-                trial.config.extend(state.fit.lowered_micro_batch(&self.loaded.setup.training));
-                (trial.steps, trial.curve) = (Some(state.fit.steps as u32), state.fit.curve);
-                (hardware, seconds) = (state.hardware, earlier_seconds);
-            }
-            Err(error) => trial.error = Some(error.to_string()),
+        if let Ok(trained) = &outcome {
+            let judged = self.judge(&rows, &parts, &texts, trained);
+            parts.iter().zip(judged).for_each(|(part, judged)| part.record(&mut trial, judged));
         }
-        trial.seconds = Some(seconds + started.elapsed().as_secs_f64());
+        let hardware = conclude(&mut trial, outcome, started);
         worker.record(&trial, hardware.as_deref()).map(|()| trial)
     }
+}
+
+/// Records how a trial that began at `started` has ended. Gives the machines that trained it, if those are known.
+pub fn conclude(trial: &mut Trial, outcome: Result<Trained>, started: Instant) -> Option<String> {
+    let earlier = outcome.as_ref().ok().and_then(|trained| trained.seconds).map_or(0.0, |(_, earlier)| earlier);
+    trial.seconds = Some(earlier + started.elapsed().as_secs_f64());
+    let trained = outcome.map_err(|error| trial.error = Some(error.to_string())).ok()?;
+    let ended = if trained.diverged { Status::Diverged } else { Status::Ok };
+    trial.status = if trial.key.slot.short { Status::Pruned } else { ended };
+    trial.config.extend(trained.settings.named());
+    (trial.steps, trial.curve) = (trained.steps, trained.losses);
+    trained.hardware
 }

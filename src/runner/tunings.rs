@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::prepare::Prepared;
-use crate::options::Classes;
+use crate::options::{Classes, RunOptions};
 use crate::protocol::rounds::Rounds;
 use crate::results::Folder;
-use crate::study::{BASELINE, Candidate, Cell, Design, Protocol, STEP_UNIT, Search, Study, Tuning};
+use crate::study::{BASELINE, Candidate, Cell, Chosen, Design, Protocol, STEP_UNIT, Search, Study, Tuning};
 use crate::system::error::Result;
 
 /// No search starts with fewer steps, because before them many models have yet to learn anything.
@@ -19,13 +19,13 @@ pub fn passes_to_see_all(dose: f64, classes: Option<Classes>) -> f64 {
 }
 
 impl<'a> Prepared<'a> {
-    /// Loads a study that is to go on from whatever `folder` holds. `redo` names the arms that start again.
-    pub fn for_folder(study: &'a Study, device: &str, folder: &Folder, redo: &[String]) -> Result<Self> {
+    /// Loads a study that is to go on from whatever `folder` holds.
+    pub fn for_folder(study: &'a Study, folder: &Folder, options: &RunOptions) -> Result<Self> {
         let stored = folder.manifest()?;
-        let mut prepared = Self::new(study, device, stored.as_ref(), redo)?;
+        let mut prepared = Self::new(study, stored.as_ref(), options)?;
         if prepared.study.shares_recipe() {
             prepared.design.tunings = prepared.tunings();
-            stored.map_or(Ok(()), |stored| prepared.keep_recipes(folder, &stored.study, !redo.is_empty()))?;
+            stored.map_or(Ok(()), |stored| prepared.keep_recipes(folder, &stored.study, !options.redo.is_empty()))?;
         }
         Ok(prepared)
     }
@@ -45,18 +45,23 @@ impl<'a> Prepared<'a> {
                 )
             });
             let passes = passes.fold(1.0, f64::max);
-            let batch = extreme(&model.search, "batch_size", f64::min).unwrap_or(model.training.batch_size as f64);
-            for (data, encoded) in self.datasets.iter().zip(&loaded.datasets) {
+            let usual_batch = model.training.as_ref().map(|training| training.batch_size as f64);
+            let batch = extreme(&model.search, "batch_size", f64::min).or(usual_batch).unwrap_or(1.0);
+            // Only our own networks are known to take a number of steps. Another trainer may have nothing to search.
+            let finds_length = !loaded.is_users_own() && !model.search.has_length();
+            let is_settled =
+                loaded.is_users_own() && !model.search.has_length() && !model.search.has_choice_of_recipe();
+            for (data, effort) in self.datasets.iter().zip(&loaded.needs.efforts) {
                 for &size in &data.setup.sizes {
-                    // A long context or sentence is several inputs.
-                    let inputs = (data.examples_at(size) * encoded.size().inputs) as f64 / data.setup.train as f64;
+                    // The rounding undoes that of the mean.
+                    let inputs = (data.examples_at(size) as f64 * effort.inputs * 1e6).round() / 1e6;
                     let steps = (passes * (inputs / batch).ceil()).max(FEWEST_STEPS as f64);
                     let shortest = (steps / f64::from(STEP_UNIT)).log2().ceil() as u32;
                     let (model_name, dataset) = (model.name.clone(), data.setup.name.clone());
                     tunings.push(Tuning {
                         baseline: Cell { model: model_name, dataset, size, augmentation: BASELINE.into() },
-                        shortest: (!model.search.has_length()).then_some(shortest),
-                        kept: None,
+                        shortest: finds_length.then_some(shortest),
+                        kept: is_settled.then_some(Chosen { config: 0, shortfall: None }),
                     });
                 }
             }
@@ -85,7 +90,7 @@ impl<'a> Prepared<'a> {
                 design.tunings.iter().any(|one| one.baseline == tuning.baseline && one.shortest.is_none())
             };
             let suits = |doublings: u32| tuning.shortest.map_or(written(stored), |shortest| doublings >= shortest);
-            tuning.kept = kept.filter(|kept| suits(Candidate::of(kept.config).doublings));
+            tuning.kept = kept.filter(|kept| suits(Candidate::of(kept.config).doublings)).or(tuning.kept);
         }
         Ok(())
     }

@@ -27,10 +27,14 @@ impl Default for Answering {
 impl Answering {
     pub fn check(&self) -> Result<()> {
         if !(1..=8192).contains(&self.max_answer) {
-            return Err(Error::input("`max_answer` is out of range").help("give a count of tokens from 1 to 8192"));
+            return Err(Error::input("`max_answer` is out of range")
+                .about("max_answer")
+                .help("give a count of tokens from 1 to 8192"));
         }
         if !(0.0..=1000.0).contains(&self.length_penalty) {
-            return Err(Error::input("`length_penalty` is out of range").help("give a number from 0 to 1000"));
+            return Err(Error::input("`length_penalty` is out of range")
+                .about("length_penalty")
+                .help("give a number from 0 to 1000"));
         }
         Ok(())
     }

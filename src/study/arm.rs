@@ -19,7 +19,7 @@ pub const BASELINE: &str = "none";
 pub const CONTROL: &str = "duplicate";
 
 /// The arms of a study that lists none. Rounds give every arm the same steps, so there the control equals the baseline.
-pub(super) fn default_arms(protocol: ProtocolKind, with_control: bool) -> &'static [&'static str] {
+pub fn default_arms(protocol: ProtocolKind, with_control: bool) -> &'static [&'static str] {
     if with_control || protocol == ProtocolKind::Paper { &[BASELINE, CONTROL, "eda"] } else { &[BASELINE, "eda"] }
 }
 
@@ -53,7 +53,7 @@ impl MethodSettings {
     }
 
     /// The settings that name files.
-    pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+    pub(crate) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let is_file = self.built_in_prompt().is_none();
         self.synonyms.iter_mut().chain(&mut self.rows).chain(self.prompt.as_mut().filter(|_| is_file))
     }
@@ -73,7 +73,7 @@ impl MethodSettings {
     }
 
     /// The settings that name models, each a hub id or a folder.
-    pub(super) fn models_mut(&mut self) -> impl Iterator<Item = &mut String> {
+    pub(crate) fn models_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let local_llm = self.llm.as_mut().filter(|_| self.endpoint.is_none());
         self.forward.iter_mut().chain(&mut self.backward).chain(&mut self.masked_model).chain(local_llm)
     }
@@ -108,6 +108,7 @@ impl Arm {
         arm.settings.paths_mut().for_each(|path| *path = path.file_name().unwrap_or_default().into());
         arm.settings.models_mut().for_each(|id| *id = portable_id(id));
         (arm.settings.api_key_env, arm.settings.concurrency, arm.settings.timeout) = (None, None, None);
+        arm.settings.function = None;
         arm
     }
 

@@ -1,20 +1,14 @@
 //! What flags and data change in a study: its protocol, its metric, and the arms that uneven classes call for.
 
-use super::arm::{Arm, BASELINE, default_arms};
-use super::{Dimension, Kind, MOST_DRAWS, Method, Metric, ModelSpec, Protocol, Search, Sizes, Study, TrainSize};
-use crate::options::Classes;
+use super::arm::{Arm, BASELINE, CONTROL, default_arms};
+use super::{Kind, MOST_DRAWS, Method, Metric, ModelSpec, Protocol, Study};
+use crate::options::{Classes, Function};
 use crate::system::error::{Error, Result};
 
 impl Study {
-    /// The study's protocol. A study of BoBA counts as the paper's.
-    pub fn protocol(&self) -> Kind {
-        self.protocol.kind
-    }
-
-    /// This study under another protocol, with that protocol's default budget and its own margin.
-    ///
-    /// A study that has no file takes sizes and ranges that suit rounds, and keeps those if it is changed back.
+    /// This study under `kind`. If that is another protocol, the study takes its default budget, and keeps its margin.
     pub fn with_protocol(mut self, kind: Kind) -> Result<Self> {
+        self.has_default_protocol = false;
         if kind == self.protocol.kind {
             return Ok(self);
         }
@@ -23,16 +17,14 @@ impl Study {
         }
         let budget = if kind == Kind::Rounds { Protocol::of_rounds() } else { Protocol::default() };
         self.protocol = Protocol { margin: self.protocol.margin, ..budget };
-        if self.scratch && kind == Kind::Rounds {
-            self.protocol = Protocol { configs: 4, ..self.protocol };
-            let is_quickstart = self.sizes != Sizes::Quick;
-            self.sizes = if is_quickstart { vec![TrainSize::Rows(QUICKSTART_SIZE)].into() } else { Sizes::NearlyAll };
-            self.search = Search::of([("dose", Dimension::List(vec![1.0, 2.0]))]);
+        if self.scratch {
+            self = self.quick_under(kind);
         }
         if self.has_default_arms {
             let written = |name: &str| self.arms.iter().find(|arm| arm.name == name).cloned();
             let arm = |name: &&str| written(name).map_or_else(|| Method::named(name).map(Arm::plain), Ok);
-            self.arms = default_arms(kind, self.names_control).iter().map(arm).collect::<Result<_>>()?;
+            let given = self.arms.iter().filter(|arm| arm.settings.function.is_some()).cloned().map(Ok);
+            self.arms = default_arms(kind, self.names_control).iter().map(arm).chain(given).collect::<Result<_>>()?;
         }
         self.check_protocol().map(|()| self)
     }
@@ -54,6 +46,29 @@ impl Study {
         self.models.iter().try_for_each(ModelSpec::check).map(|()| self)
     }
 
+    /// This study with one more arm, whose rows `rewrite` makes from a text and a seed. The same text and seed must give
+    /// the same row. It takes no tagged sentences or questions, and of a pair it gets one text at random.
+    ///
+    /// ```
+    /// let shouted = augstudy::Study::quickstart().with_augmenter("shout", |text, _seed| Ok(text.to_uppercase()))?;
+    /// # Ok::<(), augstudy::Error>(())
+    /// ```
+    pub fn with_augmenter(
+        mut self,
+        name: &str,
+        rewrite: impl Fn(&str, u64) -> Result<String> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let is_taken = self.arms.iter().any(|arm| arm.name == name) || [BASELINE, CONTROL].contains(&name);
+        if is_taken || name.trim().is_empty() || self.boba.is_some() {
+            return Err(Error::input(format!("the study cannot have a further arm called {name:?}"))
+                .help("give it a name that no other arm has, in a study that is not of BoBA"));
+        }
+        let mut arm = Arm { name: name.into(), ..Arm::plain(Method::Command) };
+        arm.settings.function = Some(Function(std::sync::Arc::new(rewrite)));
+        self.arms.push(arm);
+        Ok(self)
+    }
+
     /// This study with the two plain remedies for uneven classes, which an augmenter has to beat.
     pub(crate) fn with_balancing_arms(&self) -> Self {
         let mut oversample = Arm { name: "oversample".into(), ..Arm::plain(Method::Duplicate) };
@@ -62,7 +77,7 @@ impl Study {
         Self { arms: [&self.arms[..], &[oversample, weighted]].concat(), ..self.clone() }
     }
 
-    pub(super) fn check_protocol(&self) -> Result<()> {
+    pub(crate) fn check_protocol(&self) -> Result<()> {
         if self.protocol.kind == Kind::Rounds
             && (self.arms.len() < 2 || self.arms.iter().all(|arm| arm.name != BASELINE))
         {
@@ -70,13 +85,10 @@ impl Study {
                 .help("list both under `augmentations`, or use the protocol \"paper\""));
         }
         if self.protocol.kind == Kind::Rounds && self.protocol.configs > MOST_DRAWS {
-            return Err(
-                Error::input("`configs` is out of range").help(format!("under rounds, set it to at most {MOST_DRAWS}"))
-            );
+            return Err(Error::input("`configs` is out of range")
+                .about("configs")
+                .help(format!("under rounds, set it to at most {MOST_DRAWS}")));
         }
         Ok(())
     }
 }
-
-/// The quickstart's training examples under rounds.
-const QUICKSTART_SIZE: usize = 100;

@@ -59,11 +59,11 @@ impl SplitSpec {
         }
     }
 
-    pub(super) fn check(&self) -> crate::Result<()> {
+    pub(crate) fn check(&self) -> crate::Result<()> {
         let sizes = [("pool", self.pool), ("validation", self.validation), ("test", self.test)];
         match sizes.iter().find(|(_, size)| size.is_some_and(|size| size < 2)) {
             Some((key, _)) => {
-                Err(crate::Error::input(format!("`{key}` is too small")).help("give a count of at least 2"))
+                Err(crate::Error::input(format!("`{key}` is too small")).about(key).help("give a count of at least 2"))
             }
             None => Ok(()),
         }

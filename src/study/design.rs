@@ -57,8 +57,11 @@ pub struct Setup {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ModelSetup {
     pub name: String,
-    /// A hub id, or the name of a folder without its place.
+    /// A hub id, or the name of a folder without its place. It is empty for a trainer of the user's own.
     pub id: String,
+    /// The line that starts such a trainer, unless a Rust program gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// The commit that a model from the hub was read at. Trials depend on `digest`, so another commit with the same
     /// weights continues a study.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -67,7 +70,9 @@ pub struct ModelSetup {
     /// With the head for the first dataset.
     pub parameters: usize,
     pub vocabulary: usize,
-    pub training: Training,
+    /// It is `None` for a trainer of the user's own, of which the two counts above are not known either.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub training: Option<Training>,
     pub search: Search,
     /// For each dataset that has texts longer than `max_length`: how many are cut, and how many there are.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -122,6 +127,11 @@ impl Design {
             tunings: Vec::new(),
             boba: None,
         }
+    }
+
+    /// Whether it is a measured study of rounds in which each arm has a search, and so a recipe, of its own.
+    pub fn searches_apart(&self) -> bool {
+        self.protocol.kind == Kind::Rounds && self.setup.is_some() && self.tunings.is_empty()
     }
 
     /// Whether each cell is an arm that stands alone, so that any of them can be left out. A stage needs those before it.

@@ -1,4 +1,4 @@
-//! What a study is, with no data and no training: its file, its trials' keys, and Algorithm 1 and BoBA as plans.
+//! What a study is, with no data and no training: its settings, its search space and its trials' keys.
 
 mod answering;
 mod arm;
@@ -8,8 +8,6 @@ mod choices;
 mod config;
 mod dataset;
 mod design;
-mod file;
-mod format_2;
 mod model;
 mod names;
 mod protocol;
@@ -24,20 +22,24 @@ use serde::Deserialize;
 pub use crate::options::{Layout, Method, MethodSettings, Operation, ProtocolKind as Kind, Slurm, TaskKind};
 pub use crate::stats::metrics::Metric;
 pub use answering::Answering;
-pub use arm::{Arm, BASELINE, CONTROL};
+pub use arm::{Arm, BASELINE, CONTROL, default_arms};
 pub use cell::{Cell, Slot, TrainSize, TrialKey};
 pub use config::Config;
 pub use dataset::{DatasetSpec, HUB_SCHEME, SplitSpec};
 pub use design::{DatasetSetup, Design, ModelSetup, Setup, Titles};
-pub use model::{ModelSpec, Precision, Schedule, Training, model_files};
-pub use names::{check_folder_name, portable_id, stem};
+#[cfg(feature = "train")]
+pub use model::Defaults;
+pub use model::{MODEL_FILES, ModelSpec, Precision, Schedule, Training, model_files};
+#[cfg(feature = "train")]
+pub use names::portable_id;
+pub use names::{check_folder_name, locate, stem};
 pub use protocol::{Protocol, Strategy};
-pub use search::{Dimension, Search};
+pub use search::{Dimension, RATES, Search};
 pub use split::Split;
 pub use tuning::{Candidate, Chosen, MOST_DRAWS, STEP_UNIT, Tuning};
 
 /// How often a trial in progress is saved, unless the study says.
-const CHECKPOINT_SECONDS: f64 = 300.0;
+pub const CHECKPOINT_SECONDS: f64 = 300.0;
 
 /// A checked study: which models, datasets, sizes and arms to compare, and under what budget.
 #[derive(Debug, Clone)]
@@ -68,7 +70,10 @@ pub struct Study {
     /// Shown at the top of the report.
     pub(crate) note: Option<String>,
     pub(crate) titles: Titles,
+    /// Whether it was made without a study file.
     pub(crate) scratch: bool,
+    /// Whether nobody chose its protocol. It then goes on under the protocol that its results were begun with.
+    pub(crate) has_default_protocol: bool,
     /// Whether it continues rounds that results of format 2 hold, in which each arm has a search of its own.
     pub(crate) searches_apart: bool,
 }

@@ -1,18 +1,30 @@
 //! A study's `[[model]]` table, and the training settings that follow from it.
 
+use std::any::Any;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::names::{last_part, stem};
 use super::{Dimension, Search, search};
-#[cfg(feature = "train")]
-use crate::models::Defaults;
 use crate::system::error::{Error, Result};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSpec {
+    /// A hub id, a folder, "lstm" or "cnn". It is empty for a trainer of the user's own.
+    #[serde(default)]
     pub id: String,
+    /// The user's trainer, as a line for the shell.
+    pub command: Option<String>,
+    /// The seconds for which that command may be silent.
+    pub timeout: Option<f64>,
+    /// The folder in which it runs.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    #[serde(skip)]
+    pub trainer: Option<OwnTrainer>,
     #[serde(default)]
     pub name: String,
     /// What reports call it.
@@ -35,6 +47,9 @@ pub struct ModelSpec {
     #[serde(default)]
     pub search: Search,
 }
+
+/// A trainer that a Rust program gave. A study only carries it, and the module `train` knows its type.
+pub type OwnTrainer = Arc<dyn Any + Send + Sync>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -74,6 +89,9 @@ pub struct Training {
     pub calibrates: bool,
 }
 
+/// The files of a network that was saved here.
+pub const MODEL_FILES: [&str; 4] = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"];
+
 /// The JSON files that the model `id` may have, if it is a folder. An output must never overwrite one. The model's other
 /// files have extensions that no output has.
 pub fn model_files(id: &str) -> Vec<PathBuf> {
@@ -95,26 +113,74 @@ pub fn model_files(id: &str) -> Vec<PathBuf> {
 }
 
 impl ModelSpec {
-    pub fn is_pretrained(&self) -> bool {
-        !["lstm", "cnn"].contains(&self.id.as_str())
+    /// Whether it is the LSTM or the CNN, which start from random weights.
+    pub fn is_untrained(&self) -> bool {
+        ["lstm", "cnn"].contains(&self.id.as_str())
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub fn is_users_own(&self) -> bool {
+        self.command.is_some() || self.trainer.is_some()
+    }
+
+    /// The last part of its id. A command is named after the first file in it, or else after its program.
+    pub fn default_name(&self) -> String {
+        let Some(line) = &self.command else { return last_part(&self.id) };
+        let mut words = line.split_whitespace().map(|word| Path::new(word.trim_matches(['\'', '"'])));
+        let is_script =
+            |word: &&Path| word.extension().is_some_and(|end| end.to_string_lossy().starts_with(char::is_alphabetic));
+        stem(words.clone().skip(1).find(is_script).or(words.next()).unwrap_or(Path::new("trainer")))
+    }
+
+    /// A command takes every setting from `search`.
+    fn check_command(&self) -> Result<()> {
+        let given = [
+            ("id", !self.id.is_empty()),
+            ("revision", self.revision.is_some()),
+            ("vectors", self.vectors.is_some()),
+            ("batch_size", self.batch_size.is_some()),
+            ("micro_batch", self.micro_batch.is_some()),
+            ("max_length", self.max_length.is_some()),
+            ("lowercase", self.lowercase.is_some()),
+            ("schedule", self.schedule.is_some()),
+            ("decay", self.decay.is_some()),
+            ("warmup", self.warmup.is_some()),
+            ("weight_decay", self.weight_decay.is_some()),
+            ("clip", self.clip.is_some()),
+            ("precision", self.precision.is_some()),
+        ];
+        if let Some((key, _)) = given.iter().find(|(_, is_given)| *is_given) {
+            return Err(Error::input(format!("`{key}` has no use for {}, which is a trainer of your own", self.name))
+                .about(key)
+                .help("leave it out; the numbers under the model's `search` are passed on to the trainer"));
+        }
+        if self.timeout.is_some_and(|seconds| !(seconds > 0.0 && seconds < 1e9)) {
+            return Err(Error::input("`timeout` is out of range").about("timeout").help("give a number of seconds"));
+        }
+        self.search.check(true)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.is_users_own() {
+            return self.check_command();
+        }
         let batch_size = self.batch_size.map(|size| size as f64);
         for (name, value) in [("batch_size", batch_size), ("warmup", self.warmup), ("weight_decay", self.weight_decay)]
         {
             value.map_or(Ok(()), |value| search::check(name, &Dimension::Fixed(value), false))?;
         }
         let rules = [
+            ("id", !self.id.is_empty(), "given, unless the model has a `command`"),
+            ("timeout", self.timeout.is_none(), "left out, except for a `command`"),
             ("micro_batch", self.micro_batch != Some(0), "at least 1"),
             ("max_length", self.max_length.is_none_or(|length| (8..=8192).contains(&length)), "from 8 to 8192"),
             ("decay", self.decay.is_none_or(|decay| decay > 0.0 && decay <= 1.0), "above 0 and at most 1"),
             ("clip", self.clip.is_none_or(|clip| clip > 0.0 && clip.is_finite()), "above 0"),
-            ("revision", self.revision.is_none() || self.is_pretrained(), "left out for \"lstm\" and \"cnn\""),
-            ("vectors", self.vectors.is_none() || !self.is_pretrained(), "left out, except for \"lstm\" and \"cnn\""),
+            ("revision", self.revision.is_none() || !self.is_untrained(), "left out for \"lstm\" and \"cnn\""),
+            ("vectors", self.vectors.is_none() || self.is_untrained(), "left out, except for \"lstm\" and \"cnn\""),
         ];
         if let Some((name, _, rule)) = rules.iter().find(|(_, holds, _)| !holds) {
             return Err(Error::input(format!("`{name}` of the model {} cannot be used", self.name))
+                .about(name)
                 .help(format!("it must be {rule}")));
         }
         self.search.check(false)
@@ -136,6 +202,30 @@ impl ModelSpec {
             precision: self.precision.unwrap_or(Precision::Tf32),
             calibrates: false,
         }
+    }
+}
+
+/// The search ranges and the batch size of a model, where the study gives none.
+#[cfg(feature = "train")]
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Defaults {
+    pub learning_rate: [f64; 2],
+    pub dropout: [f64; 2],
+    pub epochs: [f64; 2],
+    pub batch_size: usize,
+}
+
+#[cfg(feature = "train")]
+impl Defaults {
+    /// RoBERTa's, from Table 5 of Longpre et al. Every other model states how it differs from these.
+    pub const BASE: Self =
+        Self { learning_rate: [1e-5, 5e-5], dropout: [0.05, 0.15], epochs: [2.0, 20.0], batch_size: 50 };
+}
+
+#[cfg(feature = "train")]
+impl Default for Defaults {
+    fn default() -> Self {
+        Self::BASE
     }
 }
 

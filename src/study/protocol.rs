@@ -131,7 +131,7 @@ impl Protocol {
         ];
         match rules.iter().find(|(_, holds, _)| !holds) {
             Some((key, _, rule)) => {
-                Err(Error::input(format!("`{key}` is out of range")).help(format!("set {key} {rule}")))
+                Err(Error::input(format!("`{key}` is out of range")).about(key).help(format!("set {key} {rule}")))
             }
             None => Ok(()),
         }

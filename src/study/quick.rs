@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::names::{last_part, stem};
 use super::{
-    Arm, DatasetSpec, Dimension, Layout, Method, ModelSpec, Protocol, Search, Sizes, SplitSpec, Study, TrainSize,
+    Arm, DatasetSpec, Dimension, Kind, Layout, Method, ModelSpec, Protocol, Search, Sizes, SplitSpec, Study, TrainSize,
 };
 
 const BERT_TINY: &str = "google/bert_uncased_L-2_H-128_A-2";
@@ -15,7 +15,7 @@ impl Study {
     /// BERT-tiny on the built-in task, telling the topic of a WordNet definition, with a budget of a minute or two.
     pub fn quickstart() -> Self {
         let dataset = DatasetSpec { name: "wordnet-topics".into(), ..DatasetSpec::default() };
-        Self { sizes: vec![TrainSize::Rows(100), TrainSize::Rows(300)].into(), ..Self::quick("quickstart", dataset) }
+        Self::quick("quickstart", dataset)
     }
 
     /// The quickstart's arms and budget on the examples in `paths`. The study is named after the first.
@@ -32,14 +32,45 @@ impl Study {
         if self.models.iter().all(|model| model.id == id) {
             return self;
         }
-        let model = quick_model(id);
+        self.with_only(quick_model(id))
+    }
+
+    /// This study with a trainer that the shell starts with `line`, in place of its models. The name changes with it.
+    #[must_use]
+    pub fn with_command(self, line: &str) -> Self {
+        let model = ModelSpec { command: Some(line.into()), ..ModelSpec::default() };
+        self.with_only(ModelSpec { name: model.default_name(), ..model })
+    }
+
+    pub(crate) fn with_only(self, model: ModelSpec) -> Self {
         Self { name: format!("{}-{}", self.name, model.name), models: vec![model], ..self }
+    }
+
+    /// A study without a file has the sizes, the budget and the ranges that suit its protocol, and nothing else decides
+    /// them.
+    pub(super) fn quick_under(self, kind: Kind) -> Self {
+        let is_built_in = self.datasets[0].paths.is_empty();
+        let rows = |counts: &[usize]| Vec::from_iter(counts.iter().map(|&count| TrainSize::Rows(count))).into();
+        let (sizes, protocol, search) = match kind {
+            Kind::Rounds => (
+                if is_built_in { rows(&[100]) } else { Sizes::NearlyAll },
+                Protocol { configs: 4, ..Protocol::of_rounds() },
+                ("dose", Dimension::List(vec![1.0, 2.0])),
+            ),
+            Kind::Paper => (
+                if is_built_in { rows(&[100, 300]) } else { Sizes::Quick },
+                Protocol { configs: 6, search_seeds: 2, final_seeds: 8, keep: 4, ..Protocol::default() },
+                ("epochs", Dimension::Range([6.0, 10.0])),
+            ),
+        };
+        Self { sizes, protocol, search: Search::of([search]), ..self }
     }
 
     /// A model's own ranges, for training on so many examples with one label or value each.
     ///
     /// A study of a whole file may have many examples. BERT-tiny's rates for a hundred are then too high: they cost
     /// accuracy, and make the rounds noisy. So they fall with the fourth root of the number, to half at 1,600.
+    #[cfg(feature = "train")]
     pub(crate) fn search_of(&self, model: &ModelSpec, examples: usize) -> Search {
         if self.sizes != Sizes::NearlyAll || model.id != BERT_TINY {
             return model.search.clone();
@@ -50,19 +81,19 @@ impl Study {
     }
 
     fn quick(name: &str, dataset: DatasetSpec) -> Self {
-        Self {
+        let study = Self {
             name: name.to_owned(),
             seed: 1,
-            sizes: Sizes::Quick,
-            arms: [Method::None, Method::Duplicate, Method::Eda].map(Arm::plain).into(),
+            sizes: Sizes::default(),
+            arms: [Method::None, Method::Eda].map(Arm::plain).into(),
             has_default_arms: true,
             names_control: false,
             compare: Vec::new(),
             datasets: vec![dataset],
             models: vec![quick_model(BERT_TINY)],
             split: SplitSpec::default(),
-            protocol: Protocol { configs: 6, search_seeds: 2, final_seeds: 8, keep: 4, ..Protocol::default() },
-            search: Search::of([("epochs", Dimension::Range([6.0, 10.0]))]),
+            protocol: Protocol::default(),
+            search: Search::default(),
             answering: Default::default(),
             boba: None,
             slurm: Default::default(),
@@ -72,8 +103,10 @@ impl Study {
             note: None,
             titles: Default::default(),
             scratch: true,
+            has_default_protocol: true,
             searches_apart: false,
-        }
+        };
+        study.quick_under(Kind::Rounds)
     }
 }
 
@@ -88,14 +121,14 @@ fn quick_model(id: &str) -> ModelSpec {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::study::Kind;
 
     #[test]
     fn only_rounds_on_a_whole_file_lower_bert_tinys_rates() {
         let rates = |study: &Study, examples| study.search_of(&study.models[0], examples).0.remove("learning_rate");
         let range = |low, high| Some(Dimension::Range([low, high]));
-        let paper = Study::of_files(&["reviews.csv".into()], &Layout::default());
+        let paper = Study::of_files(&["reviews.csv".into()], &Layout::default()).with_protocol(Kind::Paper).unwrap();
         let rounds = paper.clone().with_protocol(Kind::Rounds).unwrap();
+        assert_eq!(rounds.sizes, Sizes::NearlyAll);
         assert_eq!([40, 100].map(|examples| rates(&rounds, examples)), [range(6e-4, 1.2e-3), range(6e-4, 1.2e-3)]);
         assert_eq!([480, 1600].map(|examples| rates(&rounds, examples)), [range(4.1e-4, 8.1e-4), range(3e-4, 6e-4)]);
         assert_eq!(rates(&paper, 1600), range(6e-4, 1.2e-3));

@@ -10,19 +10,28 @@ use crate::stats::random::Stream;
 use crate::system::error::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a number, a range such as [2, 20], or { choices = [16, 32] }")]
+#[serde(
+    untagged,
+    expecting = "expected a number, a range such as [2, 20], { log = [0.1, 100] }, or { choices = [16, 32] }"
+)]
 pub enum Dimension {
     Fixed(f64),
     Range([f64; 2]),
     List(Vec<f64>),
-    Choices { choices: Vec<f64> },
+    Choices {
+        choices: Vec<f64>,
+    },
+    /// A range in which each factor of ten is as likely as any other.
+    Log {
+        log: [f64; 2],
+    },
 }
 
 impl Dimension {
     pub fn values(&self) -> &[f64] {
         match self {
             Self::Fixed(value) => std::slice::from_ref(value),
-            Self::Range(ends) => ends,
+            Self::Range(ends) | Self::Log { log: ends } => ends,
             Self::List(choices) | Self::Choices { choices } => choices,
         }
     }
@@ -33,7 +42,11 @@ impl fmt::Display for Dimension {
         let show =
             |value: &f64| if *value != 0.0 && value.abs() < 0.01 { format!("{value:e}") } else { value.to_string() };
         let values: Vec<String> = self.values().iter().map(show).collect();
-        out.write_str(&values.join(if matches!(self, Self::Range(_)) { " to " } else { ", " }))
+        match self {
+            Self::Range(_) => out.write_str(&values.join(" to ")),
+            Self::Log { .. } => write!(out, "{} on a log scale", values.join(" to ")),
+            _ => out.write_str(&values.join(", ")),
+        }
     }
 }
 
@@ -97,9 +110,27 @@ impl Search {
         !RATES.contains(&name) && setting(name).is_some()
     }
 
-    /// Whether a setting is the trainer's, and so one that the arms of rounds can share.
-    pub fn is_for_recipe(name: &str) -> bool {
-        name != "dose" && Self::is_for_training(name)
+    /// Whether a setting is for the trainer whose space this is, and so one that the arms of rounds can share.
+    pub fn is_for_recipe(&self, name: &str) -> bool {
+        name != "dose" && (Self::is_for_training(name) || self.0.contains_key(name) && !RATES.contains(&name))
+    }
+
+    /// Whether any of the trainer's settings has more than one value.
+    pub fn has_choice_of_recipe(&self) -> bool {
+        self.0.iter().any(|(name, dimension)| self.is_for_recipe(name) && dimension.values().len() > 1)
+    }
+
+    /// This space with a log scale for each range of a user's own setting that spans a factor of a hundred.
+    pub fn with_log_scales(mut self) -> Self {
+        for (_, dimension) in self.0.iter_mut().filter(|(name, _)| setting(name).is_none()) {
+            if let Dimension::Range(log @ [low, high]) = *dimension
+                && low > 0.0
+                && high >= 100.0 * low
+            {
+                *dimension = Dimension::Log { log };
+            }
+        }
+        self
     }
 
     /// Whether it says how long to train.
@@ -116,7 +147,9 @@ impl Search {
     /// With `open`, settings of any name may be added: they are passed on to a user's command.
     pub fn check(&self, open: bool) -> Result<()> {
         if LENGTHS.iter().all(|name| self.0.contains_key(*name)) {
-            return Err(Error::input("`steps` and `epochs` both say how long to train").help("leave one of them out"));
+            return Err(Error::input("`steps` and `epochs` both say how long to train")
+                .about("steps")
+                .help("leave one of them out"));
         }
         self.0.iter().try_for_each(|(name, dimension)| check(name, dimension, open))
     }
@@ -128,6 +161,10 @@ impl Search {
             let mut rng = stream.child(index).child(name).rng();
             match *dimension {
                 Dimension::Range([low, high]) if name == "learning_rate" => low * (high / low).powf(rng.unit()),
+                Dimension::Log { log: [low, high] } => {
+                    let value = low * (high / low).powf(rng.unit());
+                    if setting(name).is_some_and(|setting| setting.whole) { value.round() } else { value }
+                }
                 Dimension::Range([low, high]) if setting(name).is_some_and(|setting| setting.whole) => {
                     low + rng.below((high - low) as usize + 1) as f64
                 }
@@ -143,16 +180,25 @@ impl Search {
 pub fn check(name: &str, dimension: &Dimension, open: bool) -> Result<()> {
     let values = dimension.values();
     if values.is_empty() || values.iter().any(|value| !value.is_finite()) {
-        return Err(Error::input(format!("`{name}` needs at least one finite number")).help("give a number or a range"));
+        return Err(Error::input(format!("`{name}` needs at least one finite number"))
+            .about(name)
+            .help("give a number or a range"));
     }
-    if matches!(dimension, Dimension::Range([low, high]) if low > high) {
-        return Err(Error::input(format!("`{name}` runs backwards: {dimension}")).help("put the smaller number first"));
+    if matches!(dimension, Dimension::Log { log } if log[0] <= 0.0) {
+        return Err(Error::input(format!("`{name}` has a log scale that reaches zero"))
+            .about(name)
+            .help("start it above zero"));
+    }
+    if matches!(dimension, Dimension::Range([low, high]) | Dimension::Log { log: [low, high] } if low > high) {
+        return Err(Error::input(format!("`{name}` runs backwards: {dimension}"))
+            .about(name)
+            .help("put the smaller number first"));
     }
     // A user's command may mean anything by the names of BoBA's chances.
     match setting(name).filter(|_| !open || !RATES[1..].contains(&name)) {
         Some(Setting { allowed, whole, .. }) => {
             match values.iter().find(|v| !allowed.contains(v) || *whole && v.fract() != 0.0) {
-                Some(value) => Err(Error::input(format!("`{name}` cannot be {value}")).help(format!(
+                Some(value) => Err(Error::input(format!("`{name}` cannot be {value}")).about(name).help(format!(
                     "give {} from {}",
                     if *whole { "whole numbers" } else { "numbers" },
                     Dimension::Range([*allowed.start(), *allowed.end()])

@@ -44,11 +44,13 @@ impl<'a> Destination<'a> {
         self.extension == "json"
     }
 
+    #[cfg(feature = "train")]
     pub fn write_json(&self, value: &Value) -> Result<()> {
         disk::write(self.path, format!("{value}\n"))
     }
 
     /// As [`Self::write_table`], for rows that are all at hand.
+    #[cfg(feature = "train")]
     pub fn write(&self, header: &[&str], in_cell: fn(&str) -> String, rows: Vec<Vec<Value>>) -> Result<()> {
         if self.extension == "parquet" {
             // As one group, so that each column's type suits all its rows.

@@ -9,21 +9,56 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// What went wrong, in words meant for the user.
 #[derive(Debug, Clone)]
 pub struct Error {
-    bad_input: bool,
+    kind: Kind,
     cause: String,
     found: Option<String>,
     help: Option<String>,
+    /// The key or the value of a study file that it is about.
+    subject: Option<Box<str>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Input,
+    Failure,
+    #[cfg(feature = "train")]
+    OutOfMemory,
 }
 
 impl Error {
+    /// A failure of your own trainer or augmenter.
+    pub fn other(cause: impl fmt::Display) -> Self {
+        Self::failure(cause.to_string())
+    }
+
     /// A fault in what the user gave: a file, a flag or a setting.
     pub(crate) fn input(cause: impl Into<String>) -> Self {
-        Self { bad_input: true, cause: cause.into(), found: None, help: None }
+        Self { kind: Kind::Input, cause: cause.into(), found: None, help: None, subject: None }
     }
 
     /// Any other fault: the disk, the network, a device.
     pub(crate) fn failure(cause: impl Into<String>) -> Self {
-        Self { bad_input: false, ..Self::input(cause) }
+        Self { kind: Kind::Failure, ..Self::input(cause) }
+    }
+
+    /// A GPU is full, so the same work may succeed with less beside it.
+    #[cfg(feature = "train")]
+    pub(crate) fn out_of_memory(cause: impl Into<String>) -> Self {
+        Self { kind: Kind::OutOfMemory, ..Self::input(cause) }
+    }
+
+    #[cfg(feature = "train")]
+    pub(crate) fn is_out_of_memory(&self) -> bool {
+        self.kind == Kind::OutOfMemory
+    }
+
+    /// Names the key or the value that is at fault, so that a study file's line can be found.
+    pub(crate) fn about(self, subject: &str) -> Self {
+        Self { subject: Some(subject.into()), ..self }
+    }
+
+    pub(crate) fn subject(&self) -> Option<&str> {
+        self.subject.as_deref()
     }
 
     pub(crate) fn found(self, found: impl Into<String>) -> Self {
@@ -59,7 +94,7 @@ impl Error {
         let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
         let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         let choices = known.join(", ");
-        Self::input(format!("unknown {what} `{name}`")).help(match nearest {
+        Self::input(format!("unknown {what} `{name}`")).about(name).help(match nearest {
             Some(nearest) if likeness(nearest) > 0.75 => {
                 format!("did you mean `{nearest}`? The choices are: {choices}")
             }
@@ -69,7 +104,7 @@ impl Error {
 
     /// The exit status for a program that ends on this error: 2 for bad input, 1 otherwise.
     pub fn exit_status(&self) -> u8 {
-        if self.bad_input { 2 } else { 1 }
+        if self.kind == Kind::Input { 2 } else { 1 }
     }
 }
 
@@ -96,7 +131,9 @@ impl From<polars::error::PolarsError> for Error {
 
 #[cfg(feature = "train")]
 impl From<candle_core::Error> for Error {
+    /// candle boxes the CUDA driver's errors, so only their text says that the card is full.
     fn from(error: candle_core::Error) -> Self {
-        Self::failure(error.to_string())
+        let cause = error.to_string();
+        if cause.contains("CUDA_ERROR_OUT_OF_MEMORY") { Self::out_of_memory(cause) } else { Self::failure(cause) }
     }
 }

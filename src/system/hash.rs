@@ -23,7 +23,6 @@ pub fn short(text: &str) -> [u8; 16] {
 }
 
 /// What `sha256sum` prints for a file.
-#[cfg(feature = "train")]
 pub fn file_digest(path: &std::path::Path) -> std::io::Result<String> {
     use std::io::Read;
     let (mut file, mut hasher, mut block) = (std::fs::File::open(path)?, Sha256::new(), vec![0; 1 << 20]);

@@ -23,17 +23,20 @@ pub fn clitic_start(word: &str) -> Option<usize> {
 }
 
 /// Whether a token is written without a space before it.
+#[cfg(feature = "train")]
 fn clings(token: &str) -> bool {
     token.chars().all(|c| ".,;:!?%)]}".contains(c))
         || token == "'t"
         || CLITICS.iter().any(|clitic| token.eq_ignore_ascii_case(clitic))
 }
 
+#[cfg(feature = "train")]
 pub fn is_tokenised(text: &str) -> bool {
     text.split_whitespace().skip(1).any(|token| clings(token) && token != "...")
 }
 
 /// Tokenised text as it would be written.
+#[cfg(feature = "train")]
 pub fn join(text: &str) -> String {
     let (mut out, mut opened, mut in_quotes) = (String::new(), true, false);
     for token in text.split_whitespace() {
@@ -51,6 +54,7 @@ pub fn join(text: &str) -> String {
 }
 
 /// `text` tokenised, with brackets, quotes and clitics spelt as `model` has them.
+#[cfg(feature = "train")]
 pub fn split_like(text: &str, model: &str) -> String {
     let whole_words = model.split_whitespace().any(|word| clitic_start(word).is_some());
     let spell = |mark: &str, opening: bool| match BRACKETS

@@ -1,18 +1,14 @@
-//! Fine-tuning and prediction, for any [`Task`]. Knows no study.
+//! The seam between a study and whatever trains its models.
+//!
+//! A [`Trainer`] gets an [`Assignment`] and gives predictions, which `scoring` then judges. This module knows no network,
+//! protocol or results. `command` is the trainer that runs a user's program, and the module `finetune` has our own.
 
-mod batches;
-mod check;
-mod engine;
-mod learner;
-mod memory;
-mod recipe;
-mod task;
-pub mod tasks;
+mod command;
+mod process;
+pub mod scoring;
+mod target;
+mod trainer;
 
-pub use batches::Order;
-pub use check::{start, step_error, tolerance};
-pub use engine::EngineKind;
-pub use learner::{Fit, Learner};
-pub use memory::in_turn;
-pub use recipe::{Length, Recipe};
-pub use task::{Item, Judged, Task};
+pub use command::Command;
+pub use target::Target;
+pub use trainer::{Assignment, Checkpoint, Context, Effort, Labelled, Needs, Place, Trained, Trainer, Unlabelled};

@@ -388,3 +388,35 @@ fn a_model_no_better_than_the_commonest_class_gets_no_advice() {
     assert!(summary["advice"] == json!([]) && !said.contains("skip EDA"), "{said}");
     assert!(each(&summary, "decision") == json!(["undecided"]) && each(&summary, "reason")[0].is_string());
 }
+
+#[test]
+fn cross_validated_predictions_are_taken_if_the_folds_are_whole_and_paired() {
+    let here = Workspace::new();
+    // Of 100 examples, the baseline misses every fourth and the arm every eighth.
+    let write = |fold_of: &dyn Fn(&str, usize, usize) -> usize| {
+        let mut trials = "model,dataset,size,augmentation,round,test\n".to_owned();
+        let mut predictions = "model,dataset,size,augmentation,round,example,gold,prediction\n".to_owned();
+        for (round, (arm, every)) in (0..20).flat_map(|round| [("none", 4), ("eda", 8)].map(|arm| (round, arm))) {
+            let tested: Vec<usize> = (0..100).filter(|&nth| fold_of(arm, round / 5, nth) == round % 5).collect();
+            let right = tested.iter().filter(|&nth| nth % every > 0).count();
+            trials += &format!("m,d,80,{arm},{round},{}\n", 100.0 * right as f64 / tested.len() as f64);
+            for nth in tested {
+                let (gold, said) = (nth / 3 % 2, (nth / 3 + usize::from(nth % every == 0)) % 2);
+                predictions += &format!("m,d,80,{arm},{round},{nth},c{gold},c{said}\n");
+            }
+        }
+        here.write("predictions.csv", predictions);
+        here.write("folds.csv", &trials);
+        trials
+    };
+    let trials = write(&|_, repetition, nth| (nth + nth / 5 * repetition) % 5);
+    let (_, summary) = import(&here, &trials, "--predictions predictions.csv");
+    assert!((each(&summary, "difference")[0].as_f64().unwrap() - 12.0).abs() < 1e-9);
+    // However often the folds are repeated, a gain on 12 of 100 examples has a standard error of 3.3 points.
+    assert!(each(&summary, "ci_high")[0].as_f64().unwrap() > 12.0 + 1.96 * 3.2, "{summary}");
+    here.run("report");
+    assert!(here.read("reports/t/index.html").contains("5 folds"));
+
+    write(&|arm, _, nth| (nth + arm.len()) % 5);
+    here.refuses("import folds.csv --name u --predictions predictions.csv", &["other examples than another arm"]);
+}

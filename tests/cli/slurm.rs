@@ -8,6 +8,16 @@ use crate::workspace::Workspace;
 
 const ODD: &str = "it's$(touch${IFS}ran)`x`;%j\"";
 
+/// Runs `jobs.sh` with an `sbatch` that runs each job at once, and gives the count of jobs so far as its id.
+pub fn run_jobs(here: &Workspace) {
+    let sbatch = "#!/bin/sh\necho \"$*\" >>asked\ncat >job.sh\ncase \"$*\" in *--array=1-2*) tasks='1 2';; *) tasks=0;; esac\n\
+            for task in $tasks; do SLURM_ARRAY_TASK_ID=$task sh job.sh >/dev/null 2>>log || exit 1; done\nwc -l <asked\n";
+    here.write("bin/sbatch", sbatch);
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "chmod +x bin/sbatch && PATH=$PWD/bin:$PATH sh jobs.sh"]).current_dir(here.path(""));
+    Workspace::finish(shell, 0);
+}
+
 #[test]
 fn the_printed_script_runs_each_phase_after_the_last_and_keeps_paths_as_text() {
     for (here, phases) in
@@ -24,13 +34,7 @@ fn the_printed_script_runs_each_phase_after_the_last_and_keeps_paths_as_text() {
             here.run(&format!("submit s.toml --dry-run --partition fast --tasks 2 --device cpu --results {ODD}")),
         );
         assert!(!here.path(ODD).exists());
-        // It runs a job at once, and gives the count of jobs so far as its id.
-        let sbatch = "#!/bin/sh\necho \"$*\" >>asked\ncat >job.sh\ncase \"$*\" in *--array=1-2*) tasks='1 2';; *) tasks=0;; esac\n\
-            for task in $tasks; do SLURM_ARRAY_TASK_ID=$task sh job.sh >/dev/null 2>>log || exit 1; done\nwc -l <asked\n";
-        here.write("bin/sbatch", sbatch);
-        let mut shell = Command::new("sh");
-        shell.args(["-c", "chmod +x bin/sbatch && PATH=$PWD/bin:$PATH sh jobs.sh"]).current_dir(here.path(""));
-        Workspace::finish(shell, 0);
+        run_jobs(&here);
 
         let asked = here.read("asked");
         let asked: Vec<&str> = asked.lines().collect();

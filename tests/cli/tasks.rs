@@ -38,7 +38,7 @@ fn assert_f1_is_a_trials(here: &Workspace, items: impl Fn(usize) -> [HashSet<Str
     assert!(f1 > 60.0 && scores.iter().any(|score| (score - f1).abs() < 1e-9), "{f1} {scores:?}");
 }
 
-fn topics() -> Vec<Value> {
+pub fn topics() -> Vec<Value> {
     let row = |row: usize| {
         // `cat` is rare, and one row in seven has a wrong label.
         let words = [(row.is_multiple_of(2), "good"), (row.is_multiple_of(3), "coast"), (row % 15 == 1, "cat")];
@@ -48,7 +48,7 @@ fn topics() -> Vec<Value> {
     (0..120).map(row).collect()
 }
 
-fn sentences() -> Vec<Value> {
+pub fn sentences() -> Vec<Value> {
     let row = |row: usize| {
         let place = [("coast", "B-PLACE"), ("morning", "B-PLACE")][row % 2];
         let mut words = vec![

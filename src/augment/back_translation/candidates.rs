@@ -17,8 +17,8 @@ pub struct Translation {
     pub pivot: String,
     /// `None` for one that the model did not finish.
     pub candidates: Vec<Option<String>>,
-    /// Its share of the time that its batch took. Older caches lack it.
-    pub seconds: Option<f64>,
+    /// Its share of the time that its batch took to translate.
+    pub seconds: f64,
 }
 
 impl Cached for Translation {
@@ -91,7 +91,7 @@ mod tests {
             text: good[0].into(),
             pivot: "Was ist die Hauptstadt von Peru?".into(),
             candidates,
-            seconds: None,
+            seconds: 0.0,
         };
         let scanner =
             Scanner::new(&MethodSettings { protect: vec!["peru".into()], ..MethodSettings::default() }).unwrap();
@@ -100,7 +100,7 @@ mod tests {
         // Words that are not English are no flaw in a German text.
         let [text, pivot, candidate] =
             ["Das Essen war kalt.", "The food was cold.", "Die Speisen waren kalt."].map(String::from);
-        let german = Translation { text, pivot, candidates: vec![Some(candidate)], seconds: None };
+        let german = Translation { text, pivot, candidates: vec![Some(candidate)], seconds: 0.0 };
         assert_eq!([true, false].map(|is_english| usable(&german, &scanner, is_english).len()), [0, 1]);
     }
 }

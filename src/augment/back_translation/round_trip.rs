@@ -18,6 +18,7 @@ use crate::nn::Device;
 use crate::study::MethodSettings;
 use crate::system::error::Result;
 use crate::system::hash;
+use crate::system::messages::{self, Meter};
 use crate::system::stop::Stop;
 use crate::system::threads::{self, locked};
 use crate::text::prose::{agreeing, counted};
@@ -82,7 +83,7 @@ impl BackTranslation {
                 text: (*text).to_owned(),
                 pivot: pivot.clone(),
                 candidates: candidates.unwrap_or(vec![None]),
-                seconds: None,
+                seconds: 0.0,
             }
         };
         Ok(texts.iter().zip(&pivots).map(translation).collect())
@@ -91,8 +92,8 @@ impl BackTranslation {
     /// Translates on every core, in batches of similar lengths. The batches do not depend on the number of cores.
     fn translate_all(&self, mut texts: Vec<&str>, stop: &Stop) -> Result<()> {
         texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        eprintln!("translating {}", counted(texts.len(), "sentence"));
-        let (bar, next) = (indicatif::ProgressBar::new(texts.len() as u64), AtomicUsize::new(0));
+        messages::status(format_args!("translating {}", counted(texts.len(), "sentence")));
+        let (meter, next) = (Meter::new("sentences", texts.len(), "{wide_bar} {pos}/{len}"), AtomicUsize::new(0));
         let (batch, workers) = if self.device == Device::Cpu { (BATCH, threads::cores()) } else { (4 * BATCH, 1) };
         let batches: Vec<&[&str]> = texts.chunks(batch).collect();
         let work = |_| -> Result<()> {
@@ -101,15 +102,13 @@ impl BackTranslation {
                 let started = Instant::now();
                 let mut translations = self.translate(batch)?;
                 let share = started.elapsed().as_secs_f64() / (batch.len() * workers.min(batches.len())) as f64;
-                translations.iter_mut().for_each(|translation| translation.seconds = Some(share));
+                translations.iter_mut().for_each(|translation| translation.seconds = share);
                 locked(&self.cache).add(translations)?;
-                bar.inc(batch.len() as u64);
+                meter.advance(batch.len());
             }
             Ok(())
         };
-        let outcome = threads::each(0..workers, work).map(drop);
-        bar.finish_and_clear();
-        outcome
+        threads::each(0..workers, work).map(drop)
     }
 
     /// The `nth` furthest usable candidate for a sentence that has been translated, starting again after the last.
@@ -174,7 +173,7 @@ impl Augmenter for BackTranslation {
         let (cache, sentences) = (locked(&self.cache), sentences_of(request.sources));
         let seconds =
             sentences.iter().filter_map(|sentence| cache.get(sentence)).map(|translation| translation.seconds);
-        Some(Cost { requests: sentences.len(), seconds: seconds.sum::<Option<f64>>()?, ..Cost::default() })
+        Some(Cost { requests: sentences.len(), seconds: seconds.sum(), ..Cost::default() })
     }
 
     fn notes(&self, request: &Request<'_>) -> Vec<String> {

@@ -31,53 +31,57 @@ fn other_azure_address(endpoint: &str) -> Option<&str> {
 
 /// No message here repeats the value of `endpoint` or `api_key_env`, where a user may have put a key by mistake.
 pub fn check(settings: &MethodSettings) -> Result<()> {
-    let refuse = |cause: &str, help: &str| Err(Error::input(cause).help(help));
+    let refuse =
+        |key: &str, fault: &str, help: &str| Err(Error::input(format!("`{key}` {fault}")).about(key).help(help));
     if !(0.0..=2.0).contains(&temperature(settings)) {
-        return refuse(&format!("`temperature` cannot be {}", temperature(settings)), "give a number from 0 to 2");
+        return refuse("temperature", &format!("cannot be {}", temperature(settings)), "give a number from 0 to 2");
     }
     if settings.top_p.is_some_and(|share| !(share > 0.0 && share <= 1.0)) {
-        return refuse("`top_p` is out of range", "give a number above 0, and at most 1");
+        return refuse("top_p", "is out of range", "give a number above 0, and at most 1");
     }
     if settings.repetition_penalty.is_some_and(|factor| !factor.is_finite() || factor <= 0.0) {
-        return refuse("`repetition_penalty` is out of range", "give a number above 0; 1 is no penalty");
+        return refuse("repetition_penalty", "is out of range", "give a number above 0; 1 is no penalty");
     }
     let given = settings.given();
     let Some(endpoint) = &settings.endpoint else {
         return match ["api_key_env", "concurrency", "timeout"].into_iter().find(|key| given.contains_key(*key)) {
-            Some(key) => refuse(&format!("`{key}` has no use without an endpoint"), "set `endpoint`, or leave it out"),
+            Some(key) => refuse(key, "has no use without an endpoint", "set `endpoint`, or leave it out"),
             None => Ok(()),
         };
     };
     if !endpoint.starts_with("http://") && !endpoint.starts_with("https://") {
-        return refuse("`endpoint` is not a web address", "write it as in http://localhost:8080/v1");
+        return refuse("endpoint", "is not a web address", "write it as in http://localhost:8080/v1");
     }
     if let Some(key) = ["top_k", "top_p", "repetition_penalty"].into_iter().find(|key| given.contains_key(*key)) {
-        return refuse(&format!("`{key}` is for a local model"), "leave it out, and set it on the server");
+        return refuse(key, "is for a local model", "leave it out, and set it on the server");
     }
     if let Some(host) = other_azure_address(endpoint) {
         return refuse(
-            "`endpoint` is an address of Azure's that does not take OpenAI's requests",
+            "endpoint",
+            "is an address of Azure's that does not take OpenAI's requests",
             &format!("set `endpoint` to https://{host}/openai/v1, and `llm` to the name of the deployment"),
         );
     }
     if endpoint.contains(['@', '?', '#']) {
         return refuse(
-            "`endpoint` has a user's name, a query or a fragment, which would be stored with the results",
+            "endpoint",
+            "has a user's name, a query or a fragment, which would be stored with the results",
             "give the plain address, and put the key in the environment variable that `api_key_env` names",
         );
     }
     if settings.llm.is_none() {
-        return refuse("`endpoint` is set, but `llm` is not", "set `llm` to the server's name for the model");
+        return refuse("endpoint", "is set, but `llm` is not", "set `llm` to the server's name for the model");
     }
     let is_in_a_name = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
     if settings.api_key_env.as_ref().is_some_and(|name| name.is_empty() || !name.chars().all(is_in_a_name)) {
         return refuse(
-            "`api_key_env` is not the name of an environment variable, in capitals",
+            "api_key_env",
+            "is not the name of an environment variable, in capitals",
             "give a name such as OPENAI_API_KEY, and put the key itself in that variable",
         );
     }
     if settings.concurrency.is_some_and(|count| count.get() > MOST_CONCURRENCY) {
-        return refuse("`concurrency` is too high", &format!("give a number from 1 to {MOST_CONCURRENCY}"));
+        return refuse("concurrency", "is too high", &format!("give a number from 1 to {MOST_CONCURRENCY}"));
     }
     Ok(())
 }

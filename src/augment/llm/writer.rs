@@ -22,6 +22,7 @@ use crate::data::{Example, Label};
 use crate::options::MethodSettings;
 use crate::system::error::{Error, Result};
 use crate::system::hash;
+use crate::system::messages::{self, Meter};
 use crate::system::stop::Stop;
 use crate::system::threads::locked;
 use crate::text::prose::{agreeing, count, counted, list};
@@ -255,17 +256,20 @@ impl Writer {
     fn generate(&self, cache: &mut Cache<Stored>, queries: &[Query], stop: &Stop) -> Result<()> {
         stop.check()?;
         self.generator.check()?;
-        eprintln!("asking {} for {}", self.generator.name(), agreeing(queries.len(), "reply", "replies"));
-        let (bar, shared) = (indicatif::ProgressBar::new(queries.len() as u64), Mutex::new((cache, Instant::now())));
-        let outcome = self.generator.generate(queries, &|query, reply| {
+        messages::status(format_args!(
+            "asking {} for {}",
+            self.generator.name(),
+            agreeing(queries.len(), "reply", "replies")
+        ));
+        let (meter, shared) =
+            (Meter::new("replies", queries.len(), "{wide_bar} {pos}/{len}"), Mutex::new((cache, Instant::now())));
+        self.generator.generate(queries, &|query, reply| {
             let (cache, last_arrival) = &mut *locked(&shared);
             let seconds = std::mem::replace(last_arrival, Instant::now()).elapsed().as_secs_f64();
-            bar.inc(1);
+            meter.advance(1);
             cache.add(vec![Stored { key: query.key.clone(), reply, seconds, arrived: SystemTime::now() }])?;
             stop.check()
-        });
-        bar.finish_and_clear();
-        outcome
+        })
     }
 
     /// What the cache holds for a request that has been answered.

@@ -23,13 +23,8 @@ pub struct Init {
 impl Init {
     pub fn execute(self) -> Outcome {
         answer(
-            augstudy::write_study_file_under(
-                self.protocol,
-                &self.files,
-                &self.reading.layout(),
-                self.output.as_deref(),
-            )?
-            .display(),
+            augstudy::write_study_file(self.protocol, &self.files, &self.reading.layout(), self.output.as_deref())?
+                .display(),
         )
     }
 }

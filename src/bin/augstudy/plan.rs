@@ -18,6 +18,6 @@ pub struct Plan {
 
 impl Plan {
     pub fn execute(self) -> Outcome {
-        answer_as(self.json, &self.choice.study(&self.options)?.plan(&self.options)?)
+        answer_as(self.json, &self.choice.study()?.plan(&self.options)?)
     }
 }

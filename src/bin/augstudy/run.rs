@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use augstudy::{ProtocolKind, ReportOptions, Results, RunOptions, Study};
+use augstudy::{ProtocolKind, ReportOptions, RunOptions, Study};
 use signal_hook::consts::SIGINT;
 
 use crate::reading::Reading;
@@ -29,7 +29,7 @@ pub struct Run {
 #[command(mut_group("Layout", |group| group.requires("data")))]
 pub struct Choice {
     /// A study file [default: the built-in quickstart]
-    #[arg(conflicts_with_all = ["data", "model"])]
+    #[arg(conflicts_with_all = ["data", "model", "trainer"])]
     study: Option<PathBuf>,
     /// Make a quick study of these labelled texts or questions, or of a dataset of the catalogue
     #[arg(long, value_name = "FILE", num_args = 1..)]
@@ -37,6 +37,9 @@ pub struct Choice {
     /// The quick study's model: a hub id, a folder, lstm or cnn [default: BERT-tiny]
     #[arg(long, value_name = "ID")]
     model: Option<String>,
+    /// A command that trains a model of your own, in place of --model
+    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["model", "max_length"])]
+    trainer: Option<String>,
     /// How the trials are spent [default: the study file's; without one, rounds, or what the results were begun with]
     #[arg(long)]
     protocol: Option<ProtocolKind>,
@@ -51,7 +54,7 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub fn study(&self, options: &RunOptions) -> augstudy::Result<Study> {
+    pub fn study(&self) -> augstudy::Result<Study> {
         let file = self.study.as_ref().filter(|path| path.as_os_str() != "quickstart" || path.is_file());
         let study = match file {
             Some(path) => Study::read(path)?,
@@ -60,13 +63,10 @@ impl Choice {
         };
         let study = self.reading.data_dir.iter().fold(study, |study, folder| study.with_data_dir(folder));
         let study = self.model.iter().fold(study, |study, id| study.with_model(id));
+        let study = self.trainer.iter().fold(study, |study, line| study.with_command(line));
         let study = self.max_length.iter().try_fold(study, |study, &tokens| study.with_max_length(tokens.into()))?;
-        let protocol = match (self.protocol, file) {
-            (Some(protocol), _) => protocol,
-            (None, Some(_)) => study.protocol(),
-            (None, None) => Results::protocol_in(&options.results.join(study.name()))?.unwrap_or(ProtocolKind::Rounds),
-        };
-        self.metric.iter().try_fold(study.with_protocol(protocol)?, |study, name| study.with_metric(name))
+        let study = self.protocol.into_iter().try_fold(study, Study::with_protocol)?;
+        self.metric.iter().try_fold(study, |study, name| study.with_metric(name))
     }
 }
 
@@ -79,10 +79,9 @@ fn on_interrupt() -> Option<Arc<AtomicBool>> {
 
 impl Run {
     pub fn execute(mut self) -> Outcome {
-        let study = self.choice.study(&self.options)?;
+        let study = self.choice.study()?;
         self.report.check()?;
-        // Only rounds have an answer to give at any moment.
-        self.options.interrupt = (study.protocol() == ProtocolKind::Rounds).then(on_interrupt).flatten();
+        self.options.interrupt = on_interrupt();
         let mut status = ExitCode::SUCCESS;
         study.run_and(&self.options, |results| {
             if self.options.until.is_none() {

@@ -7,8 +7,9 @@ use crate::models::checkpoint::Loader;
 use crate::models::config::{Config, require, size};
 use crate::models::head::{Heads, Layout, Part};
 use crate::models::input::Batch;
-use crate::models::profile::{Defaults, Profile};
+use crate::models::profile::Profile;
 use crate::nn::{Activation, Engine, Linear, Norm, Packing, Param, Role, SelfAttention};
+use crate::study::Defaults;
 use crate::system::error::Result;
 
 pub struct Bert;

@@ -85,6 +85,9 @@ impl Family {
         let name = file["model_type"].as_str().unwrap_or("bert");
         let known: Vec<&str> = Self::ALL.iter().map(|family| family.profile().model_type).collect();
         let place = known.iter().position(|known| *known == name);
-        place.map(|place| Self::ALL[place]).ok_or_else(|| Error::unknown("architecture", name, &known))
+        place.map(|place| Self::ALL[place]).ok_or_else(|| Error::unknown("architecture", name, &known).help(format!(
+            "we fine-tune {}. For any other model of `transformers`, use --trainer \"python3 examples/transformers_trainer.py MODEL\"",
+            known.join(", ")
+        )))
     }
 }

@@ -8,8 +8,9 @@ use crate::models::checkpoint::Loader;
 use crate::models::config::{Config, activation, require, size};
 use crate::models::head::{Heads, Layout, Part};
 use crate::models::input::Batch;
-use crate::models::profile::{Defaults, Profile};
+use crate::models::profile::Profile;
 use crate::nn::{Activation, Engine, Linear, Norm, Packing, Param, Role};
+use crate::study::Defaults;
 use crate::system::error::{Error, Result};
 
 pub struct ModernBert;

@@ -8,8 +8,9 @@ use crate::models::architecture::Architecture;
 use crate::models::checkpoint::Loader;
 use crate::models::config::{Config, first_position};
 use crate::models::head::{Heads, Layout, Part};
-use crate::models::profile::{Defaults, Profile};
+use crate::models::profile::Profile;
 use crate::nn::Activation;
+use crate::study::Defaults;
 use crate::system::error::Result;
 
 pub struct Roberta;

@@ -10,8 +10,9 @@ use crate::models::checkpoint::Loader;
 use crate::models::config::{Config, require, size};
 use crate::models::head::{Heads, Layout, Part};
 use crate::models::input::Batch;
-use crate::models::profile::{Defaults, Profile};
+use crate::models::profile::Profile;
 use crate::nn::{Activation, Attention, Engine, Linear, Norm, Packing, Param, Relative, Role};
+use crate::study::Defaults;
 use crate::system::error::Result;
 use crate::system::threads::locked;
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::case::{Case, small_cases, task_cases};
 use crate::models::{Batch, Classifier, Family, Tokens};
-use crate::nn::{Card, Cuda, Engine, Fused, Pass, Precision, Targets, Update, card_with, is_out_of_memory, mismatch};
+use crate::nn::{Card, Cuda, Engine, Fused, Pass, Precision, Targets, Update, card_with, mismatch};
 use crate::stats::random::Stream;
 
 fn cuda(classifier: &Classifier, precision: Precision) -> Cuda {
@@ -173,7 +173,7 @@ fn a_full_card_says_so_and_is_usable_once_there_is_room() {
         case.classifier.forward(&mut engine, &case.batches[0]).map(|_| engine)
     };
     let first = start().unwrap();
-    assert!(start().is_err_and(|error| is_out_of_memory(&error)));
+    assert!(start().is_err_and(|error| error.is_out_of_memory()));
     drop(first);
     case.check(&mut start().unwrap());
 }

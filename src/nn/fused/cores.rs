@@ -65,6 +65,7 @@ impl Drop for CoreClaim {
 }
 
 /// Runs `work` with `count` cores for this thread's operations, whatever other threads are doing.
+#[cfg(test)]
 pub fn on_cores<T>(count: usize, work: impl FnOnce() -> T) -> T {
     let before = CLAIM.take();
     let _claim = CoreClaim::in_pool(Pool::new(count));

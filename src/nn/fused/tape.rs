@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::buffer::Buffer;
-use super::cores::{self, CoreClaim};
+use super::cores::CoreClaim;
 use super::matmul::{Product, batch_invariant_matmul, bf16_matmul, has_bf16, matmul};
 use super::store::Store;
 use super::value::{Gradient, Value};
@@ -56,11 +56,6 @@ impl Fused {
     /// Whether this processor can multiply in bf16, which takes AVX-512 BF16.
     pub fn has_bf16() -> bool {
         has_bf16()
-    }
-
-    /// Runs `work` with `count` cores for this thread's engines, in place of their share of the idle ones.
-    pub fn on_cores<T>(count: usize, work: impl FnOnce() -> T) -> T {
-        cores::on_cores(count, work)
     }
 
     pub(super) fn training(&self) -> bool {

@@ -92,9 +92,12 @@ impl Block {
 fn training_has_the_same_bits_on_any_number_of_cores() {
     let block = Block::new();
     for precision in [Precision::F32, Precision::Bf16] {
-        let alone = Fused::on_cores(1, || block.train(precision));
+        let alone = super::cores::on_cores(1, || block.train(precision));
         for cores in [2, 3, 16] {
-            assert!(Fused::on_cores(cores, || block.train(precision)) == alone, "{precision:?} on {cores} cores");
+            assert!(
+                super::cores::on_cores(cores, || block.train(precision)) == alone,
+                "{precision:?} on {cores} cores"
+            );
         }
     }
 }

@@ -12,7 +12,8 @@ use crate::results::Trial;
 use crate::stats::random::Stream;
 use crate::stats::{Estimate, mean};
 use crate::study::{
-    Arm, Candidate, Cell, Chosen, Config, Design, MOST_DRAWS, Protocol, Search, Slot, Split, Strategy, TrialKey, Tuning,
+    Arm, Candidate, Cell, Chosen, Config, Design, MOST_DRAWS, ModelSetup, Protocol, Search, Slot, Split, Strategy,
+    TrialKey, Tuning,
 };
 
 /// The search trains on the samples from this number on, which no round reaches.
@@ -41,6 +42,8 @@ pub struct Tuner {
     /// `None` if each arm has a search of its own, as in results of format 2.
     tuning: Option<Tuning>,
     folds: u32,
+    /// Whether the study says how long to train. A trainer of the user's own may have no such setting.
+    has_length: bool,
 }
 
 pub struct Contender {
@@ -90,7 +93,7 @@ impl Tried {
 /// The settings that an arm tunes alone: its dose, its method's, and any that its own table searches.
 fn own_space(arm: &Arm, model: &Search) -> Search {
     let mut space = arm.space(model);
-    space.0.retain(|name, _| !Search::is_for_recipe(name) || arm.search.0.contains_key(name));
+    space.0.retain(|name, _| !model.is_for_recipe(name) || arm.search.0.contains_key(name));
     space
 }
 
@@ -98,11 +101,12 @@ fn own_settings(space: &Search, seed: u64, draw: u32) -> Config {
     space.draw(&Stream::new(seed).child("own settings"), draw)
 }
 
-/// The settings that a config's number stands for. Recipes are drawn from `model` with `stream`, and `seed` is the study's.
-pub fn config_of(arm: &Arm, model: &Search, (stream, seed): (&Stream, u64), config: u32) -> Config {
+/// The settings that a config's number stands for. Recipes are drawn from the model's space with `stream`, and `seed` is the study's.
+pub fn config_of(arm: &Arm, setup: &ModelSetup, (stream, seed): (&Stream, u64), config: u32) -> Config {
+    let model = &setup.search;
     let (candidate, own) = (Candidate::of(config), own_space(arm, model));
     let mut config = arm.space(model).draw(stream, candidate.recipe);
-    if !model.has_length() && !own.has_length() {
+    if setup.training.is_some() && !model.has_length() && !own.has_length() {
         config.set("steps", crate::study::STEP_UNIT.into());
     }
     config.lengthen(2_f64.powi(candidate.doublings as i32));
@@ -156,13 +160,13 @@ impl Tuner {
         let arm = |cell: &Cell| setup.arms.iter().find(|arm| arm.name == cell.augmentation);
         let recipes = |arm: &Arm| {
             let mut space = arm.space(model);
-            space.0.retain(|name, _| Search::is_for_recipe(name));
+            space.0.retain(|name, _| model.is_for_recipe(name));
             (arm.seed, space)
         };
         let contender = |cell: Cell| {
             let (own, space) = (arm(&cell)?, own_space(arm(&cell)?, model));
             let is_plain = match tuning {
-                Some(_) => own.search.0.keys().all(|name| !Search::is_for_recipe(name)),
+                Some(_) => own.search.0.keys().all(|name| !model.is_for_recipe(name)),
                 None => recipes(own) == recipes(arm(&baseline)?),
             };
             let mut seen = BTreeSet::new();
@@ -172,7 +176,7 @@ impl Tuner {
         };
         let arms = cells.into_iter().map(contender).collect::<Option<_>>()?;
         let folds = setup.datasets.iter().find(|dataset| dataset.name == baseline.dataset)?.folds.unwrap_or(1) as u32;
-        Some(Self { arms, protocol, tuning, folds })
+        Some(Self { arms, protocol, tuning, folds, has_length: model.has_length() })
     }
 
     pub fn searches_apart(&self) -> bool {
@@ -289,6 +293,9 @@ impl Tuner {
         let last = |recipe: u32| job(turns[turns.len() - 1], Slot::new(recipe, turns.len() as u32 - 1)).key;
         let compared: Vec<u32> = (0..budget.configs).filter(|&one| outcome.used.contains(&last(one))).collect();
         let tried = self.try_all(trials, &compared, 0, outcome)?;
+        if !self.has_length {
+            return Some(Chosen { config: recipe, shortfall: None });
+        }
         let written = tried.iter().find(|one| one.candidate.recipe == recipe)?;
         let (gain, error) = self.try_all(trials, &[recipe], 1, outcome)?[0].gain_over(written);
         Some(Chosen { config: recipe, shortfall: (gain > UNDERTRAINED.max(error)).then_some(gain) })
@@ -310,6 +317,7 @@ mod tests {
             arms: vec![Contender { cell, is_plain: true, draws: vec![0] }],
             protocol: Protocol { configs: 1, ..Protocol::of_rounds() },
             folds: 1,
+            has_length: false,
         };
         let mut trials: Vec<Trial> = Vec::new();
         loop {

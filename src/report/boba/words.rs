@@ -14,6 +14,7 @@ use crate::results::{Origin, Status};
 use crate::stats::decision::Decision;
 use crate::stats::verdict::Verdict;
 use crate::study::Split;
+use crate::study::Training;
 use crate::study::boba::{BASELINE_STAGE, Group, MAIN_STAGE};
 use crate::text::prose::{count, counted, list};
 
@@ -183,15 +184,21 @@ pub fn methods(analysis: &BobaAnalysis<'_>) -> Vec<String> {
     let variants = Some(named.iter().filter_map(used).collect::<Vec<_>>())
         .filter(|all| !all.is_empty())
         .map(|all| format!(" In the variants, {}.", list(&all, "and")));
-    let reading = format!(
-        "Contexts were cut into windows of {} tokens that overlap by up to {}. The loss is the cross-entropy of an answer's start and end, and the optimiser \
+    let reading = |training: &Training| {
+        format!(
+            "Contexts were cut into windows of {} tokens that overlap by up to {}. The loss is the cross-entropy of an answer's start and end, and the optimiser \
          is AdamW with {} and weight decay {}. An answer is the best span of at most {} tokens in any window. Exact match and F1 follow SQuAD (Rajpurkar et al., 2016).{}",
-        model.training.max_length,
-        answering.overlap,
-        schedule(&model.training),
-        setting(model.training.weight_decay),
-        answering.max_answer,
-        variants.unwrap_or_default()
-    );
-    [stages, reading].into_iter().chain(coverage(analysis)).chain(compute(analysis.results)).collect()
+            training.max_length,
+            answering.overlap,
+            schedule(training),
+            setting(training.weight_decay),
+            answering.max_answer,
+            variants.as_deref().unwrap_or_default()
+        )
+    };
+    std::iter::once(stages)
+        .chain(model.training.as_ref().map(reading))
+        .chain(coverage(analysis))
+        .chain(compute(analysis.results))
+        .collect()
 }

@@ -139,12 +139,6 @@ pub fn coverage(analysis: &Analysis<'_>) -> Option<String> {
 /// The paragraph of the methods that says how the trials were chosen and paired.
 pub fn design(analysis: &Analysis<'_>) -> String {
     let protocol = analysis.protocol();
-    if analysis.origin() != Origin::Measured {
-        return "The trials were run elsewhere, in paired rounds. Each comparison takes all the rounds that both of its \
-            arms finished. A cell's score is the mean of all its rounds, with a 95% Student's t interval, to which the \
-            variance over test examples is added where the predictions are known."
-            .into();
-    }
     let names = Names::of(analysis.results);
     let folded = |name: &String| Some(format!("{} ({} folds)", names.dataset(name), analysis.folds(name)?));
     let folded: Vec<String> = analysis.axis(|cell| &cell.dataset).into_iter().filter_map(folded).collect();
@@ -153,11 +147,25 @@ pub fn design(analysis: &Analysis<'_>) -> String {
     } else {
         format!(" For {}, each round tests one fold of a repeated cross-validation.", list(&folded, "and"))
     };
+    if analysis.origin() != Origin::Measured {
+        return format!(
+            "The trials were run elsewhere, in paired rounds.{cross_validation} Each comparison takes all the rounds that both of its \
+            arms finished. A cell's score is the mean of all its rounds, with a 95% Student's t interval, to which the \
+            variance over test examples is added where the predictions are known."
+        );
+    }
+    let mut models = analysis.results.manifest.study.setup.iter().flat_map(|setup| &setup.models);
+    let weights = match models.any(|model| model.training.is_none()) {
+        true => {
+            " Our own training code was given a weight for each row, so that the weights had the same sum in every arm."
+        }
+        false => "",
+    };
     format!(
         "{} The arms were then trained in paired rounds, in each of which they shared a training sample and a seed. An \
          arm's gain is its mean score less that of no augmentation, in the same rounds and at the same training settings. \
          An arm stopped once it was decided, once the test examples were too few to decide it, or after {} \
-         rounds.{cross_validation} A cell's score is the mean of its rounds. Its 95% interval adds the variance over \
+         rounds.{cross_validation}{weights} A cell's score is the mean of its rounds. Its 95% interval adds the variance over \
          test examples to Student's t interval over the rounds.",
         search(analysis),
         count(protocol.max_rounds as usize)
@@ -174,6 +182,10 @@ fn search(analysis: &Analysis<'_>) -> String {
             counted(protocol.configs as usize, "config"),
             counted(protocol.search_seeds as usize, "seed"),
         );
+    }
+    let mut models = design.setup.iter().flat_map(|setup| &setup.models);
+    if models.all(|model| model.training.is_none() && !model.search.has_choice_of_recipe()) {
+        return "All arms had the same training settings. Each tuned only its own, such as its dose.".into();
     }
     let steps = analysis.cells.iter().filter_map(|result| result.kept().first()?.steps).map(|steps| steps as usize);
     let steps = match (steps.clone().min(), steps.max()) {

@@ -78,19 +78,22 @@ fn models(analysis: &Analysis<'_>, setup: &Setup) -> Table {
     let unsearched = |model: &ModelSetup, name: &str, value: f64| {
         (value > 0.0 && !model.search.0.contains_key(name)).then(|| setting(value))
     };
-    add("Batch size", &|model| unsearched(model, "batch_size", model.training.batch_size as f64));
-    add("Optimiser", &|_| Some("Adam".into()));
-    add("Schedule", &|model| Some(wording::schedule(&model.training)));
-    add("Warm-up share", &|model| unsearched(model, "warmup", model.training.warmup));
-    add("Weight decay", &|model| unsearched(model, "weight_decay", model.training.weight_decay));
-    add("Gradient clipping", &|model| model.training.clip.map(setting));
-    add("Lower case", &|model| Some(if model.training.lowercase { "yes" } else { "no" }.into()));
-    add("Longest input (tokens)", &|model| Some(model.training.max_length.to_string()));
+    add("Trainer", &|model| model.command.clone());
+    add("Batch size", &|model| unsearched(model, "batch_size", model.training.as_ref()?.batch_size as f64));
+    add("Optimiser", &|model| model.training.as_ref().map(|_| "Adam".into()));
+    add("Schedule", &|model| model.training.as_ref().map(wording::schedule));
+    add("Warm-up share", &|model| unsearched(model, "warmup", model.training.as_ref()?.warmup));
+    add("Weight decay", &|model| unsearched(model, "weight_decay", model.training.as_ref()?.weight_decay));
+    add("Gradient clipping", &|model| model.training.as_ref()?.clip.map(setting));
+    add("Lower case", &|model| Some(if model.training.as_ref()?.lowercase { "yes" } else { "no" }.into()));
+    add("Longest input (tokens)", &|model| Some(model.training.as_ref()?.max_length.to_string()));
     for name in distinct(setup.models.iter().flat_map(|model| model.search.0.keys())) {
         add(&format!("{} (searched)", title(name)), &|model| model.search.0.get(name).map(ToString::to_string));
     }
-    add("Parameters", &|model| Some(format!("{}M", fixed(model.parameters as f64 / 1e6, 1))));
-    add("Vocabulary", &|model| Some(crate::text::prose::count(model.vocabulary)));
+    add("Parameters", &|model| {
+        model.training.as_ref().map(|_| format!("{}M", fixed(model.parameters as f64 / 1e6, 1)))
+    });
+    add("Vocabulary", &|model| model.training.as_ref().map(|_| crate::text::prose::count(model.vocabulary)));
     for &size in analysis.sizes().last().into_iter() {
         add(&format!("Mean trial, N = {}", size_name(size)), &|model| {
             let cells =

@@ -10,7 +10,6 @@ use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, test_remark, validation_remark};
 use crate::stats::mean;
 use crate::stats::order::{distinct, grouped};
-use crate::study::Search;
 
 pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     if analysis.cells.iter().all(|result| result.runs.is_empty()) {
@@ -138,7 +137,8 @@ fn recipes(analysis: &Analysis<'_>) -> Table {
     let tried =
         || analysis.searches.iter().flat_map(|(cell, search)| search.tried.iter().map(move |one| (cell, search, one)));
     let mut names = distinct(tried().flat_map(|(.., one)| one.config.named().into_keys()));
-    names.retain(|name| Search::is_for_recipe(name));
+    let models = analysis.results.manifest.study.setup.iter().flat_map(|setup| &setup.models).collect::<Vec<_>>();
+    names.retain(|name| models.iter().any(|model| model.search.is_for_recipe(name)));
     let rows = tried().map(|(cell, search, one)| {
         let is_chosen = search.recipe.is_some_and(|chosen| chosen.config == one.candidate.config());
         let values = names.iter().map(|name| Entry::number(one.config.get(name), setting)).collect();

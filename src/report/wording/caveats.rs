@@ -98,7 +98,7 @@ fn cut_texts<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = String> + '
             count(*cut),
             count(*all),
             names.dataset(dataset),
-            count(model.training.max_length),
+            count(model.training.as_ref().map_or(0, |training| training.max_length)),
             names.model(&model.name)
         )
     })

@@ -189,7 +189,16 @@ pub fn schedule(training: &Training) -> String {
 }
 
 fn training(model: &ModelSetup, names: &Names<'_>) -> String {
-    let training = &model.training;
+    let ranges: Vec<String> =
+        model.search.0.iter().map(|(name, dimension)| format!("{} {dimension}", name.replace('_', " "))).collect();
+    let Some(training) = &model.training else {
+        let rate = if model.search.0.contains_key("learning_rate") { ", the learning rate log-uniformly" } else { "" };
+        return format!(
+            "We trained {} with code of our own. The search drew at random{rate}: {}.",
+            names.model(&model.name),
+            ranges.join("; ")
+        );
+    };
     let fixed_settings = [
         ("batch_size", "batches of", training.batch_size as f64),
         ("warmup", "a warm-up share of", training.warmup),
@@ -200,8 +209,6 @@ fn training(model: &ModelSetup, names: &Names<'_>) -> String {
     let mut settings = vec!["Adam".to_owned(), schedule(training), format!("at most {} tokens", training.max_length)];
     settings.extend(fixed_settings.map(|(_, words, value)| format!("{words} {}", setting(*value))));
     settings.extend(training.clip.map(|clip| format!("gradients clipped to a norm of {}", setting(clip))));
-    let ranges: Vec<String> =
-        model.search.0.iter().map(|(name, dimension)| format!("{} {dimension}", name.replace('_', " "))).collect();
     let is_named = model.id.eq_ignore_ascii_case(names.model(&model.name));
     let checkpoint = if is_named { String::new() } else { format!("from {}, ", model.id) };
     format!(

@@ -1,8 +1,7 @@
-//! The trainer for BoBA, whose trials are stages: each starts from the models of the stages before it.
+//! The executor for BoBA, whose trials are stages: each starts from the models of the stages before it.
 
-mod folder;
+mod executor;
 mod stage;
 mod stages;
-mod trainer;
 
 pub use stages::Stages;

@@ -1,5 +1,7 @@
 //! BoBA as a study file sets it, and the graph of stages that follows from that.
 
+#[cfg(feature = "train")]
+mod graph;
 mod settings;
 mod stages;
 

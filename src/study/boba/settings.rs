@@ -38,6 +38,7 @@ pub struct Boba {
     #[serde(default = "one")]
     pub margin: f64,
     /// For the variants that the names suggest. Half of the blocks are frozen if no count is given.
+    #[cfg_attr(not(feature = "train"), expect(dead_code, reason = "the light build trains no stage"))]
     pub(super) frozen_blocks: Option<usize>,
     pub(super) length_loss: Option<f64>,
     pub(super) length_penalty: Option<f64>,
@@ -92,6 +93,7 @@ const KEYS: [&str; 14] = [
 
 impl Settings {
     /// A row of the poster's Table 2.
+    #[cfg(feature = "train")]
     pub(super) fn of(batch_size: f64, learning_rate: f64, epochs: f64, gamma: f64, beta: f64) -> Self {
         let numbers = [
             ("batch_size", batch_size),
@@ -105,16 +107,19 @@ impl Settings {
         Self { start: None, numbers: numbers.into_iter().map(|(name, value)| (name.to_owned(), value)).collect() }
     }
 
+    #[cfg(feature = "train")]
     pub(super) fn under(mut self, other: &Self) -> Self {
         self.numbers.extend(other.numbers.clone());
         Self { start: other.start.clone().or(self.start), ..self }
     }
 
+    #[cfg(feature = "train")]
     pub(super) fn with(mut self, name: &str, value: f64) -> Self {
         self.numbers.insert(name.into(), value);
         self
     }
 
+    #[cfg(feature = "train")]
     pub(super) fn without_augmentation(mut self) -> Self {
         self.numbers.retain(|name, _| !search::RATES.contains(&name.as_str()));
         self.with("dose", 0.0)
@@ -124,7 +129,9 @@ impl Settings {
         self.numbers.iter().try_for_each(|(name, &value)| match name.as_str() {
             "epochs" if value == 0.0 => Ok(()),
             "sample" if value >= 1.0 && value.fract() == 0.0 => Ok(()),
-            "sample" => Err(Error::input(format!("`sample` cannot be {value}")).help("give a count of questions")),
+            "sample" => Err(Error::input(format!("`sample` cannot be {value}"))
+                .about("sample")
+                .help("give a count of questions")),
             name if KEYS.contains(&name) => search::check(name, &Dimension::Fixed(value), false),
             name => Err(Error::unknown("key", name, &KEYS)),
         })
@@ -133,11 +140,13 @@ impl Settings {
 
 impl Boba {
     /// The course's baseline, with the rate that Wei and Zou recommend.
+    #[cfg(feature = "train")]
     pub(super) fn stage1(&self) -> Settings {
         Settings::of(16.0, 3e-5, 3.0, 0.1, 0.1).under(&self.stage1)
     }
 
     /// A domain that the poster does not have takes DuoRC's settings, the middle ones.
+    #[cfg(feature = "train")]
     pub(super) fn stage2(&self, domain: Option<&str>) -> Settings {
         let settings = match domain {
             Some("race") => Settings::of(64.0, 8e-7, 3.0, 0.0, 0.3),
@@ -150,10 +159,12 @@ impl Boba {
     }
 
     /// One epoch at the experts' own rate: the gate is new, and the experts should not forget their domains.
+    #[cfg(feature = "train")]
     pub(super) fn stage3(&self) -> Settings {
         Settings::of(16.0, 1e-5, 1.0, 0.0, 0.0).without_augmentation().under(&self.stage3)
     }
 
+    #[cfg(feature = "train")]
     pub(super) fn stage4(&self) -> Settings {
         Settings::of(16.0, 3e-6, 1.0, 0.9, 0.8).under(&self.stage4)
     }
@@ -164,17 +175,17 @@ impl Boba {
             .chain(self.experts.values_mut())
     }
 
-    pub(in crate::study) fn starts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+    pub(crate) fn starts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         self.settings_mut().filter_map(|settings| settings.start.as_mut())
     }
 
     /// Whether any stage back-translates.
-    pub(in crate::study) fn translates(&mut self) -> bool {
+    pub(crate) fn translates(&mut self) -> bool {
         self.settings_mut().any(|settings| settings.numbers.get("back_translation").is_some_and(|&chance| chance > 0.0))
     }
 
     /// `datasets` are the names of the study's.
-    pub(in crate::study) fn check(&mut self, datasets: &[String]) -> Result<()> {
+    pub(crate) fn check(&mut self, datasets: &[String]) -> Result<()> {
         let domains = [self.in_domain.clone(), self.out_of_domain.clone()].concat();
         if let Some(name) = domains.iter().find(|name| !datasets.contains(name)) {
             return Err(Error::unknown("dataset", name, datasets));
@@ -182,6 +193,7 @@ impl Boba {
         let misplaced = datasets.iter().find(|name| domains.iter().filter(|domain| domain == name).count() != 1);
         if let Some(name) = misplaced {
             return Err(Error::input(format!("the dataset `{name}` must be listed once"))
+                .about(name)
                 .help("put it in `in_domain` or in `out_of_domain`"));
         }
         if let Some(name) = self.experts.keys().find(|name| !self.out_of_domain.contains(name)) {
@@ -202,7 +214,7 @@ impl Boba {
             ("adversary", is_weight(self.adversary), "a number from 0 to 1000"),
         ];
         if let Some((key, _, rule)) = rules.iter().find(|(_, holds, _)| !holds) {
-            return Err(Error::input(format!("`{key}` is out of range")).help(format!("give {rule}")));
+            return Err(Error::input(format!("`{key}` is out of range")).about(key).help(format!("give {rule}")));
         }
         self.settings_mut().try_for_each(|settings| settings.check())
     }

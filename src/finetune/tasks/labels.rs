@@ -1,0 +1,128 @@
+//! Classification and regression: one label for a text, or for a pair of texts.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::data::{Example, Label};
+use crate::finetune::task::{Item, Task};
+use crate::models::{Batch, Classifier, Model, Tokens};
+use crate::nn::{Engine, Parameters, Targets};
+use crate::stats::{mean, variance};
+use crate::study::{Answering, Config};
+use crate::system::error::Result;
+use crate::train::Target;
+
+#[derive(Clone)]
+pub struct Labels {
+    classifier: Arc<Classifier>,
+    /// The name of each of the model's outputs. A regression has one.
+    pub names: Arc<[String]>,
+    /// A regression is trained on standardised values, by this mean and this deviation.
+    mean: f64,
+    deviation: f64,
+    /// The weight of each class in the loss, unless they are all the same.
+    class_weights: Option<Vec<f32>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Labelled {
+    /// The number of a class, or a value.
+    pub label: f32,
+    /// Of that class.
+    pub probability: Option<f32>,
+}
+
+impl Labels {
+    pub fn of(classifier: Classifier, names: Vec<String>) -> Self {
+        Self { classifier: Arc::new(classifier), names: names.into(), mean: 0.0, deviation: 1.0, class_weights: None }
+    }
+}
+
+impl Task for Labels {
+    type Input = (Tokens, Label);
+    type Output = Vec<f32>;
+    type Prediction = Labelled;
+
+    fn new(model: &Model, classes: &[String], _: Answering) -> Result<Self> {
+        let names = if classes.is_empty() { vec!["value".into()] } else { classes.to_vec() };
+        Ok(Self::of(model.classifier(names.len())?, names))
+    }
+
+    fn fine_tuned(model: &Model, _: Answering) -> Result<Self> {
+        model.fine_tuned().map(|(classifier, names)| Self::of(classifier, names))
+    }
+
+    fn parameters(&self) -> &Parameters {
+        &self.classifier.parameters
+    }
+
+    fn inputs(&self, model: &Model, examples: &[&Example], _: bool) -> Result<Vec<Vec<Self::Input>>> {
+        let input = |one: &&Example| Ok(vec![(model.tokenize(&one.text, one.text_b.as_deref())?, one.label)]);
+        examples.iter().map(input).collect()
+    }
+
+    fn tokens((tokens, _): &Self::Input) -> &Tokens {
+        tokens
+    }
+
+    fn adapted(&self, items: &[Item<'_, Self::Input>], config: &Config) -> Self {
+        if !matches!(items[0].input.1, Label::Value(_)) {
+            // As in scikit-learn's "balanced" weights, each class counts the same in all.
+            let mut counts = vec![0; self.names.len()];
+            items.iter().for_each(|item| counts[item.input.1.number() as usize] += 1);
+            let weights = counts.into_iter().map(|count: usize| (count.max(1) as f32).recip());
+            return Self { class_weights: config.get("class_weights").map(|_| weights.collect()), ..self.clone() };
+        }
+        let values: Vec<f64> = items.iter().map(|item| item.input.1.number()).collect();
+        let deviation = variance(&values).filter(|&variance| variance > 0.0).map_or(1.0, f64::sqrt);
+        Self { mean: mean(&values), deviation, ..self.clone() }
+    }
+
+    fn add_loss(
+        &self,
+        engine: &mut impl Engine,
+        part: &[Item<'_, Self::Input>],
+        batch: &[Item<'_, Self::Input>],
+    ) -> Result<()> {
+        let output = self.classifier.forward(engine, &Batch::new(part.iter().map(|item| &item.input.0)))?;
+        let classes = |items: &[Item<'_, Self::Input>]| -> Vec<u32> {
+            items.iter().map(|item| item.input.1.number() as u32).collect()
+        };
+        if let Some(weights) = &self.class_weights {
+            return engine.add_weighted_loss(&output, &classes(part), weights, &classes(batch));
+        }
+        let numbers = part.iter().map(|item| item.input.1.number());
+        let targets = match part[0].input.1 {
+            Label::Class(_) => Targets::Classes(classes(part)),
+            _ => Targets::Values(numbers.map(|value| ((value - self.mean) / self.deviation) as f32).collect()),
+        };
+        engine.add_loss(&output, &targets, (batch.len() as f32).recip())
+    }
+
+    fn outputs(&self, engine: &mut impl Engine, inputs: &[&Self::Input]) -> Result<Option<Vec<Vec<f32>>>> {
+        let output = self.classifier.forward(engine, &Batch::new(inputs.iter().map(|(tokens, _)| tokens)))?;
+        let mut outputs = engine.read(&output)?;
+        outputs.iter_mut().for_each(|output| *output = *output * self.deviation as f32 + self.mean as f32);
+        let rows = || outputs.chunks(outputs.len() / inputs.len()).map(<[f32]>::to_vec).collect();
+        Ok(outputs.iter().all(|output| output.is_finite()).then(rows))
+    }
+
+    /// The one output of a regression, or else the first class with the highest.
+    fn predict(&self, _: &Example, _: &[Self::Input], outputs: &[Vec<f32>]) -> Labelled {
+        let logits = &outputs[0];
+        if let [value] = logits[..] {
+            return Labelled { label: value, probability: None };
+        }
+        let best = (1..logits.len()).fold(0, |best, class| if logits[class] > logits[best] { class } else { best });
+        let probability = logits.iter().map(|logit| (logit - logits[best]).exp()).sum::<f32>().recip();
+        Labelled { label: best as f32, probability: Some(probability) }
+    }
+
+    fn target(_: &Example, Labelled { label, probability }: Labelled) -> Target {
+        if probability.is_some() { Target::Class(label as usize) } else { Target::Value(label.into()) }
+    }
+
+    fn export(&self, model: &Model, engine: &impl Engine, folder: &Path) -> Result<()> {
+        model.export(&self.classifier, engine, &self.names, (self.deviation as f32, self.mean as f32), folder)
+    }
+}

@@ -1,0 +1,13 @@
+//! A file for each task.
+
+mod decode;
+mod label_sets;
+mod labels;
+mod questions;
+mod tagging;
+mod windows;
+
+pub use label_sets::MultiLabel;
+pub use labels::{Labelled, Labels};
+pub use questions::{Questions, pretrained};
+pub use tagging::Tagging;

@@ -35,6 +35,8 @@ MODEL = 'model = [{ id = "google/bert_uncased_L-2_H-128_A-2", batch_size = 16 }]
 SMALL = ["trec", "sst2", "intents", "emotions", "entities"]
 
 Row = Sequence[str]
+TINY_STUDY = ["--model", "google/bert_uncased_L-2_H-128_A-2"]
+TINY_NAME = "train-bert_uncased_L-2_H-128_A-2"
 
 
 def write(path: Path, header: Row, rows: Iterable[Row]) -> None:
@@ -98,10 +100,17 @@ def length(data: Path, folder: Path, number: int) -> float:
     """The recipe that `run --data` chooses trains on as many examples as a fold leaves, and then for twice as long."""
     name = SMALL[number - 1]
     train, test = (next((data / "small" / name).glob(f"{part}.*")) for part in ("train", "test"))
-    subprocess.run([AUGSTUDY, "run", "--data", train, "--until", "search"], cwd=folder, check=True, capture_output=True)
+    subprocess.run(
+        [AUGSTUDY, "run", "--data", train, *TINY_STUDY, "--until", "search"],
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )
     # The middle three digits of a config count the draws of the dose, which is tuned at the chosen recipe.
-    recipe = trials(folder, "train").query("config // 1000 % 1000 > 0").iloc[0]
-    everything = json.loads((folder / "results/train/manifest.json").read_text())["study"]["setup"]["datasets"][0]
+    recipe = trials(folder, TINY_NAME).query("config // 1000 % 1000 > 0").iloc[0]
+    everything = json.loads((folder / "results" / TINY_NAME / "manifest.json").read_text())["study"]["setup"][
+        "datasets"
+    ][0]
     steps = int(recipe["steps"])
     settings = f"""sizes = ["full"]
 dataset = [{{ path = "{train}", test = "{test}", metric = "{recipe["metric"]}" }}]
@@ -147,7 +156,7 @@ def quickstart(_: Path, folder: Path, __: int) -> bool:
 def saved(data: Path, folder: Path, _: int) -> bool:
     train, test = (str(data / f"small/intents/{part}.jsonl") for part in ("train", "test"))
     started = time.monotonic()
-    answer = run(folder, "train", "--data", train, "--minutes", "15", "--save", "model")
+    answer = run(folder, TINY_NAME, "--data", train, *TINY_STUDY, "--minutes", "15", "--save", "model")
     seconds = time.monotonic() - started
     predict = [AUGSTUDY, "predict", test, "--model", "model", "-o", "labelled.jsonl"]
     subprocess.run(predict, cwd=folder, check=True, capture_output=True)

@@ -15,7 +15,7 @@ SOURCE = Path(__file__).resolve().parent.parent / "src"
 # Data moves from left to right, so none of these may use a later one.
 PIPELINE = ["study", "data", "augment", "study_file", "train", "results", "protocol", "analysis", "report", "runner"]
 # What is behind the trait `Trainer`, and the one module of the pipeline that may use it.
-BEHIND_THE_SEAM = {"nn": "augment", "models": "augment", "finetune": "runner"}
+BEHIND_THE_SEAM = {"nn": "augment", "models": "augment", "finetune": "runner", "linear": "runner"}
 
 Name = tuple[str, ...]
 

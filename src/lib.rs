@@ -18,7 +18,7 @@
 //! A [`Trainer`] puts a model of your own in a study, and [`Study::with_augmenter`] an augmenter. [`listen`] takes the
 //! notes and the progress that otherwise go to standard error.
 //!
-//! Without the default feature `train`, the crate builds without candle. It then has everything but our own networks,
+//! Without the default feature `train`, the crate builds without candle. It then has everything but our own networks and frozen encoders,
 //! the augmenters that need a model, and downloads.
 
 #![warn(missing_docs)]
@@ -31,6 +31,7 @@ mod finetune;
 #[cfg(feature = "train")]
 mod hub;
 mod import;
+mod linear;
 #[cfg(feature = "train")]
 mod models;
 #[cfg(feature = "train")]

@@ -14,6 +14,7 @@ pub struct Overview<'a> {
     pub cells: Vec<CellSummary>,
     pub comparisons: &'a [Comparison],
     pub advice: Vec<Recommendation>,
+    pub references: Vec<super::Reference>,
     pub unfinished: Vec<Cell>,
     /// How many trials did not run to their end.
     pub failed: usize,

@@ -52,6 +52,7 @@ impl<'a> Analysis<'a> {
             advice: advice
                 .map(|one| Recommendation { decision: one.decision(), cost: one.cost, cell: one.cell })
                 .collect(),
+            references: self.references(),
             unfinished: self.unfinished.iter().map(|&cell| cell.clone()).collect(),
             failed: self.count(Status::Failed),
             margin: self.shared_margin(),

@@ -28,6 +28,7 @@ mod words;
 pub use augmenter::{Augmenter, Cost};
 pub use distance::word_distance;
 pub use edit::{Change, diff};
+pub use english::is_plainly_foreign;
 pub use files::{Augmented, Rewrites};
 pub use methods::{build, check_arm, check_suits, foreign_text_warning};
 pub use request::{Request, Row, rows_at};

@@ -45,6 +45,8 @@ pub struct Request<'a> {
     pub config: &'a Config,
     /// Every random choice is drawn from this stream.
     pub stream: Stream,
+    /// If it is set, the edits of a source follow from this and from the source's index, whatever else is in the sample.
+    pub(super) edits: Option<Stream>,
     /// Work that is slow or paid for ends when this is due.
     pub(super) stop: Stop,
 }
@@ -73,11 +75,16 @@ impl<'a> Request<'a> {
         for source in stream.child("spread").rng().permutation(sources.len()).into_iter().take(total % count) {
             counts[source] += 1;
         }
-        Self { sources, indices, classes, counts, config, stream, stop: Stop::default() }
+        Self { sources, indices, classes, counts, config, stream, edits: None, stop: Stop::default() }
     }
 
     pub fn until(self, stop: &Stop) -> Self {
         Self { stop: stop.clone(), ..self }
+    }
+
+    /// Requests with the same `stream` then give a source the same rows, if their method edits one text at a time.
+    pub fn sharing_edits(self, stream: Option<Stream>) -> Self {
+        Self { edits: stream, ..self }
     }
 
     /// A label as the dataset writes it.
@@ -97,8 +104,11 @@ impl<'a> Request<'a> {
         sink: Sink<'_>,
         mut rewrite: impl FnMut(&mut Draft, &mut Rng) -> Result<&'static str>,
     ) -> Result<()> {
-        let mut rng = self.stream.rng();
+        let (mut rng, mut last) = (self.stream.rng(), None);
         let mut row = |source: usize| {
+            if let Some(edits) = self.edits.filter(|_| last.replace(source) != Some(source)) {
+                rng = edits.child(self.indices[source]).rng();
+            }
             let mut example = self.sources[source].clone();
             if example.tags.is_some() {
                 let operation = tagged::rewrite(&mut example, self.classes, |draft| rewrite(draft, &mut rng))?;

@@ -186,6 +186,9 @@ impl<T: Task> Encoded for Encoding<T> {
         if calibrates {
             task.start_from_priors(labelled);
         }
+        if recipe.training.linear_head {
+            task.start_from_linear(labelled, context.stop)?;
+        }
         let (mut learner, state) = recipe.clone().within_memory(|recipe| {
             let mut learner = start(task.clone(), context.device, recipe.training.precision, context.stream)?;
             let state = match &context.checkpoint {

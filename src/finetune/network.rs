@@ -7,7 +7,7 @@ use crate::data::{Dataset, Splits};
 use crate::models::{Model, Reading};
 use crate::nn::{Device, Fused};
 use crate::study::{Answering, Config, ModelSetup, ModelSpec, Precision, Search, TaskKind, Training, portable_id};
-use crate::system::error::Result;
+use crate::system::error::{Error, Result};
 use crate::train::{Assignment, Context, Effort, Needs, Trained, Trainer};
 
 const FLOAT: u64 = size_of::<f32>() as u64;
@@ -44,10 +44,17 @@ impl Network {
     pub fn load(spec: &ModelSpec, datasets: &[(&Dataset, &Splits, Answering)], rounds: bool) -> Result<Self> {
         let questions = datasets[0].0.task == TaskKind::Qa;
         let reading = Reading { max_length: spec.max_length, lowercase: spec.lowercase, questions, whole: rounds };
-        let model = match &spec.revision {
+        let mut model = match &spec.revision {
             Some(revision) => Model::load_revision(&spec.id, revision, reading)?,
             None => Model::load(&spec.id, spec.vectors.as_deref(), reading)?,
         };
+        if spec.frozen_layers.is_some() && questions {
+            return Err(Error::input("`frozen_layers` cannot be used for questions").help("leave it out"));
+        }
+        if spec.linear_head && datasets.iter().any(|(dataset, ..)| dataset.task != TaskKind::Classification) {
+            return Err(Error::input("`linear_head` needs one class for each example").help("leave it out"));
+        }
+        spec.frozen_layers.map_or(Ok(()), |count| model.freeze_layers(count))?;
         let (max_length, lowercase) = model.reading();
         let mut training = Training { calibrates: rounds, ..spec.training(model.defaults(), max_length, lowercase) };
         if questions {
@@ -71,6 +78,8 @@ impl Network {
             parameters: self.datasets[0].size().parameters,
             vocabulary: self.model.vocabulary(),
             training: Some(self.training.clone()),
+            linear: None,
+            is_english: self.model.is_english(),
             search: self.model.defaults().into(),
             cut_texts: cut.map(|(name, size)| (name.clone(), [size.truncated, size.inputs])).collect(),
         }

@@ -1,4 +1,4 @@
-//! The `predict` command: a fine-tuned model's labels or tags for each text of some files, or its answer to each question.
+//! The `predict` command: a trained model's labels or tags for each text of some files, or its answer to each question.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use super::network::select_devices;
 use super::task::Task;
 use super::tasks::{self, Labelled, MultiLabel, Questions, Tagging};
 use crate::data::{Dataset, Example, Label, Labels};
+use crate::linear;
 use crate::models::{ClassifierKind, Model, Pretrained, Reading};
 use crate::nn::Device;
 use crate::options::Prediction;
@@ -20,10 +21,12 @@ use crate::system::destination::Destination;
 use crate::system::error::{Error, Result};
 use crate::system::machine::lanes;
 use crate::system::messages;
+use crate::system::stop::Stop;
 use crate::system::threads;
 use crate::text::prose::agreeing;
 use crate::text::quoting::in_spreadsheet;
 use crate::text::words;
+use crate::train::Target;
 use crate::train::scoring::entities_in;
 
 impl Prediction {
@@ -44,6 +47,9 @@ impl Prediction {
         dataset.warnings().iter().for_each(messages::note);
         let questions = dataset.task == TaskKind::Qa;
         let reading = Reading { max_length: self.max_length.map(usize::from), questions, ..Reading::default() };
+        if let Some(model) = linear::saved_in(Path::new(&self.model), reading.max_length)? {
+            return self.label_linearly(&model, &dataset, &destination);
+        }
         let model = Model::load(&self.model, None, reading)?;
         match (model.pretrained().filter(|model| model.answers_questions()), questions) {
             (Some(saved), true) => self.answer(&model, saved, &dataset, &destination),
@@ -182,22 +188,49 @@ impl Prediction {
             }
             ClassifierKind::Tags => (&["tokens", "tags", "entities"], self.tag(model, dataset)?),
         };
-        let row = |((example, said), source): ((&Example, Vec<Value>), &usize)| {
-            [vec![json!(example.text), json!(example.text_b)], said, vec![json!(source)]].concat()
-        };
-        let carried = &dataset.carried;
-        let mut rows: Vec<Vec<Value>> = dataset.examples.iter().zip(said).zip(&carried.rows).map(row).collect();
-        let mut header: Vec<String> =
-            [&["text", "text_b"], names, &["source"]].concat().into_iter().map(String::from).collect();
-        for (column, name) in carried.names.iter().enumerate() {
-            let mut name = name.clone();
-            while header.contains(&name) {
-                name.insert_str(0, "input_");
-            }
-            header.push(name);
-            rows.iter_mut().zip(carried.values(column)).for_each(|(row, value)| row.push(value));
-        }
-        destination.write(&header.iter().map(String::as_str).collect::<Vec<_>>(), in_spreadsheet, rows)?;
-        Ok(examples.len())
+        write(dataset, names, said, destination)
     }
+
+    fn label_linearly(&self, model: &linear::Model, dataset: &Dataset, destination: &Destination<'_>) -> Result<usize> {
+        let has_pairs = dataset.examples.iter().any(|one| one.text_b.is_some());
+        if has_pairs != model.has_pairs() {
+            let kind = if model.has_pairs() { "pairs of texts" } else { "single texts" };
+            return Err(Error::input(format!("the model {} was trained on {kind}", self.model))
+                .help("give it the same kind, and name the columns with --text and --text-b if need be"));
+        }
+        let tidied: Vec<Example> = dataset.examples.iter().map(Example::tidied).collect();
+        let inputs = Vec::from_iter(tidied.iter().map(|one| (&one.text[..], one.text_b.as_deref())));
+        let cells = |(target, chances): (Target, Vec<f64>)| match target {
+            Target::Value(value) => vec![json!(value), Value::Null],
+            Target::Class(class) => vec![json!(model.labels[class]), json!(chances[class])],
+            labels => {
+                let names = labels.numbers().iter().map(|&label| &model.labels[label][..]);
+                vec![names.collect(), model.labels.iter().zip(chances).collect()]
+            }
+        };
+        let names =
+            if model.task == TaskKind::MultiLabel { ["labels", "probabilities"] } else { ["label", "probability"] };
+        write(dataset, &names, model.predict(&inputs, &Stop::default())?.into_iter().map(cells).collect(), destination)
+    }
+}
+
+/// Writes each text with what was `said` of it, in the columns `names`, and with the input's other columns.
+fn write(dataset: &Dataset, names: &[&str], said: Vec<Vec<Value>>, destination: &Destination<'_>) -> Result<usize> {
+    let row = |((example, said), source): ((&Example, Vec<Value>), &usize)| {
+        [vec![json!(example.text), json!(example.text_b)], said, vec![json!(source)]].concat()
+    };
+    let carried = &dataset.carried;
+    let mut rows: Vec<Vec<Value>> = dataset.examples.iter().zip(said).zip(&carried.rows).map(row).collect();
+    let mut header: Vec<String> =
+        [&["text", "text_b"], names, &["source"]].concat().into_iter().map(String::from).collect();
+    for (column, name) in carried.names.iter().enumerate() {
+        let mut name = name.clone();
+        while header.contains(&name) {
+            name.insert_str(0, "input_");
+        }
+        header.push(name);
+        rows.iter_mut().zip(carried.values(column)).for_each(|(row, value)| row.push(value));
+    }
+    destination.write(&header.iter().map(String::as_str).collect::<Vec<_>>(), in_spreadsheet, rows)?;
+    Ok(dataset.examples.len())
 }

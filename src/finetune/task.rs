@@ -8,6 +8,7 @@ use crate::models::{Model, Tokens};
 use crate::nn::{Engine, Parameters};
 use crate::study::{Answering, Config};
 use crate::system::error::Result;
+use crate::system::stop::Stop;
 use crate::train::Target;
 
 /// A model with the head for one task. It is cheap to clone, because clones share the pretrained weights.
@@ -44,6 +45,11 @@ pub trait Task: Clone + Send + Sync + 'static {
 
     /// Makes the model's first outputs say how common each label is among `items`, where that helps the task to learn.
     fn start_from_priors(&mut self, _items: &[Item<'_, Self::Input>]) {}
+
+    /// Makes its last layer start as the linear classifier that fits `items` best, if the task has classes.
+    fn start_from_linear(&mut self, _items: &[Item<'_, Self::Input>], _stop: &Stop) -> Result<()> {
+        Ok(())
+    }
 
     /// Runs the model on a `part` of a `batch`, and adds that part's share of the batch's loss to the engine's.
     fn add_loss(

@@ -1,5 +1,7 @@
 //! A model with a head that classifies its input, gives it a value, or tags its tokens.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::architecture::{Encoder, OutputRows};
@@ -9,8 +11,9 @@ use super::config::Config;
 use super::families::{AnyEncoder, Family};
 use super::head::Head;
 use super::input::Batch;
+use super::lower_layers::LowerLayers;
 use super::lstm::Lstm;
-use crate::nn::{Engine, Parameters};
+use crate::nn::{Activation, Engine, Parameters};
 use crate::system::error::{Error, Result};
 
 /// What a classifier's outputs mean.
@@ -26,6 +29,8 @@ pub enum ClassifierKind {
 
 pub enum Body {
     Pretrained(AnyEncoder),
+    /// An encoder of which only the layers above these are trained.
+    Above(Arc<LowerLayers>),
     Lstm(Lstm),
     Cnn(Cnn),
 }
@@ -75,18 +80,32 @@ impl Classifier {
         parameters
     }
 
+    /// The same, with that layer's `weight` too, which has a row for each output.
+    pub fn with_output(&self, weight: Vec<f32>, bias: Vec<f32>) -> Parameters {
+        let mut parameters = self.with_output_bias(bias);
+        parameters.start_with(self.head.output.weight, weight);
+        parameters
+    }
+
     /// The scores of whole examples: `[examples, outputs]`.
     pub fn forward<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
         if self.kind == ClassifierKind::Tags {
             return Err(Error::input("this model tags words, and cannot label a whole text")
                 .help("choose a model that was fine-tuned for classification"));
         }
+        let features = self.features(engine, batch)?;
+        engine.linear(&features, &self.head.output, Activation::Identity)
+    }
+
+    /// What the last layer reads of whole examples.
+    pub fn features<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
         let features = match &self.body {
             Body::Pretrained(encoder) => encoder.forward(engine, batch, OutputRows::Summary, 0)?,
+            Body::Above(lower) => lower.forward(engine, batch, OutputRows::Summary)?,
             Body::Lstm(lstm) => lstm.summary(engine, batch)?,
             Body::Cnn(cnn) => cnn.summary(engine, batch)?,
         };
-        self.head.forward(engine, &features)
+        self.head.features(engine, &features)
     }
 
     /// A tagger's scores for the tokens at `rows` of the batch: `[rows, tags]`. [`Batch::of_words`] gives both.
@@ -97,6 +116,7 @@ impl Classifier {
         }
         let features = match &self.body {
             Body::Pretrained(encoder) => encoder.forward(engine, batch, OutputRows::All, 0)?,
+            Body::Above(lower) => lower.forward(engine, batch, OutputRows::All)?,
             Body::Lstm(lstm) => lstm.each_token(engine, batch)?,
             Body::Cnn(cnn) => cnn.each_token(engine, batch)?,
         };

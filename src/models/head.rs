@@ -113,12 +113,17 @@ impl Head {
         }
     }
 
-    pub fn forward<E: Engine>(&self, engine: &mut E, x: &E::Value) -> Result<E::Value> {
-        let x = self.hidden.iter().try_fold(x.clone(), |x, layer| match layer {
+    /// What the last layer reads.
+    pub fn features<E: Engine>(&self, engine: &mut E, x: &E::Value) -> Result<E::Value> {
+        self.hidden.iter().try_fold(x.clone(), |x, layer| match layer {
             Layer::Dropout => engine.dropout(&x),
             Layer::Dense(linear, activation) => engine.linear(&x, linear, *activation),
             Layer::Norm(norm) => engine.norm(&x, None, norm),
-        })?;
+        })
+    }
+
+    pub fn forward<E: Engine>(&self, engine: &mut E, x: &E::Value) -> Result<E::Value> {
+        let x = self.features(engine, x)?;
         engine.linear(&x, &self.output, Activation::Identity)
     }
 }

@@ -8,6 +8,7 @@ use super::cnn::{self, Cnn};
 use super::families::Family;
 use super::head::Head;
 use super::input::{Reading, Tokens, WordWindow};
+use super::lower_layers::LowerLayers;
 use super::lstm::{self, Lstm};
 use super::pretrained::Pretrained;
 use super::words::{self, Words};
@@ -36,6 +37,22 @@ impl Model {
     /// Loads the pretrained model `id` at a branch, a tag or a commit on the hub.
     pub fn load_revision(id: &str, revision: &str, reading: Reading) -> Result<Self> {
         Ok(Self::Pretrained(Box::new(Pretrained::read(&Repository::open_at(id, Some(revision))?, reading)?)))
+    }
+
+    /// Leaves its embeddings and its first `count` layers as they are when it is trained.
+    pub fn freeze_layers(&mut self, count: usize) -> Result<()> {
+        if let Self::Pretrained(model) = self {
+            model.lower = Some(Arc::new(LowerLayers::of(model.loader(), (model.family, &model.config), count)?));
+        }
+        Ok(())
+    }
+
+    /// Whether it was made for English alone: its vocabulary has common English words whole, and no room for other languages.
+    pub fn is_english(&self) -> bool {
+        const PROBE: &str =
+            "yesterday their neighbours bought several beautiful flowers although nobody wanted anything";
+        let count = |text: &str| self.tokenize(text, None).map_or(usize::MAX, |tokens| tokens.ids.len());
+        self.pretrained().is_some() && self.vocabulary() < 60_000 && count(PROBE).saturating_sub(count("")) <= 13
     }
 
     pub fn pretrained(&self) -> Option<&Pretrained> {
@@ -113,7 +130,8 @@ impl Model {
         let mut parameters = Parameters::default();
         let (body, features) = match self {
             Self::Pretrained(model) => {
-                return Classifier::load(model.loader(), (model.family, &model.config), (kind, outputs), false);
+                let whole = Classifier::load(model.loader(), (model.family, &model.config), (kind, outputs), false)?;
+                return Ok(Classifier { body: model.lower.clone().map_or(whole.body, Body::Above), ..whole });
             }
             Self::Lstm(words) => (Body::Lstm(Lstm::new(&mut parameters, words)), lstm::FEATURES),
             Self::Cnn(words) => (Body::Cnn(Cnn::new(&mut parameters, words)), cnn::FILTERS),

@@ -1,11 +1,14 @@
 //! A pretrained encoder as it was loaded, before it has a head for any task.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::checkpoint::{Checkpoint, Loader};
 use super::config::Config;
 use super::families::Family;
 use super::input::Reading;
+use super::lower_layers::LowerLayers;
 use super::profile::Profile;
 use super::tokenizer::pairs::Pairs;
 use super::tokenizer::subwords::Subwords;
@@ -20,6 +23,8 @@ pub struct Pretrained {
     pub(super) checkpoint: Checkpoint,
     pub(super) tokenizer: Subwords,
     pub(super) commit: Option<String>,
+    /// If it is set, only the layers above these are trained.
+    pub(super) lower: Option<Arc<LowerLayers>>,
 }
 
 /// Reads a model's `config.json`.
@@ -38,7 +43,14 @@ impl Pretrained {
     pub(super) fn read(repository: &Repository, reading: Reading) -> Result<Self> {
         let (family, config) = read_config(repository)?;
         let tokenizer = Subwords::load(repository, family.profile(), &config, reading)?;
-        Ok(Self { family, checkpoint: Checkpoint::load(repository)?, config, tokenizer, commit: repository.commit() })
+        Ok(Self {
+            family,
+            checkpoint: Checkpoint::load(repository)?,
+            config,
+            tokenizer,
+            commit: repository.commit(),
+            lower: None,
+        })
     }
 
     pub(super) fn profile(&self) -> &'static Profile {

@@ -31,7 +31,7 @@ pub struct RunOptions {
     /// With --until, succeed even if a trial failed, and leave it for a later run to try again
     #[arg(long, requires = "until")]
     pub keep_going: bool,
-    /// Stop after so many minutes, and report what is known by then; the same command goes on from there
+    /// Fit the plan to so many minutes, and end with what is known by then; the same command goes on from there
     #[arg(long, value_name = "M", value_parser = positive)]
     pub minutes: Option<f64>,
     /// At the end, train the recommended recipe on all the data, and save the model in this folder
@@ -167,7 +167,7 @@ pub struct Slurm {
 #[derive(Debug, Clone, clap::Args)]
 #[non_exhaustive]
 pub struct Prediction {
-    /// A folder that `save_best` wrote, or a fine-tuned model's hub id
+    /// A folder that --save or `save_best` wrote, or a fine-tuned model's hub id
     #[arg(long, value_name = "ID_OR_FOLDER")]
     pub model: String,
     /// auto, cpu, cuda or cuda:N

@@ -31,4 +31,5 @@ mod wording;
 pub use crate::options::ReportOptions;
 pub use files::Report;
 pub use page::Page;
+pub use rounds::model::english_model;
 pub(crate) use sections::answer_in_words;

@@ -5,13 +5,14 @@ use serde::Serialize;
 
 use super::contents::findings;
 use super::wording::reasons;
-use crate::analysis::{CellSummary, Comparison, Overview, Recommendation};
+use crate::analysis::{CellSummary, Comparison, Overview, Recommendation, Reference};
 use crate::results::{Origin, Results, frame};
 use crate::stats::Welch;
 use crate::stats::decision::Decision;
 use crate::stats::objective::Direction;
 use crate::stats::verdict::{Source, Verdict};
 use crate::study::Cell;
+use crate::study::auto::Race;
 use crate::system::error::Result;
 
 /// A study's cells and comparisons. It displays as a table and the verdicts, and serialises as `summary --json`.
@@ -23,6 +24,11 @@ pub struct Summary {
     cells: Vec<CellSummary>,
     comparisons: Vec<ComparisonRow>,
     advice: Vec<Recommendation>,
+    /// The score of `ngrams` beside each model's, and the race that chose the model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    references: Vec<Reference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    race: Option<Race>,
     unfinished: Vec<Cell>,
     /// Trials that did not run to their end.
     failed: usize,
@@ -100,7 +106,7 @@ impl Results {
     /// The cells and the verdicts.
     pub fn summary(&self) -> Result<Summary> {
         let findings = findings(self)?;
-        let Overview { cells, comparisons, advice, unfinished, failed, margin } = findings.overview();
+        let Overview { cells, comparisons, advice, references, unfinished, failed, margin } = findings.overview();
         Ok(Summary {
             name: self.name().into(),
             origin: self.manifest.origin,
@@ -108,6 +114,8 @@ impl Results {
             cells,
             comparisons: comparisons.iter().map(ComparisonRow::of).collect(),
             advice,
+            references,
+            race: self.manifest.study.race.clone(),
             unfinished,
             failed,
             warnings: findings.warnings(),

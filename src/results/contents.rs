@@ -11,6 +11,8 @@ pub struct Results {
     pub(crate) manifest: Manifest,
     /// In the order of their keys.
     pub(crate) trials: Vec<Trial>,
+    /// The trials that belong to no cell, which `trials` leaves out.
+    pub(crate) aside: Vec<Trial>,
     /// A published folder has these in place of trials.
     pub(crate) published: Vec<PublishedCell>,
     pub(crate) extras: Extras,

@@ -188,7 +188,7 @@ impl Folder {
         }
         ownership::write_gitignore(&folder.0, &manifest, stored.as_ref())?;
         disk::write_json(&folder.manifest_path(), &manifest)?;
-        Ok(Results { manifest, trials, published: Vec::new(), extras, with_text: false })
+        Ok(Results { manifest, trials, aside: Vec::new(), published: Vec::new(), extras, with_text: false })
     }
 
     /// `update` may be applied several times, so a second time must change nothing more.

@@ -112,11 +112,13 @@ impl Manifest {
             return Err(Error::input("this folder holds results of another origin").help(help));
         }
         let cells = trials.iter().filter(|trial| trial.status != Status::Failed).map(|trial| &trial.key.cell);
-        let cells: BTreeSet<&Cell> = cells.chain(stored.study.cells.iter().filter(|_| running)).collect();
+        let mut cells: BTreeSet<&Cell> = cells.chain(stored.study.cells.iter().filter(|_| running)).collect();
         let changes = self.changes_since(stored, cells.iter().copied());
         if changes.is_empty() {
             return Ok(());
         }
+        let aside = BTreeSet::from_iter(trials.iter().filter(|trial| trial.is_aside()).map(|trial| &trial.key.cell));
+        cells.retain(|cell| !aside.contains(cell) || stored.study.cells.contains(cell));
         let is_changed = |cell: &Cell| !self.changes_since(stored, [cell]).is_empty();
         let (changed, kept): (Vec<&Cell>, Vec<&Cell>) = cells.into_iter().partition(|cell| is_changed(cell));
         let arms: BTreeSet<&str> = changed.iter().map(|cell| cell.augmentation.as_str()).collect();

@@ -22,4 +22,4 @@ pub use folder::Folder;
 pub(crate) use frames::frame;
 pub use journal::Journal;
 pub use manifest::{Manifest, Origin, Output, Outputs};
-pub use trial::{Score, Status, Trial};
+pub use trial::{RACE, REFERENCE, Score, Status, Trial};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::extras::Extras;
-use super::{Folder, Origin, Results, frames};
+use super::{Folder, Origin, Results, Trial, frames};
 use crate::system::error::{Error, Result};
 
 impl Results {
@@ -16,7 +16,8 @@ impl Results {
                 .help("give a study's own folder, such as results/quickstart")
         })?;
         let published = if manifest.origin == Origin::Published { frames::read_cells(folder)? } else { Vec::new() };
-        Ok(Self { trials, extras: Extras::read(folder)?, manifest, published, with_text: false })
+        let (aside, trials) = trials.into_iter().partition(Trial::is_aside);
+        Ok(Self { trials, aside, extras: Extras::read(folder)?, manifest, published, with_text: false })
     }
 
     /// The results folders directly under `root`, in order.
@@ -43,6 +44,9 @@ impl Results {
 
     /// A row for each trial, with the columns of `trials.parquet`.
     pub fn trials(&self) -> Result<polars::prelude::DataFrame> {
-        frames::trials_frame(&self.trials)
+        match self.aside.is_empty() {
+            true => frames::trials_frame(&self.trials),
+            false => frames::trials_frame(&[&self.trials[..], &self.aside].concat()),
+        }
     }
 }

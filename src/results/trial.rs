@@ -4,6 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::study::{Config, Split, TrialKey};
 
+/// The stage of the trials that choose a study's model, and of those that give the score of `ngrams` beside it.
+pub const RACE: &str = "race";
+pub const REFERENCE: &str = "reference";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -37,7 +41,7 @@ pub struct Score {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub key: TrialKey,
-    /// `short`, `search` or `final`; under rounds, `tune` or `round`; in BoBA, `stage1` to `stage4`.
+    /// `short`, `search` or `final`; under rounds, `tune`, `round`, [`RACE`] or [`REFERENCE`]; in BoBA, `stage1` to `stage4`.
     pub stage: Option<String>,
     /// The keys of the trials that it started from, with spaces between them.
     #[serde(default)]
@@ -64,6 +68,11 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// Whether it belongs to no cell of the study.
+    pub fn is_aside(&self) -> bool {
+        matches!(self.stage.as_deref(), Some(RACE | REFERENCE))
+    }
+
     /// A trial of which nothing is known yet.
     pub fn new(key: TrialKey, config: Config, metric: String) -> Self {
         Self {

@@ -67,6 +67,7 @@ impl Results {
         }
         let (mut results, is_kept) = (self.clone(), |cell: &Cell| values.contains(&part(cell).as_str()));
         results.trials.retain(|trial| is_kept(&trial.key.cell));
+        results.aside.retain(|trial| column == "model" || is_kept(&trial.key.cell));
         results.published.retain(|published| is_kept(&published.cell));
         let study = &mut results.manifest.study;
         study.cells.retain(is_kept);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::augment::{Augmenter, Request, Row};
+use crate::augment::{Augmenter, Request, Row, is_plainly_foreign};
 use crate::data::{Dataset, Example, Part, Splits};
 use crate::protocol::rounds::{FOLD_GROUPS, FOLD_ROWS};
 use crate::results::{Score, Trial};
@@ -141,7 +141,8 @@ impl Data {
         }
 
         let digest = dataset.digest(&dataset.examples);
-        let setup = DatasetSetup { name, digest, metric, sizes, train: examples, validation, test, folds };
+        let is_foreign = is_plainly_foreign(split.train.examples.iter().map(|example| example.text.as_str()));
+        let setup = DatasetSetup { name, digest, metric, sizes, train: examples, validation, test, folds, is_foreign };
         let held_out = split.held_out().skip(if folds.is_some() { 2 } else { 0 }).flat_map(|part| &part.examples);
         let held_out = held_out.map(Example::identity).collect();
         (dataset.examples, dataset.groups) = (Vec::new(), Vec::new());
@@ -224,22 +225,28 @@ impl Data {
         (repeat, seed): (u32, u32),
         config: &Config,
     ) -> Result<Rows> {
-        self.augmented(self.sample(repeat, size)?, arm, (repeat, seed), config)
+        self.augmented(self.sample(repeat, size)?, arm, (repeat, seed, None), config)
     }
 
-    /// `rows` with what an arm makes of their sample.
+    /// `rows` with what an arm makes of their sample. With a `division` of the folds, an example is edited in the same way
+    /// in all the samples of that division.
     pub fn augmented(
         &self,
         rows: Rows,
         (arm, augmenter): (&Arm, &dyn Augmenter),
-        (repeat, seed): (u32, u32),
+        (repeat, seed, division): (u32, u32, Option<u32>),
         config: &Config,
     ) -> Result<Rows> {
         let sources = self.examples(&rows.sample);
         let indices: Vec<usize> = rows.sample.iter().map(|&place| self.split.train.rows[place]).collect();
-        let stream = arm.stream(self.stream).child("augment").child(&arm.name).child(repeat).child(seed);
+        let own = arm.stream(self.stream).child("augment").child(&arm.name);
+        let request = Request::new(&sources, &indices, &self.dataset.classes, config, own.child(repeat).child(seed));
         let mut added = augmenter
-            .rows(&Request::new(&sources, &indices, &self.dataset.classes, config, stream).until(&self.stop))
+            .rows(
+                &request
+                    .sharing_edits(division.map(|division| own.child("division").child(division)))
+                    .until(&self.stop),
+            )
             .map_err(|error| error.at(format_args!("the arm {}", arm.name)))?;
         let fold = rows.fold.iter().filter(|_| !added.is_empty()).flat_map(|fold| self.examples(fold));
         let (made, fold): (usize, HashSet<String>) = (added.len(), fold.map(Example::identity).collect());

@@ -11,11 +11,12 @@ use super::loaded::Loaded;
 use super::model_folder::ModelFolder;
 use super::prepare::Prepared;
 use super::trial::{Setting, Store, Training};
-use super::tunings::passes_to_see_all;
+use super::tunings::{passes_to_see_all, usual_steps};
 use super::worker::Worker;
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, CellResult};
 use crate::results::Results;
-use crate::study::{Kind, TaskKind, model_files};
+use crate::stats::mean;
+use crate::study::{BASELINE, Cell, Kind, TaskKind, model_files};
 use crate::system::destination::Destination;
 use crate::system::error::{Error, Result};
 use crate::system::messages;
@@ -69,8 +70,10 @@ pub fn check(prepared: &Prepared<'_>, folder: &Path) -> Result<()> {
     }
     let is_own =
         |recipe: &Value| prepared.models.iter().any(|loaded| recipe["study_digest"] == study_digest(prepared, loaded));
+    // Before its race, a study has no model to compare.
+    let is_open = |recipe: &Value| prepared.models.is_empty() && recipe["study"] == study.name;
     match disk::read_json::<Value>(&folder.join(RECIPE)) {
-        Ok(recipe) if !is_own(&recipe) => {
+        Ok(recipe) if !is_own(&recipe) && !is_open(&recipe) => {
             refuse(folder, &format!("its model is of another study, {}, or of other data", recipe["study"]))
         }
         _ => disk::check_writable(folder),
@@ -78,24 +81,48 @@ pub fn check(prepared: &Prepared<'_>, folder: &Path) -> Result<()> {
 }
 
 /// The arm to go with at the largest size. Of several models, the one that then scores best.
-fn choose<'a>(analysis: &'a Analysis<'a>) -> Result<Choice<'a>> {
-    let all = analysis.advice();
-    let largest = all.iter().map(|advice| advice.cell.size).max();
-    let scored = all.into_iter().filter(|advice| Some(advice.cell.size) == largest);
-    let scored = scored.filter_map(|advice| analysis.cell(&advice.cell).map(|result| (advice, result)));
-    let best = scored.max_by(|(_, a), (_, b)| a.score.mean.total_cmp(&b.score.mean));
-    let Some((advice, result, &trial)) =
-        best.and_then(|(advice, result)| Some((advice, result, result.runs.first()?.finals.first()?)))
-    else {
-        return Err(Error::failure("no model was saved, because the study has yet to compare any arm with \"none\"")
-            .help("run the same command again, with more --minutes if it had a limit"));
+fn choose<'a>(prepared: &Prepared<'_>, analysis: &'a Analysis<'a>) -> Result<Choice<'a>> {
+    let mut all = analysis.advice();
+    let advised = all.iter().filter_map(|advice| analysis.cell(&advice.cell));
+    let alone = analysis.cells.iter().filter(|result| all.is_empty() && result.cell.augmentation == BASELINE);
+    let order = |a: &&CellResult<'_>, b: &&CellResult<'_>| {
+        a.cell.size.cmp(&b.cell.size).then(a.score.mean.total_cmp(&b.score.mean))
     };
-    if let Some(floor) = advice.constant {
+    let best = advised.chain(alone).max_by(order);
+    let Some((result, trial)) = best.and_then(|result| Some((result, *result.runs.first()?.finals.first()?))) else {
+        return Ok(best_so_far(prepared, analysis));
+    };
+    let advice = all.iter().position(|advice| advice.cell == *result.cell).map(|place| all.swap_remove(place));
+    if let Some(floor) = advice.as_ref().and_then(|advice| advice.constant) {
         let rival = if floor.is_commonest_class { "always giving the commonest class" } else { "ignoring the input" };
         return Err(Error::failure(format!("no model was saved, because none did better than {rival}"))
             .help("check the labels, or try more examples, another learning rate or a larger model"));
     }
-    Ok(Choice { analysis, advice, result, trial })
+    Ok(Choice { analysis, cell: result.cell.clone(), config: trial.config.clone(), advice, result: Some(result) })
+}
+
+/// For a run that ended before any cell had a score: no augmentation, at the best recipe that has been validated, or else
+/// in the middle of the first model's ranges.
+fn best_so_far<'a>(prepared: &Prepared<'_>, analysis: &'a Analysis<'a>) -> Choice<'a> {
+    let (data, model) = (&prepared.datasets[0], &prepared.models[0].setup);
+    let (size, arms) = (data.setup.sizes[data.setup.sizes.len() - 1], &prepared.study.arms);
+    let arm = arms.iter().find(|arm| arm.name == BASELINE).unwrap_or(&arms[0]);
+    let cell =
+        Cell { model: model.name.clone(), dataset: data.setup.name.clone(), size, augmentation: arm.name.clone() };
+    let tried = analysis.searches.iter().filter(|(own, _)| *own == cell).flat_map(|(_, search)| &search.tried);
+    let searched = tried.max_by(|a, b| mean(&a.scores).total_cmp(&mean(&b.scores))).map(|best| best.config.clone());
+    let usual = || {
+        let (mut config, setting) =
+            (arm.space(&model.search).middle().draw(&data.stream, 0), Setting::of(prepared, &cell));
+        let batch = setting.batch_size(&config).filter(|_| setting.loaded.is_network() && !model.search.has_length());
+        let inputs = data.examples_at(size) as f64 * setting.effort().inputs;
+        config.extend(batch.map(|batch| ("steps", usual_steps(inputs, batch).into())));
+        config
+    };
+    let mut config = searched.unwrap_or_else(usual);
+    config.others.remove("class_weights");
+    config.dose = config.dose.filter(|_| arm.name != BASELINE).or(Some(0.0));
+    Choice { analysis, cell, config, advice: None, result: None }
 }
 
 pub fn save(
@@ -106,8 +133,8 @@ pub fn save(
     worker: Worker<'_>,
 ) -> Result<()> {
     let analysis = Analysis::of(results);
-    let (study, choice) = (&prepared.study, choose(&analysis)?);
-    let (cell, mut config) = (&choice.trial.key.cell, choice.trial.config.clone());
+    let (study, choice) = (&prepared.study, choose(prepared, &analysis)?);
+    let (cell, mut config) = (&choice.cell, choice.config.clone());
     let mut setting = Setting::of(prepared, cell);
     let Setting { data: studied, loaded, arm, augmenter, .. } = setting;
     let data = studied.with_every_example(study, &study.datasets[0])?;
@@ -121,13 +148,14 @@ pub fn save(
     setting.data = &data;
     if let Some((steps, batch)) = config.get("steps").zip(setting.batch_size(&config)) {
         // The steps are those that the rounds measured, unless there are now several times the examples to learn.
-        let times = everything.sample.len() / choice.trial.examples.unwrap_or(u32::MAX) as usize;
+        let times = everything.sample.len() / studied.examples_at(cell.size).max(1);
         let epoch = (everything.sample.len() as f64 * setting.effort().inputs / batch).ceil();
         let fewest = passes_to_see_all(config.dose.unwrap_or(0.0), arm.settings.classes) * epoch;
-        let is_found = !arm.space(&loaded.setup.search).has_length();
+        let is_cut = prepared.design.fit.is_some_and(|fit| fit.steps.is_some());
+        let is_found = !arm.space(&loaded.setup.search).has_length() || is_cut && times > 1;
         config.set("steps", if is_found { (steps * times.max(1) as f64).max(fewest.ceil()) } else { steps });
     }
-    let (rows, config) = (data.augmented(everything, (arm, augmenter), (0, 0), &config)?, &config);
+    let (rows, config) = (data.augmented(everything, (arm, augmenter), (0, 0, None), &config)?, &config);
     let (target, nothing) = (model_folder(folder), Texts::default());
     let draft = target.draft()?;
     let training = Training {
@@ -150,8 +178,9 @@ pub fn save(
     let recipe = json!({
         "study": study.name, "study_digest": study_digest(prepared, loaded),
         "model": loaded.setup.id, "commit": loaded.setup.commit, "arm": arm.portable(),
-        "config": config, "command": loaded.setup.command, "training": loaded.setup.training, "steps": trained.steps, "examples": rows.sample.len(),
-        "added_rows": rows.added.len(), "metric": data.setup.metric, "expected_score": choice.result.score.mean,
+        "config": config, "command": loaded.setup.command, "training": loaded.setup.training, "linear": loaded.setup.linear,
+        "steps": trained.steps, "examples": rows.sample.len(),
+        "added_rows": rows.added.len(), "metric": data.setup.metric, "expected_score": choice.expected(),
         "expected_interval": choice.interval(),
     });
     let rows_file = study.store_text.then_some(ROWS[usize::from(data.dataset.task == TaskKind::Qa)]);

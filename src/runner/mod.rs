@@ -4,9 +4,11 @@
 //! to the `executor` of its jobs, and `queue` hands those jobs to workers. A `trial` is one call of a trainer, and its
 //! scores. The commands are in `run`, `plan` and `slurm`.
 
+mod aside;
 mod assignment;
 #[cfg(feature = "train")]
 mod boba;
+mod budget;
 mod card;
 mod cells;
 mod data;
@@ -17,10 +19,13 @@ mod extras;
 mod final_model;
 mod loaded;
 mod model_folder;
+mod opening;
+mod pace;
 mod plan;
 mod prepare;
 mod progress;
 mod queue;
+mod race;
 mod run;
 mod saved;
 mod session;

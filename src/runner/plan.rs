@@ -1,30 +1,19 @@
 //! The `plan` command.
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::time::Instant;
 
 use serde::Serialize;
 
-use super::assignment::Texts;
+use super::pace::Workload;
 use super::session::Session;
-use super::trial::{Setting, Training};
-use super::worker::Worker;
-use super::{devices, extras};
+use super::{devices, extras, opening};
 use crate::augment::Cost;
 use crate::options::RunOptions;
 use crate::results::Folder;
 use crate::study::Study;
-use crate::system::device::Device;
+use crate::system::disk;
 use crate::system::error::Result;
-use crate::system::stop::Stop;
-use crate::system::{disk, machine, threads};
 use crate::text::prose::{count, counted};
-
-/// A shortened trial must train for so many seconds to be timed well, and its first step alone will do if that takes the
-/// second number. On a GPU it also needs the steps in which kernels are loaded and graphs are recorded.
-const TIMED_SECONDS: (f64, f64) = (0.2, 2.0);
-const FEWEST_GPU_STEPS: u32 = 64;
 
 /// How much of a study is done, and what the rest will take. It displays as text, and serialises as `plan --json`.
 #[derive(Debug, Serialize)]
@@ -50,26 +39,15 @@ impl Study {
     /// nothing, and sends no request to a language model.
     pub fn plan(&self, options: &RunOptions) -> Result<Plan> {
         let folder = Folder::at(&options.results.join(&self.name));
-        let (prepared, devices) = devices::prepare(self, &folder, options, &Stop::default())?;
+        let (prepared, devices) = opening::prepare(self, &folder, options, None)?;
         let session = Session::new(&prepared, &folder, options)?;
         disk::check_writable(folder.path())?;
         session.executor.check(&session.share)?;
         let stored = folder.resumable(&session.manifest(&devices), &options.redo)?;
         session.executor.try_augmenters(&session.share)?;
 
-        // The cost left is gathered by model and dataset, each of which has a speed of its own.
-        let (mut done, mut left, mut costs) = (0, 0, BTreeMap::<(usize, usize), f64>::new());
-        for (part, trials) in session.by_part(stored) {
-            let (agenda, cell) = (session.planner.agenda(part, &trials, 1), &session.planner.cells(part)[0]);
-            let model = prepared.models.iter().position(|loaded| loaded.setup.name == cell.model);
-            let dataset = prepared.datasets.iter().position(|data| data.setup.name == cell.dataset);
-            *costs.entry((model.unwrap_or(0), dataset.unwrap_or(0))).or_default() += session.cost_left(&agenda);
-            (done, left) = (done + agenda.done, left + agenda.due.len() + agenda.later);
-        }
-        let (jobs, mut seconds) = (devices::workers(&session, &devices, options.jobs).len(), 0.0);
-        for ((model, dataset), cost) in costs.into_iter().filter(|(_, cost)| *cost > 0.0) {
-            seconds += cost * pace(&Setting::at(&prepared, model, dataset, 0), devices[0], jobs)?;
-        }
+        let (work, jobs) = (Workload::of(&session, stored), devices::workers(&session, &devices, options.jobs).len());
+        let Workload { done, left, .. } = work;
         let (cells, (shared_memory, worker_memory)) = (session.share.cells.len(), devices::memory(&session));
         Ok(Plan {
             cells,
@@ -79,41 +57,11 @@ impl Study {
             left,
             is_estimate: session.planner.extent().is_open_ended && left > 0,
             jobs,
-            seconds: seconds / jobs.min(machine::lanes(&devices)) as f64,
+            seconds: work.seconds(&prepared, &devices, jobs)?,
             memory_bytes: shared_memory + jobs as u64 * worker_memory,
             generation: extras::generation_left(&prepared, &session.share.cells)?
                 .map(|cost| if left > 0 { cost } else { Cost::default() }),
         })
-    }
-}
-
-/// The seconds for each unit of work, as measured in a trial without added rows.
-///
-/// A trainer of the user's own runs the whole trial. One of ours takes ever more steps until they can be timed. On a CPU
-/// it does so on all the `workers` at once, since a lone trial would borrow the cores that the others will need.
-fn pace(setting: &Setting<'_>, device: Device, workers: usize) -> Result<f64> {
-    let (data, stop) = (setting.data, &Stop::default());
-    let rows = data.sample(0, data.setup.sizes[data.setup.sizes.len() - 1])?;
-    let (mut config, worker) =
-        (setting.loaded.setup.search.draw(&data.stream, 0), Worker { device, journal: None, stop });
-    if setting.loaded.is_users_own() {
-        let parts: Vec<_> = data.parts(rows.fold.as_deref()).take(1).collect();
-        let (texts, started) = (Texts::of(data, &parts), Instant::now());
-        setting.train(Training::new(&rows, &config, data.stream, &texts), worker)?;
-        return Ok(started.elapsed().as_secs_f64() / setting.cost_of(&config, rows.sample.len(), texts.all.len()));
-    }
-    let (mut steps, at_once) =
-        if device == Device::Cpu { (1, workers.min(threads::cores())) } else { (FEWEST_GPU_STEPS, 1) };
-    loop {
-        config.set("steps", steps.into());
-        let train = |_| setting.train(Training::new(&rows, &config, data.stream, &Texts::default()), worker);
-        let trained = threads::each(0..at_once, train)?.swap_remove(0);
-        let seconds = trained.seconds.map_or(0.0, |(all, _)| all);
-        if seconds > if steps > 1 { TIMED_SECONDS.0 } else { TIMED_SECONDS.1 } || trained.diverged {
-            config.extend(trained.steps.map(|taken| ("steps", f64::from(taken.max(1)))));
-            return Ok(seconds / setting.cost_of(&config, rows.sample.len(), 0));
-        }
-        steps *= 2;
     }
 }
 

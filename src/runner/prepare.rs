@@ -10,10 +10,11 @@ use super::loaded::Loaded;
 use crate::augment::{self, Augmenter};
 use crate::data::Part;
 use crate::options::RunOptions;
-use crate::results::{Basis, Folder, Manifest, Origin, Outputs, migrations};
+use crate::results::{Basis, Folder, Manifest, Origin, Outputs, Trial, migrations};
 use crate::study::{Arm, Config, Design, Kind, Precision, Setup, Study, TaskKind, TrainSize};
 use crate::system::device::Device;
 use crate::system::error::{Error, Result};
+use crate::system::messages;
 use crate::system::threads::cores;
 use crate::text::prose::count;
 
@@ -25,6 +26,8 @@ pub struct Prepared<'a> {
     pub models: Vec<Loaded>,
     pub augmenters: Vec<Box<dyn Augmenter>>,
     pub notes: Vec<String>,
+    /// The trials of a race that this run has held, which are yet to be stored.
+    pub race_trials: Vec<Trial>,
     /// What the arms that are commands write, and the rows behind that, by dataset, arm and size.
     pub outputs: Outputs,
     pub drawn: HashMap<(String, String, TrainSize), Rows>,
@@ -47,7 +50,7 @@ fn has_bf16() -> bool {
 impl<'a> Prepared<'a> {
     /// `stored` describes the results that the study goes on from.
     ///
-    /// The data comes first, so that a fault in it is found before a model is downloaded.
+    /// It has no model if a race has yet to choose one. The data comes first, so that a fault in it is found before a model is downloaded.
     pub fn new(study: &'a Study, stored: Option<&Manifest>, options: &RunOptions) -> Result<Self> {
         let (RunOptions { device, redo, .. }, mut owned) = (options, Cow::Borrowed(study));
         if let Some(Manifest { study: stored, .. }) = stored {
@@ -55,6 +58,12 @@ impl<'a> Prepared<'a> {
                 owned = Cow::Owned(study.clone().with_protocol(stored.protocol.kind)?);
             }
             owned = migrations::study_of_format_2(&owned, stored).map_or(owned, Cow::Owned);
+        }
+        let race = stored.and_then(|stored| stored.study.race.clone()).filter(|_| study.models[0].is_auto());
+        if let Some(race) = &race {
+            owned.to_mut().models = vec![race.winner.spec(&study.models[0])];
+        } else if study.models[0].is_auto() && study.scratch && (stored.is_some() || !owned.shares_recipe()) {
+            owned.to_mut().models = vec![study.unraced_model()];
         }
         let (study, mut notes): (&Study, _) = (&owned, Vec::new());
         let datasets: Vec<Data> =
@@ -107,32 +116,11 @@ impl<'a> Prepared<'a> {
             notes.extend(warning.map(|warning| format!("{}: {warning}", data.setup.name)));
         }
         let threads = options.jobs.map_or(1, |jobs| cores().div_ceil(jobs.into()));
-        let models: Vec<Loaded> =
-            study.models.iter().map(|spec| Loaded::new(study, spec, &datasets, threads)).collect::<Result<_>>()?;
-        for Loaded { setup, .. } in &models {
-            let tokens = setup.training.as_ref().map_or(0, |training| training.max_length);
-            notes.extend(setup.cut_texts.iter().map(|(dataset, [cut, all])| {
-                format!(
-                    "{dataset}: {} of {} texts are cut to {}'s max_length of {tokens} tokens",
-                    count(*cut),
-                    count(*all),
-                    setup.name
-                )
-            }));
+        let mut models: Vec<Loaded> = Vec::new();
+        for spec in study.models.iter().filter(|spec| !spec.is_auto()) {
+            models.push(Loaded::new(study, spec, &datasets, threads, &models)?);
         }
-
-        let mut arms: Vec<Arm> = study.arms.iter().map(Arm::portable).collect();
-        arms.iter_mut().zip(&augmenters).for_each(|(arm, augmenter)| augmenter.state_defaults(&mut arm.settings));
-        let setup = Setup {
-            seed: study.seed,
-            models: models.iter().map(|loaded| loaded.setup.clone()).collect(),
-            datasets: datasets.iter().map(|data| data.setup.clone()).collect(),
-            arms,
-            answering: (questions > 0).then_some(study.answering),
-        };
-        let Study { name, note, scratch, protocol, compare, titles, .. } = study.clone();
-        let cells = Design::new(&name, protocol, setup.cells());
-        let design = Design { note, scratch, compare, titles, setup: Some(setup), ..cells };
+        let design = Design { race, ..Design::new(&study.name, study.protocol, Vec::new()) };
         let mut outputs = stored.map(|stored| stored.outputs.clone()).unwrap_or_default();
         outputs.retain(|arm, _| !redo.contains(arm));
         let predictions = stored.map(|stored| stored.predictions.clone()).unwrap_or_default();
@@ -140,8 +128,9 @@ impl<'a> Prepared<'a> {
             outputs.keys().map(|arm| Basis::Arm(arm)).chain(predictions.keys().map(|model| Basis::Model(model)));
         let files = |basis: Basis<'_>| Some((basis.key(), stored?.bases.get(&basis.key())?.get("files")?.clone()));
         let (unchanged_files, drawn, cpu_bf16) = (watched.filter_map(files).collect(), HashMap::new(), has_bf16());
-        Ok(Self {
+        let mut prepared = Self {
             study: owned,
+            race_trials: Vec::new(),
             design,
             datasets,
             models,
@@ -152,7 +141,40 @@ impl<'a> Prepared<'a> {
             predictions,
             unchanged_files,
             cpu_bf16,
-        })
+        };
+        prepared.shrink(stored.and_then(|stored| stored.study.fit).filter(|_| !prepared.models.is_empty()));
+        Ok(prepared)
+    }
+
+    /// Completes the design and the notes, once the models and their searches are settled.
+    pub fn describe(&mut self) {
+        let Self { study, datasets, models, augmenters, notes, .. } = self;
+        for Loaded { setup, .. } in &*models {
+            notes.extend(setup.cut_texts.iter().map(|(dataset, [cut, all])| {
+                format!(
+                    "{dataset}: {} of {} texts are cut to {}'s max_length of {} tokens",
+                    count(*cut),
+                    count(*all),
+                    setup.name,
+                    setup.max_length().unwrap_or(0)
+                )
+            }));
+            for data in datasets.iter().filter(|data| data.setup.is_foreign && setup.is_english) {
+                messages::warn(crate::report::english_model(&setup.name, &data.setup.name));
+            }
+        }
+        let mut arms: Vec<Arm> = study.arms.iter().map(Arm::portable).collect();
+        arms.iter_mut().zip(&*augmenters).for_each(|(arm, augmenter)| augmenter.state_defaults(&mut arm.settings));
+        let setup = Setup {
+            seed: study.seed,
+            models: models.iter().map(|loaded| loaded.setup.clone()).collect(),
+            datasets: datasets.iter().map(|data| data.setup.clone()).collect(),
+            arms,
+            answering: (datasets[0].dataset.task == TaskKind::Qa).then_some(study.answering),
+        };
+        let (Study { note, scratch, protocol, compare, titles, .. }, cells) = (Study::clone(study), setup.cells());
+        self.design =
+            Design { note, scratch, protocol, cells, compare, titles, setup: Some(setup), ..self.design.clone() };
     }
 
     /// A config of an arm at its largest dose, which shows at once whether a user's method has rows enough.

@@ -1,12 +1,13 @@
 //! The `run` command.
 
+use super::pace::Workload;
 use super::progress::Failures;
 use super::queue::Queue;
 use super::saved::Saved;
 use super::session::Session;
 use super::trial::Store;
 use super::worker::Worker;
-use super::{devices, extras, final_model};
+use super::{aside, devices, extras, final_model, opening};
 use crate::options::{Phase, RunOptions};
 use crate::results::{Folder, Results};
 use crate::study::Study;
@@ -29,7 +30,7 @@ impl Study {
     pub fn run_and(&self, options: &RunOptions, answer: impl FnOnce(&Results) -> Result<()>) -> Result<Results> {
         let folder = Folder::at(&options.results.join(&self.name));
         let stop = &Stop::new(options.minutes, options.interrupt.clone());
-        let (prepared, devices) = devices::prepare(self, &folder, options, stop)?;
+        let (prepared, devices) = opening::prepare(self, &folder, options, Some(stop))?;
         let session = Session::new(&prepared, &folder, options)?;
         session.executor.check(&session.share)?;
         folder.discard(session.executor.manifest(), &options.redo)?;
@@ -37,7 +38,9 @@ impl Study {
             Saved::of(&folder, cell).disown()?;
         }
         let (stored, journal) = folder.begin(session.manifest(&devices))?;
-        let devices = devices::workers(&session, &devices, options.jobs);
+        prepared.race_trials.iter().try_for_each(|trial| journal.append(trial, journal.hardware()))?;
+        let (stop, available) = (&prepared.stop_for_trials(options, stop, &devices)?, devices);
+        let devices = devices::workers(&session, &available, options.jobs);
         let workers: Vec<Worker<'_>> =
             devices.iter().map(|&device| Worker { device, journal: Some(&journal), stop }).collect();
         let train = || -> Result<Failures> {
@@ -48,6 +51,13 @@ impl Study {
             extras::store(&prepared, &folder, found)?;
             if options.until == Some(Phase::Prepare) {
                 return Ok(Failures::default());
+            }
+            if options.minutes.is_none() && options.until.is_none() {
+                Workload::of(&session, stored.clone()).announce(&prepared, &available, workers.len());
+            }
+            if options.until != Some(Phase::Search) {
+                let outcome = aside::run_reference(&prepared, &session.share.cells, &stored, &workers);
+                outcome.or_else(|error| if stop.is_due() { Ok(()) } else { Err(error) })?;
             }
             let queue = Queue::new(&session, stored, workers.len(), options.until);
             threads::each(&workers, |&worker| {

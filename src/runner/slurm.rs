@@ -50,7 +50,8 @@ impl Submission {
         let run = &RunOptions { device: self.device(&slurm, &run.device)?, ..run.clone() };
         // A login node seldom has a GPU.
         let folder = Folder::at(&run.results.join(&study.name));
-        let prepared = Prepared::for_folder(&study, &folder, &RunOptions { device: "cpu".into(), ..run.clone() })?;
+        let prepared =
+            Prepared::for_folder(&study, &folder, &RunOptions { device: "cpu".into(), ..run.clone() }, None)?;
         let session = Session::new(&prepared, &folder, run)?;
         session.executor.check(&session.share)?;
         folder.resumable(session.executor.manifest(), &[])?;

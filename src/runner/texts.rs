@@ -16,7 +16,11 @@ impl Results {
                 .help("give the results' own study file"));
         }
         let options = RunOptions { device: "cpu".into(), ..RunOptions::default() };
-        let (prepared, nowhere) = (Prepared::new(study, Some(&self.manifest), &options)?, Folder::at("".as_ref()));
+        let (mut prepared, nowhere) = (Prepared::new(study, Some(&self.manifest), &options)?, Folder::at("".as_ref()));
+        if prepared.models.is_empty() {
+            prepared.stand_in()?;
+        }
+        prepared.describe();
         let Session { executor, share, .. } = Session::new(&prepared, &nowhere, &options)?;
         executor.manifest().check_continues(&self.manifest, &self.trials, false)?;
         self.extras.absorb(executor.extras(&share)?);

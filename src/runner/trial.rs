@@ -15,7 +15,7 @@ use crate::protocol::algorithm1::HALVING_FACTOR;
 use crate::protocol::rounds::config_of;
 use crate::results::{Manifest, Status, Trial};
 use crate::stats::random::Stream;
-use crate::study::{Arm, Cell, Config, Study, TaskKind};
+use crate::study::{Arm, BASELINE, Cell, Config, Study, TaskKind};
 use crate::system::error::Result;
 use crate::system::hash;
 use crate::system::threads::guarded;
@@ -86,6 +86,13 @@ impl<'a> Setting<'a> {
         Self { prepared, data: &prepared.datasets[dataset], loaded: &prepared.models[model], dataset, arm, augmenter }
     }
 
+    /// The baseline of a study of rounds, on the dataset at that place, with a model that need not be the study's.
+    pub fn of_baseline(prepared: &'a Prepared<'a>, loaded: &'a Loaded, dataset: usize) -> Self {
+        let arm = prepared.study.arms.iter().position(|arm| arm.name == BASELINE).expect("rounds have a baseline");
+        let (arm, augmenter) = (&prepared.study.arms[arm], prepared.augmenters[arm].as_ref());
+        Self { prepared, data: &prepared.datasets[dataset], loaded, dataset, arm, augmenter }
+    }
+
     pub fn config(&self, job: &Job) -> Config {
         let other = self.prepared.study.arms.iter().find(|arm| Some(&arm.name) == job.recipe_of.as_ref());
         let arm = other.unwrap_or(self.arm);
@@ -126,8 +133,8 @@ impl<'a> Setting<'a> {
 
     pub fn cost(&self, job: &Job) -> f64 {
         let (config, examples) = (self.config(job), self.data.examples_at(job.key.cell.size));
-        // A user's own trainer may well go through every row, even where ours would take the same steps without them.
-        let dose = config.dose.filter(|_| !job.is_paired || self.loaded.is_users_own());
+        // Another trainer may well go through every row, where a network of ours would take the same steps without them.
+        let dose = config.dose.filter(|_| !job.is_paired || !self.loaded.is_network());
         let scored: usize = self.held_out(job, None).iter().map(|part| part.examples.len()).sum();
         self.cost_of(
             &config,
@@ -141,7 +148,10 @@ impl<'a> Setting<'a> {
     }
 
     pub fn augmented(&self, sample: Rows, job: &Job) -> Result<Rows> {
-        self.data.augmented(sample, (self.arm, self.augmenter), (job.key.repeat, job.seed), &self.config(job))
+        // A model that keeps what it computed of a text then meets each new row in four of five trials, and not in one.
+        let folds = self.data.setup.folds.filter(|_| self.loaded.setup.keeps_texts());
+        let draw = (job.key.repeat, job.seed, folds.map(|folds| job.sample / folds as u32));
+        self.data.augmented(sample, (self.arm, self.augmenter), draw, &self.config(job))
     }
 
     pub fn held_out<'b>(&'b self, job: &Job, fold: Option<&'b [usize]>) -> Vec<HeldOut<'b>> {

@@ -3,14 +3,22 @@
 use std::collections::BTreeMap;
 
 use super::prepare::Prepared;
-use crate::options::{Classes, RunOptions};
+use crate::options::Classes;
 use crate::protocol::rounds::Rounds;
 use crate::results::Folder;
-use crate::study::{BASELINE, Candidate, Cell, Chosen, Design, Protocol, STEP_UNIT, Search, Study, Tuning};
+use crate::study::{BASELINE, Candidate, Cell, Chosen, Design, Protocol, STEP_UNIT, Search, Tuning};
 use crate::system::error::Result;
 
 /// No search starts with fewer steps, because before them many models have yet to learn anything.
 const FEWEST_STEPS: usize = 100;
+
+/// Where the length is not searched, a trial sees each example about so many times.
+const USUAL_PASSES: f64 = 5.0;
+
+/// The steps of a trial on so many `inputs`, where there is no time to find out.
+pub fn usual_steps(inputs: f64, batch: f64) -> u32 {
+    ((USUAL_PASSES * inputs / batch / f64::from(STEP_UNIT)).round() as u32 * STEP_UNIT).max(FEWEST_STEPS as u32)
+}
 
 /// The passes over the labelled examples in which an arm sees all its rows. An example and the rows made from it take
 /// turns, unless the rows go to rare classes.
@@ -18,16 +26,14 @@ pub fn passes_to_see_all(dose: f64, classes: Option<Classes>) -> f64 {
     1.0 + if classes == Some(Classes::Rare) { dose } else { dose.ceil() }
 }
 
-impl<'a> Prepared<'a> {
-    /// Loads a study that is to go on from whatever `folder` holds.
-    pub fn for_folder(study: &'a Study, folder: &Folder, options: &RunOptions) -> Result<Self> {
-        let stored = folder.manifest()?;
-        let mut prepared = Self::new(study, stored.as_ref(), options)?;
-        if prepared.study.shares_recipe() {
-            prepared.design.tunings = prepared.tunings();
-            stored.map_or(Ok(()), |stored| prepared.keep_recipes(folder, &stored.study, !options.redo.is_empty()))?;
+impl Prepared<'_> {
+    /// Gives the design its tunings. `stored` is that of the results in `folder`.
+    pub fn settle_tunings(&mut self, folder: &Folder, stored: Option<&Design>, redoes: bool) -> Result<()> {
+        if !self.study.shares_recipe() {
+            return Ok(());
         }
-        Ok(prepared)
+        self.design.tunings = self.tunings();
+        stored.map_or(Ok(()), |stored| self.keep_recipes(folder, stored, redoes))
     }
 
     /// One for each model, dataset and size.
@@ -48,9 +54,9 @@ impl<'a> Prepared<'a> {
             let usual_batch = model.training.as_ref().map(|training| training.batch_size as f64);
             let batch = extreme(&model.search, "batch_size", f64::min).or(usual_batch).unwrap_or(1.0);
             // Only our own networks are known to take a number of steps. Another trainer may have nothing to search.
-            let finds_length = !loaded.is_users_own() && !model.search.has_length();
-            let is_settled =
-                loaded.is_users_own() && !model.search.has_length() && !model.search.has_choice_of_recipe();
+            let finds_length = loaded.is_network() && !model.search.has_length();
+            let is_settled = !loaded.is_network() && !model.search.has_length() && !model.search.has_choice_of_recipe()
+                || self.design.fit.is_some_and(|fit| fit.steps.is_some());
             for (data, effort) in self.datasets.iter().zip(&loaded.needs.efforts) {
                 for &size in &data.setup.sizes {
                     // The rounding undoes that of the mean.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::model::model_files;
 use super::names::portable_id;
 use super::search::{RATES, Search};
-use crate::options::{self, Method, MethodSettings, ProtocolKind};
+use crate::options::{self, Classes, Method, MethodSettings, ProtocolKind};
 use crate::stats::random::Stream;
 use crate::system::error::Result;
 
@@ -94,6 +94,16 @@ impl Arm {
     /// The arm that has its method's name and default settings.
     pub fn plain(method: Method) -> Self {
         Self { name: method.name(), method, settings: MethodSettings::default(), search: Search::default(), seed: None }
+    }
+
+    /// One of the two plain remedies for uneven classes, if `name` is one.
+    pub fn balancing(name: &str) -> Option<Self> {
+        let (method, settings) = match name {
+            "oversample" => (Method::Duplicate, MethodSettings { classes: Some(Classes::Rare), ..Default::default() }),
+            "weighted" => (Method::None, MethodSettings { class_weights: true, ..Default::default() }),
+            _ => return None,
+        };
+        Some(Self { name: name.into(), settings, ..Self::plain(method) })
     }
 
     /// Whether training weights each class in the loss by the inverse of its frequency.

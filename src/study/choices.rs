@@ -2,7 +2,7 @@
 
 use super::arm::{Arm, BASELINE, CONTROL, default_arms};
 use super::{Kind, MOST_DRAWS, Method, Metric, ModelSpec, Protocol, Study};
-use crate::options::{Classes, Function};
+use crate::options::Function;
 use crate::system::error::{Error, Result};
 
 impl Study {
@@ -71,18 +71,20 @@ impl Study {
 
     /// This study with the two plain remedies for uneven classes, which an augmenter has to beat.
     pub(crate) fn with_balancing_arms(&self) -> Self {
-        let mut oversample = Arm { name: "oversample".into(), ..Arm::plain(Method::Duplicate) };
-        let mut weighted = Arm { name: "weighted".into(), ..Arm::plain(Method::None) };
-        (oversample.settings.classes, weighted.settings.class_weights) = (Some(Classes::Rare), true);
-        Self { arms: [&self.arms[..], &[oversample, weighted]].concat(), ..self.clone() }
+        let more = ["oversample", "weighted"].into_iter().filter_map(Arm::balancing);
+        Self { arms: self.arms.iter().cloned().chain(more).collect(), ..self.clone() }
     }
 
     pub(crate) fn check_protocol(&self) -> Result<()> {
-        if self.protocol.kind == Kind::Rounds
-            && (self.arms.len() < 2 || self.arms.iter().all(|arm| arm.name != BASELINE))
-        {
-            return Err(Error::input("rounds need the arm \"none\", and another arm to set against it")
-                .help("list both under `augmentations`, or use the protocol \"paper\""));
+        if self.protocol.kind == Kind::Rounds && self.arms.iter().all(|arm| arm.name != BASELINE) {
+            return Err(Error::input("rounds need the arm \"none\", to set the others against")
+                .help("list it under `augmentations`, or use the protocol \"paper\""));
+        }
+        let can_race = self.protocol.kind == Kind::Rounds && self.models.len() == 1 && self.datasets.len() == 1;
+        if self.models.iter().any(ModelSpec::is_auto) && !can_race && !self.scratch {
+            return Err(Error::input("the model \"auto\" must be the only one, in a study of rounds on one dataset")
+                .about("auto")
+                .help("give the `id` of a model, such as one that an earlier race chose"));
         }
         if self.protocol.kind == Kind::Rounds && self.protocol.configs > MOST_DRAWS {
             return Err(Error::input("`configs` is out of range")

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::auto::{Fit, Race};
 use super::{Arm, BASELINE, CONTROL, Cell, Kind, Metric, Protocol, Search, TrainSize, Training, Tuning};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,6 +25,12 @@ pub struct Design {
     /// Under rounds, one for each model, dataset and size.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tunings: Vec<Tuning>,
+    /// How its model was chosen, if that was left to us.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub race: Option<Race>,
+    /// Set if its search was cut short to fit the time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fit: Option<Fit>,
     /// A study of BoBA has stages, and no search.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boba: Option<super::boba::BobaDesign>,
@@ -54,7 +61,7 @@ pub struct Setup {
     pub answering: Option<super::Answering>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelSetup {
     pub name: String,
     /// A hub id, or the name of a folder without its place. It is empty for a trainer of the user's own.
@@ -70,13 +77,54 @@ pub struct ModelSetup {
     /// With the head for the first dataset.
     pub parameters: usize,
     pub vocabulary: usize,
-    /// It is `None` for a trainer of the user's own, of which the two counts above are not known either.
+    /// A network of ours has the first of these, and a linear model the second. A trainer of the user's own has neither,
+    /// and the two counts above are not known of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub training: Option<Training>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub linear: Option<LinearSetup>,
+    /// Whether it was pretrained on English alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_english: bool,
     pub search: Search,
     /// For each dataset that has texts longer than `max_length`: how many are cut, and how many there are.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub cut_texts: BTreeMap<String, [usize; 2]>,
+}
+
+/// What a linear model reads: n-grams, an encoder's pooled output for at most so many tokens, or both.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct LinearSetup {
+    pub ngrams: bool,
+    pub pooling: Option<Pooling>,
+    pub max_length: Option<usize>,
+}
+
+/// How the outputs for a text's tokens become one vector.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pooling {
+    Mean,
+    Max,
+    First,
+    Last,
+}
+
+impl ModelSetup {
+    pub fn is_users_own(&self) -> bool {
+        self.training.is_none() && self.linear.is_none()
+    }
+
+    /// The most tokens of a text that it reads, if that is limited and known.
+    pub fn max_length(&self) -> Option<usize> {
+        self.training.as_ref().map(|own| own.max_length).or(self.linear.and_then(|own| own.max_length))
+    }
+
+    /// Whether it computes something slow for each text and keeps it, so that a text which comes again is cheap.
+    pub fn keeps_texts(&self) -> bool {
+        self.linear.is_some_and(|own| own.pooling.is_some())
+            || self.training.as_ref().is_some_and(|own| own.frozen_layers.is_some())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -91,6 +139,9 @@ pub struct DatasetSetup {
     /// With cross-validation, the number of folds. Every example is then in each of the three splits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folds: Option<usize>,
+    /// Whether its texts are plainly not English.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_foreign: bool,
 }
 
 impl Setup {
@@ -125,6 +176,8 @@ impl Design {
             compare: Vec::new(),
             setup: None,
             tunings: Vec::new(),
+            race: None,
+            fit: None,
             boba: None,
         }
     }

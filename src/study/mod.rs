@@ -2,6 +2,7 @@
 
 mod answering;
 mod arm;
+pub mod auto;
 pub mod boba;
 mod cell;
 mod choices;
@@ -26,10 +27,10 @@ pub use arm::{Arm, BASELINE, CONTROL, default_arms};
 pub use cell::{Cell, Slot, TrainSize, TrialKey};
 pub use config::Config;
 pub use dataset::{DatasetSpec, HUB_SCHEME, SplitSpec};
-pub use design::{DatasetSetup, Design, ModelSetup, Setup, Titles};
+pub use design::{DatasetSetup, Design, LinearSetup, ModelSetup, Pooling, Setup, Titles};
 #[cfg(feature = "train")]
 pub use model::Defaults;
-pub use model::{MODEL_FILES, ModelSpec, Precision, Schedule, Training, model_files};
+pub use model::{MODEL_FILES, ModelSpec, NGRAMS, Precision, Schedule, Training, model_files};
 #[cfg(feature = "train")]
 pub use names::portable_id;
 pub use names::{check_folder_name, locate, stem};

@@ -10,10 +10,15 @@ use super::names::{last_part, stem};
 use super::{Dimension, Search, search};
 use crate::system::error::{Error, Result};
 
+/// The id of the linear model on words and characters.
+pub const NGRAMS: &str = "ngrams";
+/// The id that leaves the choice of model to a race.
+pub(super) const AUTO: &str = "auto";
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSpec {
-    /// A hub id, a folder, "lstm" or "cnn". It is empty for a trainer of the user's own.
+    /// A hub id, a folder, "auto", "ngrams", "lstm" or "cnn". It is empty for a trainer of the user's own.
     #[serde(default)]
     pub id: String,
     /// The user's trainer, as a line for the shell.
@@ -31,6 +36,16 @@ pub struct ModelSpec {
     pub title: Option<String>,
     /// A branch, a tag or a commit of a model on the hub.
     pub revision: Option<String>,
+    /// Whether it is a linear model on the encoder's embeddings, and whether that reads n-grams as well.
+    #[serde(default)]
+    pub frozen: bool,
+    #[serde(default)]
+    pub ngrams: bool,
+    /// How many of its first layers are not trained, and the embeddings with them.
+    pub frozen_layers: Option<usize>,
+    /// Whether its last layer starts from a logistic regression, and not at random.
+    #[serde(default)]
+    pub linear_head: bool,
     /// Word vectors for the LSTM and the CNN.
     pub vectors: Option<PathBuf>,
     pub batch_size: Option<usize>,
@@ -87,6 +102,10 @@ pub struct Training {
     /// examples. Otherwise both are a probability of one half.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub calibrates: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frozen_layers: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub linear_head: bool,
 }
 
 /// The files of a network that was saved here.
@@ -95,7 +114,8 @@ pub const MODEL_FILES: [&str; 4] = ["model.safetensors", "config.json", "tokeniz
 /// The JSON files that the model `id` may have, if it is a folder. An output must never overwrite one. The model's other
 /// files have extensions that no output has.
 pub fn model_files(id: &str) -> Vec<PathBuf> {
-    const STEMS: [&str; 12] = [
+    const STEMS: [&str; 13] = [
+        "ngrams",
         "config",
         "generation_config",
         "model.safetensors.index",
@@ -122,20 +142,45 @@ impl ModelSpec {
         self.command.is_some() || self.trainer.is_some()
     }
 
-    /// The last part of its id. A command is named after the first file in it, or else after its program.
+    pub fn is_linear(&self) -> bool {
+        self.frozen || self.id == NGRAMS
+    }
+
+    pub fn is_auto(&self) -> bool {
+        self.id == AUTO
+    }
+
+    /// Whether its id is a word of ours, and no folder or hub id.
+    pub fn is_built_in(&self) -> bool {
+        self.is_untrained() || self.is_auto() || self.id == NGRAMS
+    }
+
+    /// The last part of its id, and how it is used. A command is named after the first file in it, or else after its program.
     pub fn default_name(&self) -> String {
-        let Some(line) = &self.command else { return last_part(&self.id) };
+        let used = if self.ngrams {
+            "-frozen-ngrams"
+        } else if self.frozen {
+            "-frozen"
+        } else {
+            ""
+        };
+        let Some(line) = &self.command else { return last_part(&self.id) + used };
         let mut words = line.split_whitespace().map(|word| Path::new(word.trim_matches(['\'', '"'])));
         let is_script =
             |word: &&Path| word.extension().is_some_and(|end| end.to_string_lossy().starts_with(char::is_alphabetic));
         stem(words.clone().skip(1).find(is_script).or(words.next()).unwrap_or(Path::new("trainer")))
     }
 
-    /// A command takes every setting from `search`.
-    fn check_command(&self) -> Result<()> {
+    /// Refuses any key but those that are `allowed` for this `kind` of model.
+    fn check_keys(&self, allowed: &[&str], kind: &str, help: &str) -> Result<()> {
         let given = [
             ("id", !self.id.is_empty()),
+            ("timeout", self.timeout.is_some()),
             ("revision", self.revision.is_some()),
+            ("frozen", self.frozen),
+            ("ngrams", self.ngrams),
+            ("frozen_layers", self.frozen_layers.is_some()),
+            ("linear_head", self.linear_head),
             ("vectors", self.vectors.is_some()),
             ("batch_size", self.batch_size.is_some()),
             ("micro_batch", self.micro_batch.is_some()),
@@ -147,14 +192,34 @@ impl ModelSpec {
             ("weight_decay", self.weight_decay.is_some()),
             ("clip", self.clip.is_some()),
             ("precision", self.precision.is_some()),
+            ("search", !self.search.0.is_empty()),
         ];
-        if let Some((key, _)) = given.iter().find(|(_, is_given)| *is_given) {
-            return Err(Error::input(format!("`{key}` has no use for {}, which is a trainer of your own", self.name))
+        match given.iter().find(|(key, is_given)| *is_given && !allowed.contains(key)) {
+            Some((key, _)) => Err(Error::input(format!("`{key}` has no use for {}, which is {kind}", self.name))
                 .about(key)
-                .help("leave it out; the numbers under the model's `search` are passed on to the trainer"));
+                .help(format!("leave it out; {help}"))),
+            None => Ok(()),
         }
+    }
+
+    fn check_command(&self) -> Result<()> {
+        let help = "the numbers under the model's `search` are passed on to the trainer";
+        self.check_keys(&["timeout", "search"], "a trainer of your own", help)?;
         if self.timeout.is_some_and(|seconds| !(seconds > 0.0 && seconds < 1e9)) {
             return Err(Error::input("`timeout` is out of range").about("timeout").help("give a number of seconds"));
+        }
+        self.search.check(true)
+    }
+
+    fn check_linear(&self) -> Result<()> {
+        let of_encoder = ["id", "search", "frozen", "ngrams", "revision", "max_length"];
+        let allowed = if self.is_built_in() { &of_encoder[..2] } else { &of_encoder[..] };
+        self.check_keys(allowed, "a linear model", "`frozen` needs a pretrained encoder, and `search` sets `c`")?;
+        if let Some(name) = self.search.0.keys().find(|name| !Search::is_for_linear(name)) {
+            return Err(Error::unknown("setting of a linear model", name, &["c", "dose"]));
+        }
+        if self.search.0.get("c").is_some_and(|c| c.values().iter().any(|c| !(1e-4..=1e5).contains(c))) {
+            return Err(Error::input("`c` is out of range").about("c").help("keep it from 0.0001 to 100000"));
         }
         self.search.check(true)
     }
@@ -162,6 +227,11 @@ impl ModelSpec {
     pub(crate) fn check(&self) -> Result<()> {
         if self.is_users_own() {
             return self.check_command();
+        }
+        if self.is_auto() {
+            self.check_keys(&["id", "max_length"], "chosen by a race", "or give the `id` of one model")?;
+        } else if self.is_linear() {
+            self.check_linear()?;
         }
         let batch_size = self.batch_size.map(|size| size as f64);
         for (name, value) in [("batch_size", batch_size), ("warmup", self.warmup), ("weight_decay", self.weight_decay)]
@@ -171,6 +241,12 @@ impl ModelSpec {
         let rules = [
             ("id", !self.id.is_empty(), "given, unless the model has a `command`"),
             ("timeout", self.timeout.is_none(), "left out, except for a `command`"),
+            ("ngrams", self.frozen || !self.ngrams, "left out, unless `frozen` is true"),
+            (
+                "frozen_layers",
+                self.frozen_layers.is_none() || !self.is_untrained(),
+                "left out for \"lstm\" and \"cnn\"",
+            ),
             ("micro_batch", self.micro_batch != Some(0), "at least 1"),
             ("max_length", self.max_length.is_none_or(|length| (8..=8192).contains(&length)), "from 8 to 8192"),
             ("decay", self.decay.is_none_or(|decay| decay > 0.0 && decay <= 1.0), "above 0 and at most 1"),
@@ -183,7 +259,7 @@ impl ModelSpec {
                 .about(name)
                 .help(format!("it must be {rule}")));
         }
-        self.search.check(false)
+        self.search.check(self.is_linear())
     }
 
     /// `max_length` and `lowercase` are those that the model's tokenizer uses.
@@ -201,6 +277,8 @@ impl ModelSpec {
             clip: self.clip,
             precision: self.precision.unwrap_or(Precision::Tf32),
             calibrates: false,
+            frozen_layers: self.frozen_layers,
+            linear_head: self.linear_head,
         }
     }
 }

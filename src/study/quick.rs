@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::names::{last_part, stem};
+use super::auto::{BERT_TINY, MINI_LM};
+use super::model::AUTO;
+use super::names::stem;
 use super::{
     Arm, DatasetSpec, Dimension, Kind, Layout, Method, ModelSpec, Protocol, Search, Sizes, SplitSpec, Study, TrainSize,
 };
+use crate::system::error::Result;
 
-const BERT_TINY: &str = "google/bert_uncased_L-2_H-128_A-2";
 /// BERT-tiny's learning rates for about a hundred examples.
 const TINY_RATES: [f64; 2] = [6e-4, 1.2e-3];
 
@@ -15,24 +17,41 @@ impl Study {
     /// BERT-tiny on the built-in task, telling the topic of a WordNet definition, with a budget of a minute or two.
     pub fn quickstart() -> Self {
         let dataset = DatasetSpec { name: "wordnet-topics".into(), ..DatasetSpec::default() };
-        Self::quick("quickstart", dataset)
+        Self::quick("quickstart", dataset, BERT_TINY)
     }
 
-    /// The quickstart's arms and budget on the examples in `paths`. The study is named after the first.
+    /// The quickstart's arms on the examples in `paths`, with a model that a race chooses. It is named after the first file.
     pub fn of_files(paths: &[PathBuf], layout: &Layout) -> Self {
         let name = paths.first().map_or_else(|| "data".into(), |path| stem(path));
         let dataset =
             DatasetSpec { name: name.clone(), paths: paths.to_vec(), layout: layout.clone(), ..DatasetSpec::default() };
-        Self::quick(&name, dataset)
+        Self::quick(&name, dataset, AUTO)
     }
 
-    /// This study with the model `id`, a hub id or a folder, in place of its own. The name changes with it.
+    /// This study with the model `id`, in place of its own: a hub id, a folder, `ngrams` or `auto`. The name changes with it.
     #[must_use]
     pub fn with_model(self, id: &str) -> Self {
         if self.models.iter().all(|model| model.id == id) {
             return self;
         }
         self.with_only(quick_model(id))
+    }
+
+    /// This study with a linear model on the embeddings of the encoder `id`, which is MiniLM by default. The name changes
+    /// with it.
+    pub fn with_frozen(self, id: Option<&str>) -> Result<Self> {
+        let model = ModelSpec {
+            id: id.filter(|id| *id != AUTO).unwrap_or(MINI_LM).into(),
+            frozen: true,
+            ..ModelSpec::default()
+        };
+        let model = ModelSpec { name: model.default_name(), ..model };
+        model.check().map(|()| self.with_only(model))
+    }
+
+    /// The model of a study without a file where there is no race, as under the paper's protocol.
+    pub(crate) fn unraced_model(&self) -> ModelSpec {
+        ModelSpec { max_length: self.models[0].max_length, ..quick_model(BERT_TINY) }
     }
 
     /// This study with a trainer that the shell starts with `line`, in place of its models. The name changes with it.
@@ -80,7 +99,7 @@ impl Study {
         model.search.under(&Search::of([("learning_rate", Dimension::Range(rates))]))
     }
 
-    fn quick(name: &str, dataset: DatasetSpec) -> Self {
+    fn quick(name: &str, dataset: DatasetSpec, model: &str) -> Self {
         let study = Self {
             name: name.to_owned(),
             seed: 1,
@@ -90,7 +109,7 @@ impl Study {
             names_control: false,
             compare: Vec::new(),
             datasets: vec![dataset],
-            models: vec![quick_model(BERT_TINY)],
+            models: vec![quick_model(model)],
             split: SplitSpec::default(),
             protocol: Protocol::default(),
             search: Search::default(),
@@ -115,7 +134,9 @@ fn quick_model(id: &str) -> ModelSpec {
     // Six configs cannot search a wide range, and their luck would swamp any effect.
     let search =
         if id == BERT_TINY { Search::of([("learning_rate", Dimension::Range(TINY_RATES))]) } else { Search::default() };
-    ModelSpec { id: id.to_owned(), name: last_part(id), batch_size: Some(16), search, ..ModelSpec::default() }
+    let model = ModelSpec { id: id.to_owned(), search, ..ModelSpec::default() };
+    let batch_size = (!model.is_linear() && !model.is_auto()).then_some(16);
+    ModelSpec { name: model.default_name(), batch_size, ..model }
 }
 
 #[cfg(test)]
@@ -126,7 +147,10 @@ mod tests {
     fn only_rounds_on_a_whole_file_lower_bert_tinys_rates() {
         let rates = |study: &Study, examples| study.search_of(&study.models[0], examples).0.remove("learning_rate");
         let range = |low, high| Some(Dimension::Range([low, high]));
-        let paper = Study::of_files(&["reviews.csv".into()], &Layout::default()).with_protocol(Kind::Paper).unwrap();
+        let paper = Study::of_files(&["reviews.csv".into()], &Layout::default())
+            .with_model(BERT_TINY)
+            .with_protocol(Kind::Paper)
+            .unwrap();
         let rounds = paper.clone().with_protocol(Kind::Rounds).unwrap();
         assert_eq!(rounds.sizes, Sizes::NearlyAll);
         assert_eq!([40, 100].map(|examples| rates(&rounds, examples)), [range(6e-4, 1.2e-3), range(6e-4, 1.2e-3)]);

@@ -80,6 +80,11 @@ const SETTINGS: [Setting; 14] = [
     Setting { name: "back_translation", allowed: 0.0..=1.0, whole: false },
 ];
 
+/// To three significant digits.
+fn rounded(value: f64) -> f64 {
+    format!("{value:.2e}").parse().unwrap_or(value)
+}
+
 fn setting(name: &str) -> Option<&'static Setting> {
     SETTINGS.iter().find(|setting| setting.name == name)
 }
@@ -108,6 +113,29 @@ impl Search {
     /// Whether a setting is the trainer's or the dose, and so no business of an augmenter.
     pub fn is_for_training(name: &str) -> bool {
         !RATES.contains(&name) && setting(name).is_some()
+    }
+
+    /// Whether a linear model's search may have a setting: its regularisation, or one of the arms'.
+    pub fn is_for_linear(name: &str) -> bool {
+        ["c", "dose"].contains(&name) || RATES.contains(&name)
+    }
+
+    /// This space with each setting fixed in its middle, and with the dose that is nearest to one.
+    pub fn middle(&self) -> Self {
+        let middle = |name: &str, dimension: &Dimension| match *dimension {
+            Dimension::Range([low, high]) | Dimension::Log { log: [low, high] } => {
+                let is_log = name == "learning_rate" || matches!(dimension, Dimension::Log { .. });
+                let value = if is_log { (low * high).sqrt() } else { low.midpoint(high) };
+                let is_whole = setting(name).is_some_and(|setting| setting.whole);
+                if is_whole { value.round() } else { rounded(value) }
+            }
+            _ if name == "dose" => {
+                let nearer = |a: f64, b: f64| if (b - 1.0).abs() < (a - 1.0).abs() { b } else { a };
+                dimension.values().iter().copied().fold(f64::INFINITY, nearer)
+            }
+            _ => dimension.values()[dimension.values().len() / 2],
+        };
+        Self(self.0.iter().map(|(name, own)| (name.clone(), Dimension::Fixed(middle(name, own)))).collect())
     }
 
     /// Whether a setting is for the trainer whose space this is, and so one that the arms of rounds can share.
@@ -161,6 +189,10 @@ impl Search {
             let mut rng = stream.child(index).child(name).rng();
             match *dimension {
                 Dimension::Range([low, high]) if name == "learning_rate" => low * (high / low).powf(rng.unit()),
+                // A linear model has only this to search, and steps of the golden ratio leave no wide gap in its range.
+                Dimension::Log { log: [low, high] } if name == "c" => {
+                    rounded(low * (high / low).powf((0.5 + f64::from(index) * (5f64.sqrt() - 1.0) / 2.0).fract()))
+                }
                 Dimension::Log { log: [low, high] } => {
                     let value = low * (high / low).powf(rng.unit());
                     if setting(name).is_some_and(|setting| setting.whole) { value.round() } else { value }

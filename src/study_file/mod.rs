@@ -194,7 +194,7 @@ fn resolve_model(mut model: ModelSpec, folder: &Path) -> Result<ModelSpec> {
         model.name = model.default_name();
     }
     model.folder = folder.to_owned();
-    if !model.is_untrained() && !model.is_users_own() {
+    if !model.is_built_in() && !model.is_users_own() {
         model.id = locate(&model.id, folder);
     }
     model.vectors = model.vectors.map(|path| folder.join(path));
@@ -205,7 +205,9 @@ fn resolve_arm(name: &str, table: Option<RawArm>, folder: &Path) -> Result<Arm> 
     let RawArm { method, seed, search, settings, .. } = table.unwrap_or_default();
     let implied =
         [("command", Method::Command), ("rows", Method::File)].into_iter().find(|(key, _)| settings.contains_key(*key));
-    let method = method.or(implied.map(|(_, method)| method)).map_or_else(|| Method::named(name), Ok)?;
+    let method = method.or(implied.map(|(_, method)| method));
+    let remedy = Arm::balancing(name).filter(|_| method.is_none());
+    let method = method.or(remedy.as_ref().map(|arm| arm.method)).map_or_else(|| Method::named(name), Ok)?;
     if [BASELINE, CONTROL].contains(&name) && method.name() != name {
         return Err(Error::input(format!("the name `{name}` is kept for the method of that name"))
             .about(name)
@@ -213,6 +215,10 @@ fn resolve_arm(name: &str, table: Option<RawArm>, folder: &Path) -> Result<Arm> 
     }
     let settings = settings.try_into().map_err(|error: toml::de::Error| explain(error.message()))?;
     let mut arm = Arm { name: name.to_owned(), method, settings, search, seed };
+    if let Some(Arm { settings, .. }) = remedy {
+        arm.settings.classes = arm.settings.classes.or(settings.classes);
+        arm.settings.class_weights |= settings.class_weights;
+    }
     arm.settings.paths_mut().for_each(|path: &mut PathBuf| *path = folder.join(&path));
     arm.settings.models_mut().for_each(|id| *id = locate(id, folder));
     arm.settings.folder = folder.to_owned();

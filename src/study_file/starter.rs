@@ -33,31 +33,34 @@ augmentations = ["none", "duplicate", "eda""#;
 const ROUNDS_ARMS: &str = r#"augmentations = ["none", "eda""#;
 const FOUND_LENGTH: &str = "# The search finds how long to train, unless `epochs` or `steps` is given here.";
 
-const BALANCING_ARMS: &str = r#"
-# The classes are uneven. These two plain remedies are what an augmenter has to beat.
-[augmentation.oversample]
-method = "duplicate"
-classes = "rare"
-
-[augmentation.weighted]
-method = "none"
-class_weights = true
-"#;
+const AUTO_MODEL: &str = r#"# "auto" has a few models race on your rows. Or give one: "ngrams", a folder, or a hub id such as
+# "google-bert/bert-base-uncased", which is fine-tuned unless you add `frozen = true`."#;
+const NAMED_MODEL: &str = r#"# A hub id such as "google-bert/bert-base-uncased", a folder, "ngrams", "lstm" or "cnn"."#;
 
 /// Writes a study of the examples in `paths`, to `output` or to a file named after them. It never overwrites a file.
 pub fn write_study_file(protocol: Kind, paths: &[PathBuf], layout: &Layout, output: Option<&Path>) -> Result<PathBuf> {
     let study = Study::of_files(paths, layout).with_protocol(protocol)?;
-    let (spec, model) = (&study.datasets[0], &study.models[0]);
+    let spec = &study.datasets[0];
+    let model = if protocol == Kind::Rounds { study.models[0].clone() } else { study.unraced_model() };
     let mut dataset = Dataset::of(spec)?;
     let (_, available) = Splits::for_study(&mut dataset, spec, &study)?;
     let is_uneven = study.protocol.minds_uneven_classes() && dataset.uneven_classes().is_some();
-    let (balancing, balancing_tables) =
-        if is_uneven { (r#", "oversample", "weighted""#, BALANCING_ARMS) } else { ("", "") };
+    let balancing = match is_uneven {
+        true => {
+            ", \"oversample\", \"weighted\"]\n# The classes are uneven, and the last two arms are the plain remedies that an augmenter has to beat."
+        }
+        false => "]",
+    };
     // Rounds find the length of training, and read texts whole.
     let (length, epochs) = if dataset.task == TaskKind::Qa { (384, "[1, 4]") } else { (100, "[3, 15]") };
-    let (budget, arms, max_length, epochs) = match protocol {
-        Kind::Paper => (PAPER, PAPER_ARMS, format!("max_length = {length}\n"), format!("epochs = {epochs}")),
-        Kind::Rounds => (ROUNDS, ROUNDS_ARMS, String::new(), FOUND_LENGTH.into()),
+    let (budget, arms, (about_model, settings), epochs) = match protocol {
+        Kind::Paper => (
+            PAPER,
+            PAPER_ARMS,
+            (NAMED_MODEL, format!("batch_size = 16\nmax_length = {length}\n")),
+            format!("epochs = {epochs}"),
+        ),
+        Kind::Rounds => (ROUNDS, ROUNDS_ARMS, (AUTO_MODEL, String::new()), FOUND_LENGTH.into()),
     };
     let output = output.map_or_else(|| PathBuf::from(format!("{}.toml", study.name)), Path::to_owned);
 
@@ -80,16 +83,15 @@ name = {name}
 seed = 1
 # Labelled examples to train on. "full" is all {available}.
 sizes = {sizes}
-{arms}{balancing}]
-{balancing_tables}
+{arms}{balancing}
+
 [[dataset]]
 {place} = {path}
 {reading}
 [[model]]
-# A hub id such as "google-bert/bert-base-uncased", a folder, "lstm" or "cnn".
+{about_model}
 id = {id}
-batch_size = 16
-{max_length}
+{settings}
 {budget}
 # The smallest difference worth having, in points.
 margin = 1.0

@@ -21,6 +21,16 @@ impl Stop {
         Self { deadline: minutes.and_then(deadline), interrupt }
     }
 
+    /// The seconds until its limit, if it has one.
+    pub fn seconds_left(&self) -> Option<f64> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_secs_f64())
+    }
+
+    /// This stop, but due after `seconds` at the latest.
+    pub fn within(&self, seconds: f64) -> Self {
+        Self::new(Some(self.seconds_left().map_or(seconds, |left| left.min(seconds)) / 60.0), self.interrupt.clone())
+    }
+
     pub fn without_limit(&self) -> Self {
         Self { deadline: None, ..self.clone() }
     }

@@ -33,3 +33,18 @@ pub fn each<P: Send, T: Send>(
         joined.into_iter().map(|outcome| outcome.map_err(|_| Error::failure("an internal error"))?).collect()
     })
 }
+
+/// `work` on each of `items`, by as many threads as there are `workers`. The outcomes are in the order of the items.
+pub fn shared<W: Sync, I: Send, T: Send>(
+    workers: &[W],
+    items: impl Iterator<Item = I> + Send,
+    work: impl Fn(&W, I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let items = Mutex::new(items.enumerate());
+    let take_turns = |worker: &W| -> Result<Vec<(usize, T)>> {
+        std::iter::from_fn(|| locked(&items).next()).map(|(place, item)| Ok((place, work(worker, item)?))).collect()
+    };
+    let mut done: Vec<(usize, T)> = each(workers, take_turns)?.into_iter().flatten().collect();
+    done.sort_by_key(|(place, _)| *place);
+    Ok(done.into_iter().map(|(_, outcome)| outcome).collect())
+}

@@ -1,6 +1,7 @@
 //! The two programs, run as a user runs them.
 
 mod augmenting;
+mod auto;
 mod boba;
 mod browser;
 mod catalogue;
@@ -13,6 +14,7 @@ mod importing;
 mod layouts;
 mod leaks;
 mod library;
+mod linear;
 mod llm;
 mod manual;
 mod misreadings;

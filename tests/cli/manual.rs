@@ -54,7 +54,7 @@ fn the_page_of_commands_says_what_the_help_does() {
 }
 
 #[test]
-#[ignore = "downloads a model"]
+#[cfg(unix)]
 fn each_command_of_the_guide_works() {
     let here = Workspace::new();
     here.write("reviews.csv", csv(&examples(120)));
@@ -62,14 +62,14 @@ fn each_command_of_the_guide_works() {
     let guide = std::fs::read_to_string(page("guide")).unwrap();
     let blocks = guide.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let programs = Path::new(env!("CARGO_BIN_EXE_augstudy")).parent().unwrap();
-    // The guide's minutes suit a real file.
     let script = format!("PATH='{}':$PATH\n{}", programs.display(), String::from_iter(blocks));
     let mut shell = Command::new("sh");
-    shell.args(["-ec", &script.replace("--minutes 10", "--minutes 0.5")]).current_dir(here.path(""));
+    shell.args(["-ec", &script]).current_dir(here.path("")).env("HF_HUB_OFFLINE", "1");
+    shell.env("HF_HUB_CACHE", here.path("hub"));
     let (said, _) = Workspace::finish(shell, 0);
 
     assert!(said.contains("\\toprule"));
-    assert!(here.read("labelled.csv").contains("good,pos") && here.read("labelled.csv").contains("dull,neg"));
+    assert!(here.read("labelled.csv").contains("good,,pos") && here.read("labelled.csv").contains("dull,,neg"));
     for input in guide.split("\\input{").skip(1).map(|rest| rest.split('}').next().unwrap()) {
         assert!(here.path(&format!("paper/{input}.tex")).exists(), "{input}");
     }

@@ -130,7 +130,10 @@ fn a_byte_level_tagger_is_saved_with_a_space_before_every_word() {
 #[test]
 fn the_answer_and_the_report_come_before_a_model_that_cannot_be_saved() {
     let here = saveable();
-    let (answer, said) = Workspace::finish(here.command("run s.toml --minutes 0.00001 --save m"), 1);
+    // No word of these texts says anything of their labels.
+    let row = |row: usize| format!("The film {row},{}\n", ["pos", "neg"][usize::from(row.is_multiple_of(3))]);
+    here.write("data.csv", format!("text,label\n{}", String::from_iter((1000..1120).map(row))));
+    let (answer, said) = Workspace::finish(here.command("run s.toml --save m"), 1);
     assert!(answer.contains("Report: ") && said.contains("no model was saved"), "{answer}{said}");
     assert!(here.path("reports/s/index.html").exists() && !here.path("m").exists());
 }

@@ -136,7 +136,7 @@ fn a_model_is_a_network_or_a_command_and_not_both() {
 }
 
 /// A workspace with a file for each task, and for each its name and an arm that suits it.
-fn every_task() -> (Workspace, [(&'static str, &'static str); 5]) {
+pub fn every_task() -> (Workspace, [(&'static str, &'static str); 5]) {
     let here = Workspace::new();
     here.write("topics.jsonl", lines(&topics()));
     here.write("tags.jsonl", lines(&sentences()));
@@ -147,7 +147,7 @@ fn every_task() -> (Workspace, [(&'static str, &'static str); 5]) {
     (here, files.map(|file| (file, if file == "qa.jsonl" { "boba" } else { "duplicate" })))
 }
 
-fn lowest_score(here: &Workspace, folder: &str) -> f64 {
+pub fn lowest_score(here: &Workspace, folder: &str) -> f64 {
     here.column(folder, "test").iter().filter_map(|score| score.parse().ok()).reduce(f64::min).unwrap()
 }
 

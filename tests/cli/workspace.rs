@@ -141,11 +141,18 @@ impl Workspace {
         );
     }
 
-    /// One column of a folder's trials, as text.
+    /// One column of the trials of a folder's cells, as text.
     pub fn column(&self, folder: &str, name: &str) -> Vec<String> {
+        self.column_where(folder, name, |stage| !["race", "reference"].contains(&stage))
+    }
+
+    pub fn column_where(&self, folder: &str, name: &str, has_stage: impl Fn(&str) -> bool) -> Vec<String> {
         let frame = Results::open(self.path(folder)).unwrap().trials().unwrap();
-        let texts = frame.column(name).unwrap().cast(&polars::prelude::DataType::String).unwrap();
-        texts.str().unwrap().iter().map(|text| text.unwrap_or_default().to_owned()).collect()
+        let [stages, texts] = ["stage", name].map(|name| {
+            let texts = frame.column(name).unwrap().cast(&polars::prelude::DataType::String).unwrap();
+            Vec::from_iter(texts.str().unwrap().iter().map(|text| text.unwrap_or_default().to_owned()))
+        });
+        texts.into_iter().zip(stages).filter(|(_, stage)| has_stage(stage)).map(|(text, _)| text).collect()
     }
 
     /// Each trial's key and scores.

@@ -5,7 +5,7 @@ use augstudy::Prediction;
 use crate::reading::Reading;
 use crate::{Outcome, answer};
 
-/// Label texts, or answer questions, with a fine-tuned model
+/// Label texts, or answer questions, with a trained model
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  augstudy predict new.csv --model results/reviews/checkpoints/MODEL/reviews/500/eda -o labelled.csv\n  augstudy predict dev.json --model distilbert/distilbert-base-cased-distilled-squad -o answers.json"

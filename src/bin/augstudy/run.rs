@@ -13,7 +13,7 @@ use crate::{Outcome, answer};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   augstudy run                       the built-in quickstart
-  augstudy run --data reviews.csv    the same on your own file
+  augstudy run --data reviews.csv    your own file, with a model that suits it
   augstudy run --data reviews.csv --save model    and train the recommended model
   augstudy run reviews.toml          a study file, as `augstudy init` writes")]
 pub struct Run {
@@ -29,16 +29,19 @@ pub struct Run {
 #[command(mut_group("Layout", |group| group.requires("data")))]
 pub struct Choice {
     /// A study file [default: the built-in quickstart]
-    #[arg(conflicts_with_all = ["data", "model", "trainer"])]
+    #[arg(conflicts_with_all = ["data", "model", "frozen", "trainer"])]
     study: Option<PathBuf>,
     /// Make a quick study of these labelled texts or questions, or of a dataset of the catalogue
     #[arg(long, value_name = "FILE", num_args = 1..)]
     data: Vec<PathBuf>,
-    /// The quick study's model: a hub id, a folder, lstm or cnn [default: BERT-tiny]
+    /// The quick study's model: auto, ngrams, a hub id, a folder, lstm or cnn [default: auto with --data, else BERT-tiny]
     #[arg(long, value_name = "ID")]
     model: Option<String>,
+    /// Train a linear model on the embeddings of --model, which is then all-MiniLM-L6-v2 by default
+    #[arg(long)]
+    frozen: bool,
     /// A command that trains a model of your own, in place of --model
-    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["model", "max_length"])]
+    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["model", "frozen", "max_length"])]
     trainer: Option<String>,
     /// How the trials are spent [default: the study file's; without one, rounds, or what the results were begun with]
     #[arg(long)]
@@ -62,7 +65,10 @@ impl Choice {
             None => Study::of_files(&self.data, &self.reading.layout()),
         };
         let study = self.reading.data_dir.iter().fold(study, |study, folder| study.with_data_dir(folder));
-        let study = self.model.iter().fold(study, |study, id| study.with_model(id));
+        let study = match self.frozen {
+            true => study.with_frozen(self.model.as_deref())?,
+            false => self.model.iter().fold(study, |study, id| study.with_model(id)),
+        };
         let study = self.trainer.iter().fold(study, |study, line| study.with_command(line));
         let study = self.max_length.iter().try_fold(study, |study, &tokens| study.with_max_length(tokens.into()))?;
         let study = self.protocol.into_iter().try_fold(study, Study::with_protocol)?;

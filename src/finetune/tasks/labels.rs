@@ -5,11 +5,14 @@ use std::sync::Arc;
 
 use crate::data::{Example, Label};
 use crate::finetune::task::{Item, Task};
+use crate::linear;
 use crate::models::{Batch, Classifier, Model, Tokens};
-use crate::nn::{Engine, Parameters, Targets};
+use crate::nn::{Engine, Fused, Parameters, Pass, Targets};
+use crate::stats::random::Stream;
 use crate::stats::{mean, variance};
 use crate::study::{Answering, Config};
 use crate::system::error::Result;
+use crate::system::stop::Stop;
 use crate::train::Target;
 
 #[derive(Clone)]
@@ -22,6 +25,8 @@ pub struct Labels {
     deviation: f64,
     /// The weight of each class in the loss, unless they are all the same.
     class_weights: Option<Vec<f32>>,
+    /// The classifier's parameters, if they start otherwise in this trial.
+    start: Option<Arc<Parameters>>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,7 +39,14 @@ pub struct Labelled {
 
 impl Labels {
     pub fn of(classifier: Classifier, names: Vec<String>) -> Self {
-        Self { classifier: Arc::new(classifier), names: names.into(), mean: 0.0, deviation: 1.0, class_weights: None }
+        Self {
+            classifier: Arc::new(classifier),
+            names: names.into(),
+            mean: 0.0,
+            deviation: 1.0,
+            class_weights: None,
+            start: None,
+        }
     }
 }
 
@@ -53,7 +65,7 @@ impl Task for Labels {
     }
 
     fn parameters(&self) -> &Parameters {
-        &self.classifier.parameters
+        self.start.as_deref().unwrap_or(&self.classifier.parameters)
     }
 
     fn inputs(&self, model: &Model, examples: &[&Example], _: bool) -> Result<Vec<Vec<Self::Input>>> {
@@ -76,6 +88,24 @@ impl Task for Labels {
         let values: Vec<f64> = items.iter().map(|item| item.input.1.number()).collect();
         let deviation = variance(&values).filter(|&variance| variance > 0.0).map_or(1.0, f64::sqrt);
         Self { mean: mean(&values), deviation, ..self.clone() }
+    }
+
+    fn start_from_linear(&mut self, items: &[Item<'_, Self::Input>], stop: &Stop) -> Result<()> {
+        if matches!(items[0].input.1, Label::Value(_)) {
+            return Ok(());
+        }
+        let (mut engine, mut features) = (Fused::new(&self.classifier.parameters, &Stream::new(0)), Vec::new());
+        for part in items.chunks(32) {
+            stop.check()?;
+            engine.begin(Pass::Evaluate)?;
+            let own = self.classifier.features(&mut engine, &Batch::new(part.iter().map(|item| &item.input.0)))?;
+            let values = engine.read(&own)?;
+            features.extend(values.chunks(values.len() / part.len()).map(<[f32]>::to_vec));
+        }
+        let classes = Vec::from_iter(items.iter().map(|item| Target::Class(item.input.1.number() as usize)));
+        let (weight, bias) = linear::head(&features, &classes, self.names.len(), stop)?;
+        self.start = Some(Arc::new(self.classifier.with_output(weight, bias)));
+        Ok(())
     }
 
     fn add_loss(

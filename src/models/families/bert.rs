@@ -155,6 +155,42 @@ impl BertEncoder {
         let (mut next, padding) = (self.first_position.., self.first_position.checked_sub(1));
         ids.iter().filter_map(move |&id| padding.filter(|&padding| id == padding).or_else(|| next.next()))
     }
+
+    /// The first layer's input: `[tokens, width]`.
+    pub fn embed<E: Engine>(&self, engine: &mut E, batch: &Batch) -> Result<E::Value> {
+        let positions: Vec<u32> = batch.packing.spans().flat_map(|span| self.positions(&batch.ids[span])).collect();
+        let segments: Vec<u32> = batch.segments.iter().map(|&segment| segment.min(self.last_segment)).collect();
+        let mut lookups = vec![(self.words, &batch.ids[..]), (self.positions, &positions[..])];
+        lookups.extend(self.segments.map(|table| (table, &segments[..])));
+        let embedded = engine.embed(&lookups)?;
+        let normed = engine.norm(&embedded, None, &self.norm)?;
+        engine.dropout(&normed)
+    }
+
+    /// Takes `x` through some of the `layers`. Those among the encoder's first `frozen` are frozen.
+    pub fn through<E: Engine>(
+        &self,
+        engine: &mut E,
+        mut x: E::Value,
+        packing: &Packing,
+        (layers, rows): (std::ops::Range<usize>, OutputRows<'_>),
+        frozen: usize,
+    ) -> Result<E::Value> {
+        let rows = rows.one_each(packing.first_rows());
+        for (layer, depth) in self.layers.iter().zip(1..).take(layers.end).skip(layers.start) {
+            engine.freeze(frozen >= depth);
+            x = match rows.as_ref().filter(|_| depth == self.layers.len()) {
+                // Nothing reads the last layer's other rows, so only their keys and values are computed.
+                Some(rows) => {
+                    let needed = engine.gather(&x, rows, 1)?;
+                    layer.forward(engine, (&needed, &Packing::singles(rows.len())), (&x, packing))?
+                }
+                None => layer.forward(engine, (&x, packing), (&x, packing))?,
+            };
+        }
+        engine.freeze(false);
+        Ok(x)
+    }
 }
 
 impl Encoder for BertEncoder {
@@ -170,28 +206,8 @@ impl Encoder for BertEncoder {
         frozen: usize,
     ) -> Result<E::Value> {
         engine.freeze(frozen > 0);
-        let positions: Vec<u32> = batch.packing.spans().flat_map(|span| self.positions(&batch.ids[span])).collect();
-        let segments: Vec<u32> = batch.segments.iter().map(|&segment| segment.min(self.last_segment)).collect();
-        let mut lookups = vec![(self.words, &batch.ids[..]), (self.positions, &positions[..])];
-        lookups.extend(self.segments.map(|table| (table, &segments[..])));
-        let embedded = engine.embed(&lookups)?;
-        let normed = engine.norm(&embedded, None, &self.norm)?;
-        let mut x = engine.dropout(&normed)?; // [tokens, width]
-
-        let rows = rows.one_each(batch.packing.first_rows());
-        for (layer, depth) in self.layers.iter().zip(1..) {
-            engine.freeze(frozen >= depth);
-            x = match rows.as_ref().filter(|_| depth == self.layers.len()) {
-                // Nothing reads the last layer's other rows, so only their keys and values are computed.
-                Some(rows) => {
-                    let needed = engine.gather(&x, rows, 1)?;
-                    layer.forward(engine, (&needed, &Packing::singles(rows.len())), (&x, &batch.packing))?
-                }
-                None => layer.forward(engine, (&x, &batch.packing), (&x, &batch.packing))?,
-            };
-        }
-        engine.freeze(false);
-        Ok(x)
+        let embedded = self.embed(engine, batch)?;
+        self.through(engine, embedded, &batch.packing, (0..usize::MAX, rows), frozen)
     }
 }
 

@@ -7,6 +7,7 @@ mod modernbert;
 mod roberta;
 mod xlnet;
 
+pub use bert::BertEncoder;
 use serde_json::Value;
 
 use super::architecture::{Architecture, Encoder, OutputRows};

@@ -2,10 +2,10 @@
 
 use super::buffer::Buffer;
 use super::cores::{share, whole_rows};
-use super::simd::{exp, polynomial, sigmoid, tanh, vectorised};
 use super::tape::Fused;
 use super::value::Value;
 use crate::nn::Activation;
+use crate::system::simd::{exp, polynomial, sigmoid, tanh, vectorised};
 
 /// The activation of each row's left half, times its right half.
 pub fn gated(engine: &mut Fused, x: &Value, activation: Activation) -> Value {

@@ -6,12 +6,12 @@ use super::buffer::Buffer;
 use super::cores::{PART, share};
 use super::matmul::matmul;
 use super::norm::apply_mask;
-use super::simd::{add_scaled, dot, exp, sum, vectorised};
 use super::tape::Fused;
 use super::value::Value;
 use super::view::{View, ViewMut};
 use crate::nn::mask::Mask;
 use crate::nn::{Packing, Relative};
+use crate::system::simd::{add_scaled, dot, exp, sum, vectorised};
 
 /// One head of one sequence.
 struct Block {

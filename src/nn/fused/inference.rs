@@ -1,11 +1,11 @@
 //! The operations that have no backward pass.
 
 use super::buffer::Buffer;
-use super::simd::{dot, exp, sum_pairs, vectorised};
 use super::tape::Fused;
 use super::value::Value;
 use crate::nn::{Inference, Param};
 use crate::system::error::Result;
+use crate::system::simd::{dot, exp, sum_pairs, vectorised};
 
 fn combine(a: &Value, b: &Value, function: impl Fn(f32, f32) -> f32) -> Value {
     let mut out = Buffer::stale(a.data.len());

@@ -5,12 +5,12 @@ use std::rc::Rc;
 use super::activation::activate;
 use super::buffer::Buffer;
 use super::cores::{PART, share, strip_width};
-use super::simd::{add_to, vectorised};
 use super::store::Store;
 use super::tape::Fused;
 use super::value::Value;
 use super::view::{View, ViewMut};
 use crate::nn::{Activation, Linear, Param};
+use crate::system::simd::{add_to, vectorised};
 
 /// The layer's weight, with a row for each input.
 fn weight_of(store: &Store, layer: Linear) -> View<'_> {

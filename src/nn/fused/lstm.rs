@@ -2,11 +2,11 @@
 
 use super::buffer::Buffer;
 use super::matmul::matmul;
-use super::simd::{add_to, sigmoid, tanh, vectorised};
 use super::tape::Fused;
 use super::value::Value;
 use super::view::{View, ViewMut};
 use crate::nn::{Packing, Param};
+use crate::system::simd::{add_to, sigmoid, tanh, vectorised};
 
 /// For each step, the sequences still running and the row that each reads.
 fn schedule(packing: &Packing, reverse: bool) -> Vec<Vec<(usize, usize)>> {

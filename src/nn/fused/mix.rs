@@ -2,10 +2,10 @@
 
 use super::buffer::Buffer;
 use super::loss::softmax;
-use super::simd::{add_scaled, dot};
 use super::tape::Fused;
 use super::value::Value;
 use crate::nn::Packing;
+use crate::system::simd::{add_scaled, dot};
 
 pub fn mix(engine: &mut Fused, gate: &Value, parts: &[Value], packing: &Packing) -> Value {
     let cols = parts[0].cols;

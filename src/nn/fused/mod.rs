@@ -21,7 +21,6 @@ mod packed;
 mod panels;
 mod rotary;
 mod rows;
-mod simd;
 mod store;
 mod tape;
 #[cfg(test)]

@@ -2,11 +2,11 @@
 
 use super::buffer::Buffer;
 use super::cores::{self, PART, strip_width, whole_rows};
-use super::simd::{add_to, dot, sum, sum_pairs, vectorised};
 use super::tape::Fused;
 use super::value::Value;
 use crate::nn::Norm;
 use crate::nn::mask::Mask;
+use crate::system::simd::{add_to, dot, sum, sum_pairs, vectorised};
 
 /// Applies the dropout `mask` to `x`, and writes the result to `out`. `first` is the index of `x[0]` in the mask.
 #[inline(always)]

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::buffer::Buffer;
 use super::cores::{share, whole_rows};
-use super::simd::vectorised;
 use super::tape::Fused;
 use super::value::Value;
+use crate::system::simd::vectorised;
 
 pub fn rotate(engine: &mut Fused, x: &Value, angles: &Value) -> Value {
     let (cols, head_size, angles) = (x.cols, angles.cols, Rc::clone(&angles.data));

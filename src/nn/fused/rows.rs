@@ -1,10 +1,10 @@
 //! Operations that move rows about: lookups, gathers, joins and pooling.
 
 use super::buffer::Buffer;
-use super::simd::{add_scaled, add_to, vectorised};
 use super::tape::Fused;
 use super::value::Value;
 use crate::nn::{NO_ROW, Packing, Param};
+use crate::system::simd::{add_scaled, add_to, vectorised};
 
 pub fn embed(engine: &mut Fused, lookups: &[(Param, &[u32])]) -> Value {
     let (cols, rows) = (engine.store[lookups[0].0].cols(), lookups[0].1.len());

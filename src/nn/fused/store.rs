@@ -10,12 +10,12 @@ use std::sync::Arc;
 use candle_core::{Device, Tensor};
 
 use super::cores::{PART, share};
-use super::simd::{dot, vectorised};
 use super::view::View;
 use crate::nn::optimiser::{BETA_1, BETA_2, CLIP_EPSILON, EPSILON};
 use crate::nn::{NO_ROW, Param, Parameters, Role, Snapshot, Update};
 use crate::stats::random::Stream;
 use crate::system::error::{Error, Result};
+use crate::system::simd::{dot, vectorised};
 
 pub struct Store(Vec<Slot>);
 

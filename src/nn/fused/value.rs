@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::buffer::Buffer;
 use super::cores::{PART, share};
-use super::simd::{add_to, vectorised};
+use crate::system::simd::{add_to, vectorised};
 
 /// The data and the gradient have separate reference counts, so that the tape keeps alive only the data that it will read.
 #[derive(Clone)]

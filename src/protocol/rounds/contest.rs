@@ -13,6 +13,9 @@ use crate::stats::sequence::{RoundScore, Rules, Sequence, Standing};
 use crate::study::{BASELINE, Cell, Design, Metric, Protocol, Slot, Split, TrialKey};
 use crate::system::threads::locked;
 
+/// The rounds of a baseline that has no arm to be compared with. They tell what score to expect of it.
+const LONE_ROUNDS: u32 = 10;
+
 /// An arm is named by its place among the tuner's arms, where the baseline is the first.
 pub struct Contest {
     pub(super) protocol: Protocol,
@@ -137,6 +140,12 @@ impl Contest {
         Some([round_job(self.cell(arm), own, round), reference, round_job(baseline, search.configs[0]?, round)])
     }
 
+    /// The jobs of all the rounds, if the baseline is the only arm and has its recipe.
+    pub(super) fn lone_jobs(&self, search: &Outcome) -> Vec<Job> {
+        let [Some(config)] = search.configs[..] else { return Vec::new() };
+        (1..=LONE_ROUNDS.min(self.protocol.max_rounds)).map(|round| round_job(self.cell(0), config, round)).collect()
+    }
+
     fn start(&self, search: &Outcome) -> Course {
         let running = |&(sides, rules): &([usize; 2], Rules)| {
             let sequence = Sequence::new(rules);
@@ -211,6 +220,7 @@ impl Contest {
                 record.standings.extend(both.map(|_| running.standing.clone()));
             }
         }
+        rounds[0].extend(self.lone_jobs(&search).iter().map_while(|job| finished(trials, &job.key)));
         Played { search, rounds, records }
     }
 }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use contest::Running;
 pub use contest::{Contest, Played};
 pub use score::{FOLD_GROUPS, FOLD_ROWS, round_score, tested};
-pub use search::{Outcome, config_of};
+pub use search::{FIRST_SAMPLE, Outcome, config_of};
 
 use super::planner::{Agenda, Extent, Planner, finished};
 use crate::options::Phase;
@@ -118,6 +118,7 @@ impl Planner for Rounds {
             jobs.extend(rounds.flatten().map(|job| ((job.priority, job.key.clone()), job)));
         }
         agenda.later += running.values().map(|(_, left)| left).sum::<usize>().saturating_sub(jobs.len());
+        jobs.extend(contest.lone_jobs(&search).into_iter().map(|job| ((job.priority, job.key.clone()), job)));
         let (ended, due): (Vec<_>, Vec<_>) = jobs.into_values().partition(|job| finished(trials, &job.key).is_some());
         let unused = ended.iter().filter(|job| !recent.contains(&job.key)).count();
         agenda.done = search.used.len() + course.trials + unused;

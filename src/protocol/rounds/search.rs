@@ -17,7 +17,7 @@ use crate::study::{
 };
 
 /// The search trains on the samples from this number on, which no round reaches.
-const FIRST_SAMPLE: u32 = 1_000_000;
+pub const FIRST_SAMPLE: u32 = 1_000_000;
 /// Twice the steps pay if they gain more than so many points of validation score.
 const PAYS: f64 = 0.5;
 /// A written length is too short if twice as much gains more than so many points, and more than its standard error.

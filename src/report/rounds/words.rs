@@ -22,6 +22,9 @@ pub fn compared<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = (&'a Com
 
 pub fn headline(analysis: &Analysis<'_>) -> String {
     let baselines: Vec<_> = analysis.searches.iter().map(|(baseline, _)| baseline.clone()).collect();
+    if analysis.axis(|cell| &cell.augmentation) == [BASELINE] {
+        return "This study has no arm but no augmentation, so it only trains and scores the model.".into();
+    }
     what_to_do(analysis).unwrap_or_else(|| capitalised(&too_few_rounds(analysis, &baselines)))
 }
 
@@ -106,10 +109,10 @@ pub fn next_step(analysis: &Analysis<'_>) -> Option<String> {
         None => open().next().map(|_| "To settle the rest, label more examples, or choose a wider margin.".into()),
     };
     let save = match analysis.axis(|cell| &cell.dataset).len() {
-        1 => "To train the recommended model on all the data, run the same command with --save DIR.",
+        1 => "With --save DIR, the same command trains the recommended model on all the data.",
         _ => "To train a recommended model on all its data, run a study of that dataset alone with --save DIR.",
     };
-    let save = (is_measured && !advice.is_empty()).then(|| save.to_owned());
+    let save = (is_measured && !analysis.cells.is_empty()).then(|| save.to_owned());
     Some(go_on.into_iter().chain(save).collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
 }
 
@@ -157,7 +160,7 @@ pub fn design(analysis: &Analysis<'_>) -> String {
     let mut models = analysis.results.manifest.study.setup.iter().flat_map(|setup| &setup.models);
     let weights = match models.any(|model| model.training.is_none()) {
         true => {
-            " Our own training code was given a weight for each row, so that the weights had the same sum in every arm."
+            " An example shared its weight in the loss with the rows made from it, so the weights had the same sum in every arm."
         }
         false => "",
     };
@@ -184,6 +187,9 @@ fn search(analysis: &Analysis<'_>) -> String {
         );
     }
     let mut models = design.setup.iter().flat_map(|setup| &setup.models);
+    if design.fit.is_some_and(|fit| fit.steps.is_some()) {
+        return "All arms had the same training settings and dose, which were fixed beforehand.".into();
+    }
     if models.all(|model| model.training.is_none() && !model.search.has_choice_of_recipe()) {
         return "All arms had the same training settings. Each tuned only its own, such as its dose.".into();
     }

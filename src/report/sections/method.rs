@@ -86,14 +86,13 @@ fn models(analysis: &Analysis<'_>, setup: &Setup) -> Table {
     add("Weight decay", &|model| unsearched(model, "weight_decay", model.training.as_ref()?.weight_decay));
     add("Gradient clipping", &|model| model.training.as_ref()?.clip.map(setting));
     add("Lower case", &|model| Some(if model.training.as_ref()?.lowercase { "yes" } else { "no" }.into()));
-    add("Longest input (tokens)", &|model| Some(model.training.as_ref()?.max_length.to_string()));
+    add("Longest input (tokens)", &|model| Some(model.max_length()?.to_string()));
+    add("Frozen layers", &|model| Some(model.training.as_ref()?.frozen_layers?.to_string()));
     for name in distinct(setup.models.iter().flat_map(|model| model.search.0.keys())) {
         add(&format!("{} (searched)", title(name)), &|model| model.search.0.get(name).map(ToString::to_string));
     }
-    add("Parameters", &|model| {
-        model.training.as_ref().map(|_| format!("{}M", fixed(model.parameters as f64 / 1e6, 1)))
-    });
-    add("Vocabulary", &|model| model.training.as_ref().map(|_| crate::text::prose::count(model.vocabulary)));
+    add("Parameters", &|model| (model.parameters > 0).then(|| format!("{}M", fixed(model.parameters as f64 / 1e6, 1))));
+    add("Vocabulary", &|model| (model.vocabulary > 0).then(|| crate::text::prose::count(model.vocabulary)));
     for &size in analysis.sizes().last().into_iter() {
         add(&format!("Mean trial, N = {}", size_name(size)), &|model| {
             let cells =

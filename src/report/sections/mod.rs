@@ -17,7 +17,7 @@ use scores::cell_tables;
 
 use super::block::Block;
 use super::page::{self, Page};
-use super::rounds::exhibits as rounds;
+use super::rounds::{exhibits as rounds, model};
 use super::table::Table;
 use super::terminal::wrapped;
 use super::wording::{self, Statement};
@@ -57,7 +57,8 @@ pub(super) fn page(analysis: &Analysis<'_>) -> Page {
 }
 
 fn main_results(analysis: &Analysis<'_>) -> Vec<Block> {
-    score_figures::overview(analysis).into_iter().chain([Block::Table(main_table::table(analysis))]).collect()
+    let tables = [Some(main_table::table(analysis)), model::reference_table(analysis), model::race_table(analysis)];
+    score_figures::overview(analysis).into_iter().chain(tables.into_iter().flatten().map(Block::Table)).collect()
 }
 
 /// The cells and the verdicts.
@@ -67,7 +68,7 @@ pub(super) fn in_brief(analysis: &Analysis<'_>) -> Vec<Block> {
 }
 
 fn brief_tables(analysis: &Analysis<'_>) -> impl Iterator<Item = Table> {
-    cell_tables(analysis).into_iter().chain(rounds::in_brief(analysis))
+    model::race_table(analysis).into_iter().chain(cell_tables(analysis)).chain(rounds::in_brief(analysis))
 }
 
 fn unfinished(analysis: &Analysis<'_>) -> String {
@@ -83,7 +84,8 @@ pub fn answer_in_words(analysis: &Analysis<'_>, cell: &Cell) -> Vec<String> {
     let own = wording::statements(analysis).into_iter().filter(|one| one.cell.with_arm("") == cell.with_arm(""));
     let statements = own.map(|one| wrapped(&format!("{} {}", one.claim, one.evidence), "- ", "  "));
     let warnings = wording::warnings(analysis).into_iter().map(|warning| wrapped(&warning, "warning: ", "  "));
-    statements.chain(warnings).collect::<String>().lines().map(str::to_owned).collect()
+    let model = model::in_words(analysis).map(|words| wrapped(&words, "", ""));
+    statements.chain(model).chain(warnings).collect::<String>().lines().map(str::to_owned).collect()
 }
 
 /// What `run` and `summary` print.
@@ -94,6 +96,7 @@ pub(super) fn terminal(analysis: &Analysis<'_>) -> String {
     let statement =
         |statement: &Statement| wrapped(&format!("{} {}", statement.claim, statement.evidence), "  - ", "    ");
     parts.push(wording::statements(analysis).iter().map(statement).collect());
+    parts.extend(model::in_words(analysis).map(|words| wrapped(&words, "", "")));
     let notes = wording::coverage(analysis)
         .into_iter()
         .chain(wording::small_budget(analysis))

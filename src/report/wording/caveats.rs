@@ -4,6 +4,7 @@ use super::advice::with_setting;
 use crate::analysis::{Analysis, CellResult, mix_devices};
 use crate::report::names::Names;
 use crate::report::number::points;
+use crate::report::rounds::model;
 use crate::results::{Origin, Status};
 use crate::stats::objective::Direction;
 use crate::stats::order::distinct;
@@ -59,7 +60,7 @@ pub fn warnings(analysis: &Analysis<'_>) -> Vec<String> {
                 .into(),
         );
     }
-    warnings.extend(undertrained(analysis).chain(cut_texts(analysis)));
+    warnings.extend(undertrained(analysis).chain(cut_texts(analysis)).chain(model::warnings(analysis)));
     warnings.extend(
         [constant(analysis), devices(analysis), unknown_direction(analysis), margins(analysis)].into_iter().flatten(),
     );
@@ -98,7 +99,7 @@ fn cut_texts<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = String> + '
             count(*cut),
             count(*all),
             names.dataset(dataset),
-            count(model.training.as_ref().map_or(0, |training| training.max_length)),
+            count(model.max_length().unwrap_or(0)),
             names.model(&model.name)
         )
     })

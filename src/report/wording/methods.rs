@@ -5,15 +5,18 @@ use crate::analysis::Analysis;
 use crate::report::names::{Names, metric_name};
 use crate::report::number::{fixed, setting};
 use crate::report::references;
-use crate::report::rounds::words as rounds;
+use crate::report::rounds::{model, words as rounds};
 use crate::report::units::{test_remark, validation_remark};
 use crate::results::{Origin, Results};
-use crate::study::{Arm, DatasetSetup, ModelSetup, Protocol, Schedule, Setup, Strategy, Training};
+use crate::study::{
+    Arm, DatasetSetup, LinearSetup, ModelSetup, Pooling, Protocol, Schedule, Setup, Strategy, Training,
+};
 use crate::text::prose::{count, counted, list};
 
 /// Where the numbers come from.
 pub fn provenance(analysis: &Analysis<'_>) -> String {
-    let (results, trials) = (analysis.results, counted(analysis.results.trials.len(), "trial"));
+    let (results, trials) =
+        (analysis.results, counted(analysis.results.trials.len() + analysis.results.aside.len(), "trial"));
     match analysis.origin() {
         Origin::Measured => format!("Measured with augstudy: {trials}."),
         Origin::Imported | Origin::Scored => format!("Imported: {trials} that were run elsewhere."),
@@ -30,7 +33,11 @@ pub fn methods(analysis: &Analysis<'_>) -> Vec<String> {
         (Some(setup), _) => vec![
             data_and_arms(analysis.results, setup),
             if analysis.is_rounds() { rounds::design(analysis) } else { budget(analysis, setup) },
-            setup.models.iter().map(|model| training(model, &names)).collect::<Vec<_>>().join(" "),
+            model::method(analysis)
+                .into_iter()
+                .chain(setup.models.iter().map(|model| training(model, &names)))
+                .collect::<Vec<_>>()
+                .join(" "),
         ],
         (None, Origin::Published) => {
             let source = "Its cells are as printed, and everything else is computed from them.";
@@ -93,9 +100,9 @@ fn imported(analysis: &Analysis<'_>) -> String {
 }
 
 /// The time and the hardware that measured trials took.
-pub fn compute(Results { manifest, trials, .. }: &Results) -> Option<String> {
+pub fn compute(Results { manifest, trials, aside, .. }: &Results) -> Option<String> {
     let (hardware, setup) = (manifest.hardware.as_ref()?, manifest.study.setup.as_ref()?);
-    let seconds: f64 = trials.iter().filter_map(|trial| trial.seconds).sum();
+    let seconds: f64 = trials.iter().chain(aside).filter_map(|trial| trial.seconds).sum();
     let time = if seconds < 5400.0 {
         format!("{} minutes", fixed(seconds / 60.0, 1))
     } else {
@@ -104,7 +111,7 @@ pub fn compute(Results { manifest, trials, .. }: &Results) -> Option<String> {
     let version = manifest.versions.get("augstudy").map_or("", String::as_str);
     Some(format!(
         "The {} took {time} in all, each on one core or GPU, on {hardware}. They were run with augstudy {version}, and every random draw follows from the seed {}.",
-        counted(trials.len(), "trial"),
+        counted(trials.len() + aside.len(), "trial"),
         setup.seed
     ))
 }
@@ -124,9 +131,16 @@ fn data_and_arms(results: &Results, setup: &Setup) -> String {
     };
     let datasets: Vec<String> = setup.datasets.iter().map(dataset).collect();
     let arms: Vec<String> = setup.arms.iter().map(|one| arm(one, &names)).collect();
+    let is_shared =
+        setup.models.iter().any(ModelSetup::keeps_texts) && setup.datasets.iter().any(|own| own.folds.is_some());
+    let fresh = if is_shared {
+        "each seed, or for each repetition of the folds where a model is partly frozen"
+    } else {
+        "each seed"
+    };
     format!(
         "We compare these arms: {}. We use {}. Each training sample lies inside the next larger one. An arm at dose d \
-         adds d rows for each example of the sample, drawn afresh for each seed. Validation and test examples are \
+         adds d rows for each example of the sample, drawn afresh for {fresh}. Validation and test examples are \
          never augmented.",
         arms.join("; "),
         datasets.join("; ")
@@ -191,6 +205,29 @@ pub fn schedule(training: &Training) -> String {
 fn training(model: &ModelSetup, names: &Names<'_>) -> String {
     let ranges: Vec<String> =
         model.search.0.iter().map(|(name, dimension)| format!("{} {dimension}", name.replace('_', " "))).collect();
+    if let Some(LinearSetup { ngrams, pooling, max_length }) = model.linear {
+        let embeddings = pooling.zip(max_length).map(|(pooling, tokens)| {
+            let pooled = match pooling {
+                Pooling::Mean => "mean",
+                Pooling::Max => "maximum",
+                Pooling::First => "first",
+                Pooling::Last => "last",
+            };
+            let source = references::of_model(&model.id);
+            format!(
+                "the {pooled} of the outputs of {}{source}, which stayed frozen, for at most {tokens} tokens",
+                model.id
+            )
+        });
+        let counts =
+            ngrams.then(|| "the TF-IDF of word unigrams and bigrams and of character 2-grams to 4-grams".into());
+        return format!(
+            "The model {} is a logistic regression, or a ridge regression for values, on {}. It was solved to convergence, with an L2 penalty of strength 1/c. The search covered: {}.",
+            names.model(&model.name),
+            Vec::from_iter(embeddings.into_iter().chain(counts)).join(", and on "),
+            ranges.join("; ")
+        );
+    }
     let Some(training) = &model.training else {
         let rate = if model.search.0.contains_key("learning_rate") { ", the learning rate log-uniformly" } else { "" };
         return format!(
@@ -209,6 +246,10 @@ fn training(model: &ModelSetup, names: &Names<'_>) -> String {
     let mut settings = vec!["Adam".to_owned(), schedule(training), format!("at most {} tokens", training.max_length)];
     settings.extend(fixed_settings.map(|(_, words, value)| format!("{words} {}", setting(*value))));
     settings.extend(training.clip.map(|clip| format!("gradients clipped to a norm of {}", setting(clip))));
+    settings.extend(
+        training.frozen_layers.map(|count| format!("its embeddings and first {} frozen", counted(count, "layer"))),
+    );
+    settings.extend(training.linear_head.then(|| "a last layer that started from a logistic regression".into()));
     let is_named = model.id.eq_ignore_ascii_case(names.model(&model.name));
     let checkpoint = if is_named { String::new() } else { format!("from {}, ", model.id) };
     format!(

@@ -5,13 +5,13 @@
 /// Evaluates an expression with the widest vector instructions that this processor has.
 macro_rules! vectorised {
     ($body:expr) => {
-        $crate::nn::fused::simd::dispatch(
+        $crate::system::simd::dispatch(
             #[inline(always)]
             || $body,
         )
     };
 }
-pub(super) use vectorised;
+pub(crate) use vectorised;
 
 /// The closure must be `FnOnce`. Any other kind is called through a shim that is not inlined, and would then be compiled
 /// without the vector instructions.
@@ -56,6 +56,7 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     sum_pairs(a, b, |a, b| a * b)
 }
 
+#[cfg(feature = "train")]
 #[inline(always)]
 pub fn add_to(total: &mut [f32], part: &[f32]) {
     for (total, part) in total.iter_mut().zip(part) {
@@ -63,6 +64,7 @@ pub fn add_to(total: &mut [f32], part: &[f32]) {
     }
 }
 
+#[cfg(feature = "train")]
 #[inline(always)]
 pub fn add_scaled(total: &mut [f32], part: &[f32], scale: f32) {
     for (total, part) in total.iter_mut().zip(part) {
@@ -101,6 +103,7 @@ pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))
 }
 
+#[cfg(feature = "train")]
 #[inline(always)]
 pub fn tanh(x: f32) -> f32 {
     // Near zero the closed form cancels, so the Taylor series takes over.

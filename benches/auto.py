@@ -29,7 +29,9 @@ def scores(test: Path, said: list[dict[str, Any]]) -> dict[str, float]:
         tags = [[line.split()[-1] for line in one.splitlines()] for one in test.read_text().strip().split("\n\n")]
         return {"entity_f1": entity_f1(tags, [row["tags"] for row in said])}
     if "labels" in said[0]:
-        gold, predicted = ([list(map(str, row["labels"])) for row in own] for own in (rows(test), said))
+        gold, predicted = (
+            [list(map(str, row.get("labels", row.get("label")))) for row in own] for own in (rows(test), said)
+        )
         binary = MultiLabelBinarizer().fit(gold + predicted)
         return {"micro_f1": f1_score(binary.transform(gold), binary.transform(predicted), average="micro")}
     right, given = ([str(row["label"]) for row in own] for own in (rows(test), said))

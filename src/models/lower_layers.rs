@@ -33,7 +33,7 @@ impl LowerLayers {
             | AnyEncoder::DistilBert(own) => own,
             _ => {
                 return Err(
-                    Error::input("`frozen_layers` cannot be used with XLNet or ModernBERT").help("leave it out")
+                    Error::input("`frozen_layers` cannot be used with XLNet, ModernBERT or MPNet").help("leave it out")
                 );
             }
         };

@@ -36,3 +36,15 @@ pub struct Relative<'a, V> {
     /// A row of `table` for each pair of a query and a key, ordered by sequence, then by query, then by key.
     pub index: &'a [u32],
 }
+
+/// T5's bucket for a key that is `distance` tokens after its query. Of the buckets for `each_way`, half are for the nearest
+/// distances, and the others grow in width up to the `furthest`.
+pub fn distance_bucket(distance: isize, each_way: usize, furthest: usize) -> u32 {
+    let (exact, steps) = (each_way / 2, distance.unsigned_abs());
+    let far = || {
+        exact
+            + ((steps as f32 / exact as f32).ln() / (furthest as f32 / exact as f32).ln() * (each_way - exact) as f32)
+                as usize
+    };
+    (if distance > 0 { each_way } else { 0 } + if steps < exact { steps } else { far().min(each_way - 1) }) as u32
+}

@@ -22,7 +22,7 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
-pub use attention::{Attention, Relative, SelfAttention};
+pub use attention::{Attention, Relative, SelfAttention, distance_bucket};
 #[cfg(test)]
 pub use cuda::host::card_with;
 #[cfg(any(test, feature = "cuda"))]

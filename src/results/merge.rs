@@ -33,9 +33,10 @@ impl Results {
         }
 
         let (cpu_bf16, mut entries) = (all.iter().find_map(|(part, _)| part.cpu_bf16()), Vec::new());
-        for Self { mut manifest, trials, extras, .. } in opened {
+        for Self { mut manifest, trials, aside, extras, .. } in opened {
             let provenance = Provenance { hardware: manifest.hardware.clone(), ..Provenance::default() };
-            entries.extend(trials.into_iter().map(|trial| Entry { trial, provenance: provenance.clone() }));
+            entries
+                .extend(trials.into_iter().chain(aside).map(|trial| Entry { trial, provenance: provenance.clone() }));
             manifest.cpu_bf16 = cpu_bf16.unwrap_or(manifest.cpu_bf16);
             folder.begin(manifest)?;
             folder.update_extras(|stored| stored.absorb(extras))?;

@@ -22,8 +22,11 @@ const FEWEST_GPU_STEPS: u32 = 64;
 /// An encoder is timed on so many texts. About the second share of a study's rows are texts that it has not had.
 const EMBEDDED_TEXTS: usize = 64;
 const NEW_TEXTS: f64 = 0.7;
-/// Networks with fewer multiply-adds than this to do are done within a minute on any machine, and are not timed first.
-const BRIEF_WORK: f64 = 3e11;
+
+/// About the multiply-adds that `devices` do in a second, for a guess that costs no time.
+pub fn usual_speed(devices: &[Device]) -> f64 {
+    machine::lanes(devices) as f64 * if devices == [Device::Cpu] { 3e10 } else { 5e12 }
+}
 
 /// What a run has left to do.
 pub struct Workload {
@@ -55,20 +58,23 @@ impl Workload {
         Ok(self.costs.iter().map(own).sum::<Result<f64>>()? / jobs.min(machine::lanes(devices)) as f64)
     }
 
-    /// Says how long the run is likely to take. A trainer of the user's own is timed by its first trial instead.
+    /// Says how long the run is likely to take. A network's pace is guessed, until its first trials correct that. Nothing
+    /// is known yet of a trainer of the user's own.
     pub fn announce(&self, prepared: &Prepared<'_>, devices: &[Device], jobs: usize) {
         if self.left == 0 || prepared.models.iter().any(|loaded| loaded.is_users_own()) {
             return;
         }
-        let is_brief =
-            prepared.models.iter().all(|loaded| loaded.is_network()) && self.costs.values().sum::<f64>() < BRIEF_WORK;
-        // If the timed trial fails, so will the real ones, which say why.
-        let time = match (!is_brief).then(|| self.seconds(prepared, devices, jobs)) {
-            Some(Ok(seconds)) => format!("about {}", roughly(seconds)),
-            Some(Err(_)) => return,
-            None => "under a minute".into(),
+        let own = |(&(model, dataset), cost): (&(usize, usize), &f64)| match prepared.models[model].is_network() {
+            true => Ok(cost / usual_speed(devices)),
+            false => Ok(cost * pace(&Setting::at(prepared, model, dataset, 0), devices[0], jobs)? / jobs as f64),
         };
-        messages::status(format_args!("this is expected to take {time}; --minutes sets a budget"));
+        // If a timed trial fails, so will the real ones, which say why.
+        if let Ok(seconds) = self.costs.iter().map(own).sum::<Result<f64>>() {
+            messages::status(format_args!(
+                "this is expected to take about {}; --minutes sets a budget",
+                roughly(seconds)
+            ));
+        }
     }
 }
 

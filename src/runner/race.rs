@@ -6,6 +6,7 @@ use super::aside::{Aside, REGULARISATIONS, linear_config, validated_samples};
 use super::budget::USUAL_MINUTES;
 use super::data::Data;
 use super::loaded::Loaded;
+use super::pace::usual_speed;
 use super::prepare::Prepared;
 use super::trial::Setting;
 use super::tunings::usual_steps;
@@ -23,8 +24,6 @@ use crate::system::{messages, threads};
 
 /// The share of a run's time that the race plans to take. It is cut off at the second share.
 const SHARE: (f64, f64) = (0.4, 0.6);
-/// The multiply-adds that a core does in a second, roughly, and those of a GPU.
-const SPEED: (f64, f64) = (3e10, 5e12);
 /// A fine-tuned model first trains on so many folds. It goes on to the others only if it is within so many points of the lead.
 const FIRST_FOLDS: usize = 2;
 const IN_REACH: f64 = 3.0;
@@ -68,13 +67,26 @@ impl Track<'_> {
         let bytes: usize = all.iter().map(|one| one.text.len() + one.text_b.as_ref().map_or(0, String::len)).sum();
         // A token is about four bytes.
         let tokens = (bytes as f64 / all.len() as f64 / 4.0 + 2.0).min(512.0);
-        let on_cpu = SPEED.0 * threads::cores() as f64;
-        let speed = if self.devices == [Device::Cpu] { on_cpu } else { SPEED.1 };
+        let on_cpu = usual_speed(&[Device::Cpu]);
         let is_embedded = !is_tuned(entry) && self.racers.iter().any(|racer| racer.entry.id == entry.id);
         let texts = if self.samples() > 1 { all.len() } else { examples + data.setup.validation };
         let seen = FIRST_FOLDS.min(self.samples()) * 16 * usual_steps(examples as f64, 16.0) as usize;
         let [frozen, trained] = entry.work_per_token().map(|work| work * tokens);
-        if is_embedded { 0.0 } else { texts as f64 * frozen / on_cpu + seen as f64 * trained / speed }
+        if is_embedded {
+            0.0
+        } else {
+            texts as f64 * frozen / on_cpu + seen as f64 * trained / usual_speed(self.devices)
+        }
+    }
+
+    /// Loads a candidate and runs its first trials. Gives its score, unless the time ran out.
+    fn enter(&mut self, entry: &Entry, spec: &ModelSpec) -> Result<Option<f64>> {
+        let others = Vec::from_iter(self.racers.iter().map(|racer| racer.loaded.clone()));
+        let loaded = Loaded::new(&self.prepared.study, spec, &self.prepared.datasets, 1, &others)?;
+        self.racers.push(Racer { entry: entry.clone(), loaded, trials: vec![Vec::new()] });
+        let samples = if is_tuned(entry) { FIRST_FOLDS } else { usize::MAX };
+        self.run(others.len(), samples).inspect_err(|_| self.racers.truncate(others.len()))?;
+        Ok(self.standings()?.1.pop().filter(|(place, _)| *place == others.len()).map(|(_, own)| own.score))
     }
 
     /// Gives the racer at `place` its trials on the first so many `samples`.
@@ -193,7 +205,6 @@ impl Prepared<'_> {
         messages::status(format_args!("choosing a model, in at most about {}", super::progress::roughly(seconds)));
         let mut track = Track { prepared: self, size, devices: &devices, stop, seconds, racers: Vec::new() };
         let (mut too_slow, mut unavailable, mut fault) = (Vec::new(), Vec::<String>::new(), None::<Error>);
-        let mut loaded_models: Vec<Loaded> = Vec::new();
         for entry in self.candidates() {
             let spec = entry.spec(&auto);
             if unavailable.contains(&entry.id) {
@@ -202,17 +213,10 @@ impl Prepared<'_> {
                 too_slow.push(spec.name);
                 continue;
             }
-            match Loaded::new(&self.study, &spec, &self.datasets, 1, &loaded_models) {
-                Ok(loaded) => {
-                    loaded_models.push(loaded.clone());
-                    let samples = if is_tuned(&entry) { FIRST_FOLDS } else { usize::MAX };
-                    track.racers.push(Racer { entry, loaded, trials: vec![Vec::new()] });
-                    track.run(track.racers.len() - 1, samples)?;
-                    match track.standings()?.1.pop().filter(|(_, own)| own.model == spec.name) {
-                        Some((_, own)) => messages::status(format_args!("  {}: {:.1}", own.model, own.score)),
-                        None => too_slow.push(spec.name),
-                    }
-                }
+            match track.enter(&entry, &spec) {
+                Ok(Some(score)) => messages::status(format_args!("  {}: {score:.1}", spec.name)),
+                Ok(None) => too_slow.push(spec.name),
+                Err(error) if stop.is_interrupted() => return Err(error),
                 Err(error) => {
                     let cause = error.to_string();
                     messages::note(format_args!("{} is left out: {}", entry.id, cause.lines().next().unwrap_or("")));

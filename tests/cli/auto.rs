@@ -75,6 +75,9 @@ fn the_race_uses_what_it_has_and_its_winner_is_the_model_of_the_answer_and_of_la
     let expected = chosen.unwrap()["mean"].as_f64().unwrap() - race["optimism"].as_f64().unwrap();
     assert!((here.json_file("m/augstudy-recipe.json")["expected_score"].as_f64().unwrap() - expected).abs() < 1e-9);
 
+    here.run("merge results/data --results merged");
+    assert_eq!(here.column_where("merged/data", "validation", |stage| stage == "race"), scores);
+
     cache(&here, "intfloat/e5-small-v2");
     here.run("run --data data.csv --save m");
     assert_eq!(here.json("summary results/data"), summary);

@@ -25,6 +25,7 @@ CASES = [
     ("arabic", "id = 'ngrams'", 1),
     ("emotions", "id = 'ngrams'", 10),
     ("trec", MINI_LM, 30),
+    ("intents", "id = 'sentence-transformers/all-mpnet-base-v2', frozen = true", 30),
     ("stsb", MINI_LM + ", ngrams = true", 3),
 ]
 
@@ -88,8 +89,8 @@ def check(name, model, c):
         started = time.process_time()
         LogisticRegression(C=c, max_iter=1000).fit(known[: len(labels) * 4 // 5], labels[: len(labels) * 4 // 5])
         print(f"{name}: scikit-learn's fit at its default tolerance takes {time.process_time() - started:.3f} s")
-        seconds = pandas.read_parquet(f"results/{name}/trials.parquet").query("stage == 'round'").seconds.median()
-        print(f"{name}: our whole trial, with its features and predictions, takes {seconds:.3f} s")
+        seconds = pandas.read_parquet(f"results/{name}/trials.parquet").query("stage == 'round'").seconds.min()
+        print(f"{name}: our trial, with features and predictions but no embedding, takes {seconds:.3f} s")
     print(f"{name}: differs from scikit-learn by at most {off:.1e}", flush=True)
     assert off < 1e-3
 

@@ -1,4 +1,4 @@
-//! BERT (Devlin et al. 2019). RoBERTa and DistilBERT use its encoder too, each as a [`Variant`].
+//! BERT (Devlin et al. 2019). RoBERTa, DistilBERT and MPNet use its encoder too, each as a [`Variant`].
 
 use serde_json::Value;
 
@@ -8,9 +8,15 @@ use crate::models::config::{Config, require, size};
 use crate::models::head::{Heads, Layout, Part};
 use crate::models::input::Batch;
 use crate::models::profile::Profile;
-use crate::nn::{Activation, Engine, Linear, Norm, Packing, Param, Role, SelfAttention};
+use crate::nn::{
+    Activation, Attention, Engine, Linear, Norm, Packing, Param, Relative, Role, SelfAttention, distance_bucket,
+};
 use crate::study::Defaults;
 use crate::system::error::Result;
+
+/// MPNet's buckets of distances, and the furthest distance that they tell apart.
+const DISTANCE_BUCKETS: usize = 32;
+const FURTHEST: usize = 128;
 
 pub struct Bert;
 
@@ -63,6 +69,8 @@ pub struct Variant {
     /// The position of a text's first token.
     pub first_position: usize,
     pub has_segments: bool,
+    /// Whether attention scores get a bias for the distance between their two tokens.
+    pub has_distances: bool,
     pub dropout_after_attention: bool,
 }
 
@@ -77,6 +85,7 @@ impl Variant {
         ],
         first_position: 0,
         has_segments: true,
+        has_distances: false,
         dropout_after_attention: true,
     };
 
@@ -99,6 +108,11 @@ impl Variant {
             segments: self.has_segments.then(|| table("token_type", segment_count)),
             norm: loader.norm(&format!("{prefix}embeddings.LayerNorm"), width, config.epsilon, false),
             layers: (0..config.layers).map(|index| self.layer(loader, config, index)).collect(),
+            distances: self.has_distances.then(|| {
+                let name = format!("{prefix}encoder.relative_attention_bias.weight");
+                loader.tensor(&name, &[DISTANCE_BUCKETS, config.heads], Role::Table)
+            }),
+            width,
             first_position: self.first_position as u32,
             last_segment: segment_count as u32 - 1,
         })
@@ -129,6 +143,8 @@ pub struct BertEncoder {
     segments: Option<Param>,
     norm: Norm,
     layers: Vec<Layer>,
+    distances: Option<Param>,
+    width: usize,
     first_position: u32,
     last_segment: u32,
 }
@@ -177,6 +193,10 @@ impl BertEncoder {
         frozen: usize,
     ) -> Result<E::Value> {
         let rows = rows.one_each(packing.first_rows());
+        if let Some(biases) = self.distances {
+            let all = self.through_with_distances(engine, x, packing, biases)?;
+            return rows.map_or_else(|| Ok(all.clone()), |rows| engine.gather(&all, &rows, 1));
+        }
         for (layer, depth) in self.layers.iter().zip(1..).take(layers.end).skip(layers.start) {
             engine.freeze(frozen >= depth);
             x = match rows.as_ref().filter(|_| depth == self.layers.len()) {
@@ -189,6 +209,43 @@ impl BertEncoder {
             };
         }
         engine.freeze(false);
+        Ok(x)
+    }
+
+    /// MPNet's layers, all of them and for every row.
+    fn through_with_distances<E: Engine>(
+        &self,
+        engine: &mut E,
+        mut x: E::Value,
+        packing: &Packing,
+        biases: Param,
+    ) -> Result<E::Value> {
+        // A head's scores are the products of a row of ones with a row of the table, and are then scaled down.
+        let size = self.width / self.layers[0].heads;
+        let spread = |bias: f32| (0..size).map(move |col| if col == 0 { bias * (size as f32).sqrt() } else { 0.0 });
+        let table = Vec::from_iter(engine.weight(biases)?.into_iter().flat_map(spread));
+        let (table, ones) = (
+            engine.constant(&table, self.width)?,
+            engine.constant(&vec![1.0; packing.rows() * self.width], self.width)?,
+        );
+        let distances = |length: isize| (0..length).flat_map(move |query| (0..length).map(move |key| key - query));
+        let distances = packing.spans().flat_map(|span| distances(span.len() as isize));
+        let index = Vec::from_iter(distances.map(|distance| distance_bucket(distance, DISTANCE_BUCKETS / 2, FURTHEST)));
+        let relative = &[Relative { query: &ones, table: &table, index: &index }];
+        for layer in &self.layers {
+            let mut project = |weights: &Linear| engine.linear(&x, weights, Activation::Identity);
+            let (query, key, value) = (&project(&layer.query)?, &project(&layer.key)?, &project(&layer.value)?);
+            let attended = engine.attend(&Attention {
+                query,
+                key,
+                value,
+                queries: packing,
+                keys: packing,
+                heads: layer.heads,
+                relative,
+            })?;
+            x = layer.after_attention(engine, &attended, &x)?;
+        }
         Ok(x)
     }
 }
@@ -221,7 +278,11 @@ impl Layer {
     ) -> Result<E::Value> {
         let (layers, heads) = ([self.query, self.key, self.value], self.heads);
         let attended = engine.self_attend(&SelfAttention { query_rows, x, layers, queries, keys, heads })?;
-        let x = engine.linear_norm(&attended, &self.attention_output, query_rows, &self.attention_norm)?;
+        self.after_attention(engine, &attended, query_rows)
+    }
+
+    fn after_attention<E: Engine>(&self, engine: &mut E, attended: &E::Value, input: &E::Value) -> Result<E::Value> {
+        let x = engine.linear_norm(attended, &self.attention_output, input, &self.attention_norm)?;
 
         let expanded = engine.linear(&x, &self.expand, self.activation)?; // [queries, inner]
         engine.linear_norm(&expanded, &self.contract, &x, &self.output_norm)

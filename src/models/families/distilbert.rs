@@ -24,6 +24,7 @@ const VARIANT: Variant = Variant {
     ],
     first_position: 0,
     has_segments: false,
+    has_distances: false,
     dropout_after_attention: false,
 };
 

@@ -4,6 +4,7 @@
 mod bert;
 mod distilbert;
 mod modernbert;
+mod mpnet;
 mod roberta;
 mod xlnet;
 
@@ -78,6 +79,7 @@ families! {
     DistilBert: distilbert::DistilBert,
     Xlnet: xlnet::Xlnet,
     ModernBert: modernbert::ModernBert,
+    Mpnet: mpnet::Mpnet,
 }
 
 impl Family {
@@ -87,7 +89,7 @@ impl Family {
         let known: Vec<&str> = Self::ALL.iter().map(|family| family.profile().model_type).collect();
         let place = known.iter().position(|known| *known == name);
         place.map(|place| Self::ALL[place]).ok_or_else(|| Error::unknown("architecture", name, &known).help(format!(
-            "we fine-tune {}. For any other model of `transformers`, use --trainer \"python3 examples/transformers_trainer.py MODEL\"",
+            "we have {}. For any other model of `transformers`, use --trainer \"python3 examples/transformers_trainer.py MODEL\"",
             known.join(", ")
         )))
     }

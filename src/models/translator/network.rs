@@ -1,7 +1,9 @@
 //! An encoder and a decoder (Vaswani et al. 2017), general enough for Marian, FSMT and T5. The decoder takes one token
 //! at a time, and keeps the keys and values of those before it.
 
-use crate::nn::{Activation, Attention, Inference, Linear, Norm, Packing, Param, Parameters, Pass, Relative};
+use crate::nn::{
+    Activation, Attention, Inference, Linear, Norm, Packing, Param, Parameters, Pass, Relative, distance_bucket,
+};
 use crate::system::error::Result;
 
 pub struct Network {
@@ -118,23 +120,13 @@ impl Stack {
     ) -> Result<Option<Bias<E::Value>>> {
         let Positions::Buckets { biases, count, furthest } = self.positions else { return Ok(None) };
         let (size, each_way) = (self.attention_width / self.heads, if both_ways { count / 2 } else { count });
-        let bucket = |distance: isize| {
-            let (exact, steps) = (each_way / 2, distance.unsigned_abs());
-            let far = || {
-                exact
-                    + ((steps as f32 / exact as f32).ln() / (furthest as f32 / exact as f32).ln()
-                        * (each_way - exact) as f32) as usize
-            };
-            (if distance > 0 { each_way } else { 0 } + if steps < exact { steps } else { far().min(each_way - 1) })
-                as u32
-        };
         let spread = |bias: f32| (0..size).map(move |col| if col == 0 { bias * self.query_scale } else { 0.0 });
         let table: Vec<f32> = engine.weight(biases)?.into_iter().flat_map(spread).collect();
         let ones = engine.constant(&vec![1.0; queries * self.attention_width], self.attention_width)?;
         Ok(Some(Bias {
             ones,
             table: engine.constant(&table, self.attention_width)?,
-            index: distances.map(bucket).collect(),
+            index: distances.map(|distance| distance_bucket(distance, each_way, furthest)).collect(),
         }))
     }
 

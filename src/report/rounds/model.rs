@@ -135,7 +135,7 @@ pub fn warnings(analysis: &Analysis<'_>) -> Vec<String> {
     }
     warnings.extend(design.fit.and_then(|fit| {
         Some(format!(
-            "To fit {} minutes, every trial takes {} steps, and nothing checked that longer training would not pay. For \
+            "To fit a budget of {} min, every trial takes {} steps, and nothing checked that longer training would not pay. For \
              the whole search, run the study with more --minutes, into another folder with --results.",
             setting(fit.minutes),
             fit.steps?

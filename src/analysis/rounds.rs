@@ -12,7 +12,7 @@ use super::verdicts::described;
 use crate::protocol::rounds::{Contest, Played};
 use crate::results::{Results, Trial};
 use crate::stats::order::distinct;
-use crate::stats::sequence::{RoundScore, Rules, Sequence, Standing};
+use crate::stats::sequence::{Goal, RoundScore, Rules, Sequence, Standing};
 use crate::stats::verdict::Effect;
 use crate::stats::{Welch, mean};
 use crate::study::{BASELINE, Candidate, Cell};
@@ -84,7 +84,12 @@ fn imported(analysis: &Analysis<'_>, cells: [&CellResult<'_>; 2], arms: usize) -
         let own = cells[0].scored(analysis.results, trial);
         RoundScore { score: analysis.direction(dataset).sign() * own.score, ..own }
     };
-    let mut sequence = Sequence::new(Rules { margin: analysis.margin(dataset), arms, folds: analysis.folds(dataset) });
+    let mut sequence = Sequence::new(Rules {
+        margin: analysis.margin(dataset),
+        arms,
+        folds: analysis.folds(dataset),
+        goal: Goal::Decision,
+    });
     let standing = |[ours, theirs]: [&Trial; 2]| {
         sequence.push(&score(ours), &score(theirs));
         sequence.standing()

@@ -8,7 +8,6 @@ use super::comparison::{Comparison, Pooled, Remedy, decide};
 use super::pairs;
 use super::selection::test_of;
 use crate::results::{Origin, Trial};
-use crate::stats::decision::Decision;
 use crate::stats::objective::Direction;
 use crate::stats::order::grouped;
 use crate::stats::verdict::{Effect, Run, Source, Verdict};
@@ -158,16 +157,14 @@ pub fn pool(analysis: &Analysis<'_>) -> Vec<Pooled> {
     let key = |Comparison { cell, baseline, .. }: &&Comparison| {
         (cell.model.clone(), cell.size, cell.augmentation.clone(), baseline.clone())
     };
-    let several = grouped(comparisons, key).into_iter().filter(|(_, group)| group.len() > 1);
+    let several = grouped(comparisons.iter().filter(|one| one.reason.is_none()), key)
+        .into_iter()
+        .filter(|(_, group)| group.len() > 1);
     let pooled = |((model, size, arm, baseline), group): (_, Vec<&Comparison>)| {
         let effects: Vec<&Effect> = group.iter().map(|comparison| &comparison.effect).collect();
         let (effect, margins) = (Effect::pooled(&effects), group.iter().map(|one| one.margin).collect::<Vec<_>>());
         let (direction, margin) = (group[0].direction, mean(&margins));
-        let (verdict, decision) = match group.iter().any(|one| one.reason.is_some()) {
-            true if analysis.is_rounds() => (Verdict::CannotTell, Decision::Undecided),
-            true => (effect.verdict(margin).towards(direction), Decision::Undecided),
-            false => (effect.verdict(margin).towards(direction), decide(&effect, direction, margin)),
-        };
+        let (verdict, decision) = (effect.verdict(margin).towards(direction), decide(&effect, direction, margin));
         Pooled { model, size, arm, baseline, datasets: group.len(), effect, verdict, decision }
     };
     several.map(pooled).collect()

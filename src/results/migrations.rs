@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::basis::Basis;
-use crate::study::{Design, Kind, Search, Study};
+use crate::study::{Design, Kind, Protocol, Search, Study};
 
 /// The bases of a manifest of format 1, whose keys were phrases, under today's keys.
 pub fn bases_of_format_1(old: &BTreeMap<String, Value>) -> BTreeMap<String, Value> {
@@ -39,7 +39,9 @@ pub fn study_of_format_2(study: &Study, stored: &Design) -> Option<Study> {
         dataset.metric = dataset.metric.or(stored.map(|stored| stored.metric));
     }
     if study.scratch {
-        continued.protocol = stored.protocol;
+        let rounds = study.protocol.rounds;
+        continued.protocol =
+            Protocol { rounds, max_rounds: rounds.unwrap_or(stored.protocol.max_rounds), ..stored.protocol };
         let epochs = setup.models.first().and_then(|model| model.search.0.get("epochs"));
         continued.search =
             epochs.map_or_else(Search::default, |own| Search::of([("epochs", own.clone())])).under(&study.search);

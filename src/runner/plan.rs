@@ -10,9 +10,10 @@ use super::{devices, extras, opening};
 use crate::augment::Cost;
 use crate::options::RunOptions;
 use crate::results::Folder;
-use crate::study::Study;
-use crate::system::disk;
+use crate::stats::sequence::MIN_ROUNDS;
+use crate::study::{Kind, Study};
 use crate::system::error::Result;
+use crate::system::{disk, messages};
 use crate::text::prose::{count, counted};
 
 /// How much of a study is done, and what the rest will take. It displays as text, and serialises as `plan --json`.
@@ -46,6 +47,13 @@ impl Study {
         let stored = folder.resumable(&session.manifest(&devices), &options.redo)?;
         session.executor.try_augmenters(&session.share)?;
 
+        let (protocol, arms) = (&prepared.study.protocol, prepared.study.arms.len());
+        if protocol.kind == Kind::Rounds && arms > 1 && (protocol.max_rounds as usize) < MIN_ROUNDS {
+            messages::warn(format_args!(
+                "{} can decide nothing, because an interval needs {MIN_ROUNDS}",
+                counted(protocol.max_rounds as usize, "round")
+            ));
+        }
         let (work, jobs) = (Workload::of(&session, stored), devices::workers(&session, &devices, options.jobs).len());
         let Workload { done, left, .. } = work;
         let (cells, (shared_memory, worker_memory)) = (session.share.cells.len(), devices::memory(&session));

@@ -29,6 +29,13 @@ impl Study {
         self.check_protocol().map(|()| self)
     }
 
+    /// This study of rounds with exactly so many for every arm, which gives gains that are free of bias.
+    pub fn with_rounds(mut self, count: u32) -> Result<Self> {
+        self.protocol = Protocol { rounds: Some(count), max_rounds: count, half_width: None, ..self.protocol };
+        self.has_default_protocol = false;
+        self.protocol.check().map(|()| self)
+    }
+
     /// This study with the metric of that name for every dataset, such as `accuracy` or `macro_f1`.
     pub fn with_metric(mut self, name: &str) -> Result<Self> {
         let known = crate::options::choices::<super::TaskKind>().into_iter().flat_map(|task| task.metrics());

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::options::ProtocolKind as Kind;
+use crate::stats::sequence::Goal;
 use crate::system::error::Error;
 
 /// The budget, which is the same for every arm.
@@ -14,6 +15,12 @@ pub struct Protocol {
     /// Under rounds, an arm that has had so many stays undecided.
     #[serde(skip_serializing_if = "is_usual_max_rounds")]
     pub max_rounds: u32,
+    /// Under rounds, every arm runs exactly so many, which is then `max_rounds` too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rounds: Option<u32>,
+    /// Or all arms go on until every interval reaches at most so many points to each side.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub half_width: Option<f64>,
     /// K.
     pub configs: u32,
     /// T1.
@@ -53,6 +60,8 @@ impl Kind {
 struct Given {
     kind: Option<Kind>,
     max_rounds: Option<u32>,
+    rounds: Option<u32>,
+    half_width: Option<f64>,
     configs: Option<u32>,
     search_seeds: Option<u32>,
     final_seeds: Option<u32>,
@@ -67,7 +76,9 @@ impl From<Given> for Protocol {
         let usual = if given.kind == Some(Kind::Rounds) { Self::of_rounds() } else { Self::default() };
         Self {
             kind: usual.kind,
-            max_rounds: given.max_rounds.unwrap_or(usual.max_rounds),
+            max_rounds: given.rounds.or(given.max_rounds).unwrap_or(usual.max_rounds),
+            rounds: given.rounds,
+            half_width: given.half_width,
             configs: given.configs.unwrap_or(usual.configs),
             search_seeds: given.search_seeds.unwrap_or(usual.search_seeds),
             final_seeds: given.final_seeds.unwrap_or(usual.final_seeds),
@@ -83,6 +94,14 @@ impl Protocol {
     /// Rounds spend their trials on the comparison, so their search is small.
     pub fn of_rounds() -> Self {
         Self { kind: Kind::Rounds, configs: 8, search_seeds: 2, ..Self::default() }
+    }
+
+    pub fn goal(&self) -> Goal {
+        match (self.rounds, self.half_width) {
+            (Some(count), _) => Goal::Rounds(count as usize),
+            (_, Some(half_width)) => Goal::Width { half_width, most: self.max_rounds as usize },
+            _ => Goal::Decision,
+        }
     }
 
     /// Whether uneven classes change the default metric and the default arms.
@@ -101,6 +120,8 @@ impl Default for Protocol {
         Self {
             kind: Kind::Paper,
             max_rounds: MAX_ROUNDS,
+            rounds: None,
+            half_width: None,
             configs: 30,
             search_seeds: 3,
             final_seeds: 20,
@@ -121,6 +142,18 @@ impl Protocol {
             ("search_seeds", (1..=finals).contains(&self.search_seeds), format!("from 1 to final_seeds ({finals})")),
             ("keep", (1..=finals).contains(&self.keep), format!("from 1 to final_seeds ({finals})")),
             ("repeats", (1..=10_000).contains(&self.repeats), "from 1 to 10000".into()),
+            (
+                "rounds",
+                self.rounds.is_none_or(|count| (1..=100_000).contains(&count) && self.kind == Kind::Rounds),
+                "from 1 to 100000, with kind = \"rounds\"".into(),
+            ),
+            (
+                "half_width",
+                self.half_width.is_none_or(|points| {
+                    points > 0.0 && points.is_finite() && self.kind == Kind::Rounds && self.rounds.is_none()
+                }),
+                "above 0, with kind = \"rounds\" and without `rounds`".into(),
+            ),
             ("max_rounds", (1..=100_000).contains(&self.max_rounds), "from 1 to 100000".into()),
             (
                 "repeats",

@@ -9,6 +9,7 @@ mod clusters;
 mod decisions;
 mod downloads;
 mod errors;
+mod fixed_rounds;
 mod import_layouts;
 mod importing;
 mod layouts;

@@ -181,7 +181,9 @@ fn uneven_classes_change_the_metric_and_the_arms_only_under_rounds() {
     );
     here.refuses("run s.toml --metric macro", &["macro_f1"]);
     here.run("init data.csv");
-    assert!(["kind = \"rounds\"", "\"oversample\", \"weighted\"]"].iter().all(|line| here.read("data.toml").contains(line)));
+    assert!(
+        ["kind = \"rounds\"", "\"oversample\", \"weighted\"]"].iter().all(|line| here.read("data.toml").contains(line))
+    );
 
     here.write("data.csv", here.read("data.csv") + "A lone text,odd\n");
     let (_, said) = Workspace::finish(here.command("run s.toml --results third"), 0);

@@ -46,6 +46,9 @@ pub struct Choice {
     /// How the trials are spent [default: the study file's; without one, rounds, or what the results were begun with]
     #[arg(long)]
     protocol: Option<ProtocolKind>,
+    /// Run every arm for exactly so many rounds, as for a paper [default: until it is decided]
+    #[arg(long, value_name = "N")]
+    rounds: Option<u32>,
     /// The score to go by, such as accuracy or macro_f1 [default: suits the task, and under rounds the classes]
     #[arg(long, value_name = "NAME")]
     metric: Option<String>,
@@ -72,6 +75,7 @@ impl Choice {
         let study = self.trainer.iter().fold(study, |study, line| study.with_command(line));
         let study = self.max_length.iter().try_fold(study, |study, &tokens| study.with_max_length(tokens.into()))?;
         let study = self.protocol.into_iter().try_fold(study, Study::with_protocol)?;
+        let study = self.rounds.into_iter().try_fold(study, Study::with_rounds)?;
         self.metric.iter().try_fold(study, |study, name| study.with_metric(name))
     }
 }

@@ -9,7 +9,7 @@ use crate::options::Phase;
 use crate::protocol::planner::{Job, finished};
 use crate::results::Trial;
 use crate::stats::order::distinct;
-use crate::stats::sequence::{RoundScore, Rules, Sequence, Standing};
+use crate::stats::sequence::{Goal, RoundScore, Rules, Sequence, Standing};
 use crate::study::{BASELINE, Cell, Design, Metric, Protocol, Slot, Split, TrialKey};
 use crate::system::threads::locked;
 
@@ -97,6 +97,7 @@ impl Contest {
             margin: design.protocol.margin,
             arms: if cells[against].augmentation == BASELINE { cells.len() - 1 } else { pairs.len() },
             folds: dataset.folds,
+            goal: design.protocol.goal(),
         };
         Some(Self {
             protocol: design.protocol,
@@ -143,7 +144,9 @@ impl Contest {
     /// The jobs of all the rounds, if the baseline is the only arm and has its recipe.
     pub(super) fn lone_jobs(&self, search: &Outcome) -> Vec<Job> {
         let [Some(config)] = search.configs[..] else { return Vec::new() };
-        (1..=LONE_ROUNDS.min(self.protocol.max_rounds)).map(|round| round_job(self.cell(0), config, round)).collect()
+        (1..=self.protocol.rounds.unwrap_or(LONE_ROUNDS).min(self.protocol.max_rounds))
+            .map(|round| round_job(self.cell(0), config, round))
+            .collect()
     }
 
     fn start(&self, search: &Outcome) -> Course {
@@ -186,6 +189,10 @@ impl Contest {
             Some(both)
         };
         let of_comparisons = course.comparisons.iter_mut().map(take).collect();
+        // For a width the arms end together, so that all means are over the same rounds.
+        if matches!(self.protocol.goal(), Goal::Width { .. }) && course.comparisons.iter().any(|one| one.is_open) {
+            course.comparisons.iter_mut().for_each(|one| one.is_open = one.standing.rounds < most);
+        }
         (course.rounds, course.trials) = (done + 1, course.trials + scores.len());
         let is_whole = course.comparisons.iter().all(|one| !one.is_open || one.standing.rounds > done);
         Some(Round { of_arms, of_comparisons, is_whole })

@@ -46,7 +46,8 @@ impl Rounds {
 fn rounds_left(standing: &Standing, most: usize) -> usize {
     let done = standing.rounds;
     let forecast = (done >= MIN_ROUNDS).then(|| standing.rounds_to_settle());
-    forecast.map_or(USUAL_ROUNDS.saturating_sub(done), |left| left.unwrap_or(most)).clamp(1, most - done)
+    let to_decide = forecast.map_or(USUAL_ROUNDS.saturating_sub(done), |left| left.unwrap_or(most));
+    standing.rounds_to_goal().unwrap_or(to_decide).clamp(1, most - done)
 }
 
 fn status(contest: &Contest, Running { sides, is_open, standing, .. }: &Running) -> Option<String> {

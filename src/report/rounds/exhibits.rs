@@ -12,6 +12,7 @@ use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, test_remark};
 use crate::report::wording::advice::MOST_SETTINGS;
 use crate::stats::order::grouped;
+use crate::stats::sequence::Goal;
 use crate::stats::sequence::{MIN_ROUNDS, Standing};
 use crate::study::{BASELINE, Metric};
 
@@ -27,9 +28,12 @@ pub fn blocks(analysis: &Analysis<'_>) -> Vec<Block> {
     }
     let panels = Panels::new(analysis);
     let settings = grouped(compared(analysis), |(one, _)| one.cell.with_arm(BASELINE));
+    let stop = match analysis.protocol().goal() {
+        Goal::Decision => "An arm stops once its interval clears zero, or shows a gain below the margin, which is",
+        _ => "Until the last round it holds wherever the rounds stop, and so is wider. The margin is",
+    };
     let caption = format!(
-        "The two ends of each arm's 95% interval, as rounds are added. An arm stops once its interval clears zero, or \
-         shows a gain below the margin, which is the edge of the grey band.{}",
+        "The two ends of each arm's 95% interval, as rounds are added. {stop} the edge of the grey band.{}",
         test_remark(analysis)
     );
     let charts = settings.iter().map(|(_, comparisons)| narrowing(analysis, &panels, comparisons));

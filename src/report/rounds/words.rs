@@ -10,7 +10,7 @@ use crate::report::wording::advice::{
 use crate::report::wording::reasons;
 use crate::results::Origin;
 use crate::stats::decision::Decision;
-use crate::stats::sequence::{MIN_ROUNDS, unseen_rate};
+use crate::stats::sequence::{Goal, MIN_ROUNDS, unseen_rate};
 use crate::stats::verdict::Source;
 use crate::study::{BASELINE, Strategy};
 use crate::text::prose::{count, counted, list};
@@ -100,7 +100,12 @@ pub fn next_step(analysis: &Analysis<'_>) -> Option<String> {
         return None;
     }
     let is_measured = analysis.origin() == Origin::Measured;
+    let is_short = |(_, rounds): (_, &Rounds)| rounds.last.rounds_to_goal().is_some_and(|more| more > 0);
     let go_on = match can_go_on().next() {
+        _ if compared(analysis).any(is_short) => Some("To go on, run the same command again.".to_owned()),
+        Some(_) if analysis.protocol().goal() != Goal::Decision && analysis.unfinished.is_empty() => {
+            Some("For narrower intervals, raise `rounds` or lower `half_width`, and run the study again.".into())
+        }
         Some(_) if !is_measured => Some("To go on, add rounds to the table and import it again with --replace.".into()),
         _ if is_measured && !analysis.unfinished.is_empty() || can_go_on().any(|standing| standing.rounds < most) => {
             Some("To go on, run the same command again.".to_owned())
@@ -132,9 +137,10 @@ pub fn coverage(analysis: &Analysis<'_>) -> Option<String> {
         Some(_) => margin(first, Units::of(analysis, &first.cell.dataset)),
         None => "its dataset's margin".into(),
     };
+    let when = if analysis.protocol().goal() == Goal::Decision { "once" } else { "if" };
     Some(format!(
-        "The intervals cover {}{left_out}. An arm is skipped once its gain is shown to be below {margin}, and otherwise \
-         used once its gain is shown to be above zero.",
+        "The intervals cover {}{left_out}. An arm is skipped {when} its gain is shown to be below {margin}, and otherwise \
+         used {when} its gain is shown to be above zero.",
         list(&covered, "and")
     ))
 }
@@ -164,14 +170,23 @@ pub fn design(analysis: &Analysis<'_>) -> String {
         }
         false => "",
     };
+    let most = counted(protocol.max_rounds as usize, "round");
+    let stop = match protocol.goal() {
+        Goal::Decision => format!(
+            "An arm stopped once it was decided, once the test examples were too few to decide it, or after {most}."
+        ),
+        Goal::Rounds(_) => format!("Every arm was given {most}."),
+        Goal::Width { half_width, .. } => format!(
+            "All arms went on until every interval reached at most {half_width} to each side, or as near to that as the test \
+             examples allowed, for at most {most}."
+        ),
+    };
     format!(
         "{} The arms were then trained in paired rounds, in each of which they shared a training sample and a seed. An \
          arm's gain is its mean score less that of no augmentation, in the same rounds and at the same training settings. \
-         An arm stopped once it was decided, once the test examples were too few to decide it, or after {} \
-         rounds.{cross_validation}{weights} A cell's score is the mean of its rounds. Its 95% interval adds the variance over \
+         {stop}{cross_validation}{weights} A cell's score is the mean of its rounds. Its 95% interval adds the variance over \
          test examples to Student's t interval over the rounds.",
-        search(analysis),
-        count(protocol.max_rounds as usize)
+        search(analysis)
     )
 }
 
@@ -220,6 +235,12 @@ pub fn intervals(analysis: &Analysis<'_>) -> String {
         true => " The variance over test examples is added.",
         false => "",
     };
+    if compared(analysis).all(|(_, rounds)| rounds.last.is_fixed_sample()) {
+        return format!(
+            "Each gain has a 95% Student's t interval over the paired rounds, widened for skewness.{examples} Its p-value is \
+             corrected for the number of comparisons (Holm, 1979)."
+        );
+    }
     format!(
         "Each gain has a 95% confidence sequence from the Gaussian-mixture t martingale (Wang and Ramdas, 2023), which \
          stays valid wherever the rounds stop. It is widened for skewness and, by Bonferroni's rule, for the number of \

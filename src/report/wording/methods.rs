@@ -118,14 +118,20 @@ pub fn compute(Results { manifest, trials, aside, .. }: &Results) -> Option<Stri
 
 fn data_and_arms(results: &Results, setup: &Setup) -> String {
     let names = Names::of(results);
-    let dataset = |DatasetSetup { name, metric, train, validation, test, .. }: &DatasetSetup| {
+    let dataset = |DatasetSetup { name, metric, train, validation, test, folds, .. }: &DatasetSetup| {
+        let splits = match folds {
+            Some(folds) => format!("{} examples in {folds} folds", count(*train)),
+            None => format!(
+                "{} training, {} validation and {} test examples",
+                count(*train),
+                count(*validation),
+                count(*test)
+            ),
+        };
         format!(
-            "{}{}, with {} training, {} validation and {} test examples, scored by {}",
+            "{}{}, with {splits}, scored by {}",
             names.dataset(name),
             references::of_dataset(results, name),
-            count(*train),
-            count(*validation),
-            count(*test),
             metric_name(Some(&metric.to_string()))
         )
     };
@@ -250,10 +256,14 @@ fn training(model: &ModelSetup, names: &Names<'_>) -> String {
         training.frozen_layers.map(|count| format!("its embeddings and first {} frozen", counted(count, "layer"))),
     );
     settings.extend(training.linear_head.then(|| "a last layer that started from a logistic regression".into()));
+    let drawn = match model.search.0.values().all(|dimension| dimension.values().len() == 1) {
+        true => "Its other settings were fixed",
+        false => "The search drew the learning rate log-uniformly and the rest uniformly",
+    };
     let is_named = model.id.eq_ignore_ascii_case(names.model(&model.name));
     let checkpoint = if is_named { String::new() } else { format!("from {}, ", model.id) };
     format!(
-        "We trained {}{}, {checkpoint}which has {} million parameters. It used {}. The search drew the learning rate log-uniformly and the rest uniformly: {}.",
+        "We trained {}{}, {checkpoint}which has {} million parameters. It used {}. {drawn}: {}.",
         names.model(&model.name),
         references::of_model(&model.id),
         fixed(model.parameters as f64 / 1e6, 1),

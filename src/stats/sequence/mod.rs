@@ -2,7 +2,8 @@
 //!
 //! It reaches `sqrt(t² s² / n + z² v)` to each side. The first term is a confidence sequence for the mean of `n` rounds with
 //! deviation `s`, and shrinks as rounds are added. The second is for the choice of test examples, and does not.
-//! `docs/statistics.md` has the equations, their sources and the simulated error rates.
+//! Rounds that stop without regard to the gain end with Student's `t` in place of the sequence's, and so with a narrower
+//! interval. `docs/statistics.md` has the equations, their sources and the simulated error rates.
 
 #[cfg(test)]
 mod simulation;
@@ -24,6 +25,9 @@ const PRIOR_PRECISION: f64 = 6.0;
 /// In cross-validation each row trains the models that test the others, so the rows' errors are correlated. If rows
 /// act on each other in pairs, that at most doubles the variance.
 const SHARED_ROWS: f64 = 2.0;
+/// Rounds reach a width soonest when their deviation happens to look small, so Student's `t` is then taken at this share of
+/// the level.
+const EARLY_WIDTH: f64 = 0.7;
 /// No forecast goes beyond this many rounds.
 const MOST_ROUNDS: usize = 100_000;
 
@@ -36,6 +40,20 @@ pub struct Rules {
     pub arms: usize,
     /// For repeated cross-validation: rounds 1 to `folds` test each row once, and so does each further such block.
     pub folds: Option<usize>,
+    pub goal: Goal,
+}
+
+/// When the rounds are to end.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Goal {
+    /// As soon as the arm is decided. Its gain is then biased away from the boundary that it has crossed.
+    Decision,
+    Rounds(usize),
+    /// Once the interval reaches at most so far to each side, or cannot, or after the `most` rounds.
+    Width {
+        half_width: f64,
+        most: usize,
+    },
 }
 
 /// One trial of a round.
@@ -115,8 +133,8 @@ impl Gain {
     /// `t s / sqrt(n)`, below the mean and above it. Skewed rounds have too low a deviation just when their long tail
     /// has yet to show, so `t` gains the Cornish-Fisher term `h (2 t² + 1) / (6 sqrt(n))`. `h` is the skewness towards
     /// that end. Such rounds also look less skewed than they are, so `h` is taken one standard error higher.
-    fn reach_of_rounds(&self, rounds: usize, alpha: f64) -> [f64; 2] {
-        let (t, root) = (boundary(rounds, alpha), (rounds as f64).sqrt());
+    fn reach_of_rounds(&self, rounds: usize, t: f64) -> [f64; 2] {
+        let root = (rounds as f64).sqrt();
         let skewness_error = (6.0 / rounds as f64).sqrt();
         [-self.skewness, self.skewness].map(|skewness| {
             let shift = (skewness + skewness_error).max(0.0) * (2.0 * t * t + 1.0) / (6.0 * root);
@@ -139,6 +157,14 @@ fn boundary(rounds: usize, alpha: f64) -> f64 {
     let r =
         -(1.0 + PRIOR_PRECISION / n) * ((alpha * alpha * PRIOR_PRECISION / (n + PRIOR_PRECISION)).ln() / n).exp_m1();
     if rounds > 1 && r < 1.0 { ((n - 1.0) * r / (1.0 - r)).sqrt() } else { f64::INFINITY }
+}
+
+impl Goal {
+    /// The same multiple for rounds that have reached this goal, which does not depend on the gain.
+    fn boundary(self, rounds: usize, alpha: f64) -> f64 {
+        let level = if matches!(self, Self::Width { .. }) { EARLY_WIDTH * alpha } else { alpha };
+        t_quantile(1.0 - level / 2.0, (rounds - 1) as f64)
+    }
 }
 
 /// Half the width of a 95% interval for the mean score of some trials. It covers the choice of test examples if the
@@ -191,7 +217,8 @@ pub struct Standing {
 }
 
 impl Standing {
-    /// The 95% interval, widened for the number of arms (Bonferroni). There is none before [`MIN_ROUNDS`].
+    /// The 95% interval. A confidence sequence is widened for the number of arms (Bonferroni). There is none before
+    /// [`MIN_ROUNDS`].
     pub fn interval(&self) -> Option<[f64; 2]> {
         self.interval_at(self.rounds, self.alpha())
     }
@@ -200,9 +227,36 @@ impl Standing {
         self.decision_at(self.rounds)
     }
 
-    /// Whether the arm needs no further round: it is decided, or rounds cannot decide it.
+    /// Whether the arm needs no further round: it has reached its goal, or rounds cannot decide it.
     pub fn is_final(&self) -> bool {
-        self.decision() != Decision::Undecided || self.is_out_of_reach()
+        match self.rules.goal {
+            Goal::Decision => self.decision() != Decision::Undecided || self.is_out_of_reach(),
+            _ => self.is_fixed_sample(),
+        }
+    }
+
+    /// Whether its rounds have reached a goal that does not depend on the gain.
+    pub fn is_fixed_sample(&self) -> bool {
+        self.rounds_to_goal() == Some(0)
+    }
+
+    /// About how many more rounds such a goal takes. A width is out of reach if the test examples alone give a wider
+    /// interval. The rounds then go on only until their own part is half of the examples'.
+    pub fn rounds_to_goal(&self) -> Option<usize> {
+        let needed = match self.rules.goal {
+            Goal::Decision => return None,
+            Goal::Rounds(count) => count,
+            Goal::Width { most, .. } if self.rounds < MIN_ROUNDS => MIN_ROUNDS.min(most),
+            Goal::Width { half_width, most } => {
+                let [below, above] =
+                    self.gain.reach_of_rounds(self.rounds, self.rules.goal.boundary(self.rounds, ALPHA));
+                let examples = self.gain.reach_of_examples(ALPHA);
+                let allowed =
+                    if examples < half_width { half_width.powi(2) - examples.powi(2) } else { examples.powi(2) / 4.0 };
+                ((self.rounds as f64 * below.max(above).powi(2) / allowed).ceil() as usize).min(most)
+            }
+        };
+        Some(needed.saturating_sub(self.rounds))
     }
 
     /// Whether the test examples are too few for more rounds to settle it.
@@ -218,7 +272,7 @@ impl Standing {
             let mean = gain.mean + errors * (gain.round_variance / self.rounds as f64).sqrt();
             Self { gain: Gain { mean, round_variance: 0.0, ..gain }, ..*self }.decision() == Decision::Undecided
         };
-        let [below, above] = gain.reach_of_rounds(self.rounds, self.alpha());
+        let [below, above] = gain.reach_of_rounds(self.rounds, self.boundary(self.rounds, self.alpha()));
         let has_stalled = gain.reach_of_examples(self.alpha()) >= below.min(above);
         stays_open(-1.0) && stays_open(1.0) || has_stalled && self.decision_at(10 * self.rounds) == Decision::Undecided
     }
@@ -253,7 +307,11 @@ impl Standing {
     }
 
     fn alpha(&self) -> f64 {
-        ALPHA / self.rules.arms.max(1) as f64
+        if self.is_fixed_sample() { ALPHA } else { ALPHA / self.rules.arms.max(1) as f64 }
+    }
+
+    fn boundary(&self, rounds: usize, alpha: f64) -> f64 {
+        if self.is_fixed_sample() { self.rules.goal.boundary(rounds, alpha) } else { boundary(rounds, alpha) }
     }
 
     fn decision_at(&self, rounds: usize) -> Decision {
@@ -262,9 +320,10 @@ impl Standing {
 
     /// The interval that this gain would have after `rounds`.
     fn interval_at(&self, rounds: usize, alpha: f64) -> Option<[f64; 2]> {
-        (rounds >= MIN_ROUNDS && boundary(rounds, alpha).is_finite()).then(|| {
+        let t = (rounds >= MIN_ROUNDS).then(|| self.boundary(rounds, alpha));
+        t.filter(|t| t.is_finite()).map(|t| {
             let of_examples = self.gain.reach_of_examples(alpha);
-            let [below, above] = self.gain.reach_of_rounds(rounds, alpha).map(|reach| reach.hypot(of_examples));
+            let [below, above] = self.gain.reach_of_rounds(rounds, t).map(|reach| reach.hypot(of_examples));
             [self.gain.mean - below, self.gain.mean + above]
         })
     }

@@ -56,13 +56,13 @@ impl Setting {
     }
 
     /// Where each arm stands when its rounds end, if every arm has this true gain.
-    fn study(&self, gain: f64, rng: &mut Rng) -> Vec<Standing> {
+    fn study(&self, gain: f64, goal: Goal, rng: &mut Rng) -> Vec<Standing> {
         let bins = if self.example_error > 0.0 { BINS } else { 0 };
         let mut examples = || -> Vec<f64> {
             (0..bins).map(|_| rng.normal() * self.example_error / (2.0 * BINS as f64).sqrt()).collect()
         };
         let (of_baseline, of_arms) = (examples(), (0..self.arms).map(|_| examples()).collect::<Vec<_>>());
-        let mut sequences = vec![Sequence::new(Rules { margin: 1.0, arms: self.arms, folds: None }); self.arms];
+        let mut sequences = vec![Sequence::new(Rules { margin: 1.0, arms: self.arms, folds: None, goal }); self.arms];
         let mut live: Vec<usize> = (0..self.arms).collect();
         while live.first().is_some_and(|&arm| sequences[arm].rounds < MAX_ROUNDS) {
             let baseline = self.run(0.0, false, &of_baseline, rng);
@@ -77,7 +77,7 @@ impl Setting {
     fn rates(&self, studies: usize) -> Rates {
         let mut rng = Stream::new(17).child(format!("{self:?}")).rng();
         let [none, useful] =
-            [0.0, 1.0].map(|gain| (0..studies).map(|_| self.study(gain, &mut rng)).collect::<Vec<_>>());
+            [0.0, 1.0].map(|gain| (0..studies).map(|_| self.study(gain, Goal::Decision, &mut rng)).collect::<Vec<_>>());
         let percent = |all: &[Vec<Standing>], holds: &dyn Fn(&Standing) -> bool| {
             100.0 * all.iter().filter(|arms| arms.iter().any(holds)).count() as f64 / studies as f64
         };
@@ -88,6 +88,45 @@ impl Setting {
             rounds: none.iter().map(|arms| arms[0].rounds as f64).sum::<f64>() / studies as f64,
         }
     }
+}
+
+/// For an arm with a true gain of one: how far its mean gain is off, in standard errors, and the percentage of its
+/// intervals that cover.
+fn bias_and_coverage(setting: &Setting, goal: Goal, studies: usize) -> (f64, f64) {
+    let mut rng = Stream::new(29).child(format!("{setting:?}{goal:?}")).rng();
+    let ends = Vec::from_iter((0..studies).map(|_| setting.study(1.0, goal, &mut rng).swap_remove(0)));
+    let gains = crate::stats::Estimate::of(&Vec::from_iter(ends.iter().map(|end| end.gain.mean)));
+    let covering = ends.iter().filter(|end| end.interval().is_some_and(|[low, high]| (low..=high).contains(&1.0)));
+    (
+        (gains.mean - 1.0) / gains.deviation.unwrap() * (studies as f64).sqrt(),
+        100.0 * covering.count() as f64 / studies as f64,
+    )
+}
+
+#[test]
+#[ignore = "simulates for over two minutes"]
+fn error_rates_of_fixed_rounds() {
+    let (mut faults, width) = (Vec::new(), Goal::Width { half_width: 0.5, most: MAX_ROUNDS });
+    let further = [Noise::LogNormal(1.0), Noise::LogNormal(-1.0), Noise::Failing(0.02), Noise::Failing(0.1)];
+    for noise in [Noise::Normal, Noise::HeavyTailed, Noise::SkewedUp, Noise::SkewedDown].into_iter().chain(further) {
+        for goal in [Goal::Rounds(20), Goal::Rounds(60), width] {
+            let alone = settings(noise).into_iter().filter(|setting| setting.arms == 1);
+            let found = Vec::from_iter(alone.map(|setting| bias_and_coverage(&setting, goal, 2 * STUDIES)));
+            let (bias, coverage) =
+                found.iter().fold((0.0_f64, 100.0_f64), |worst, own| (worst.0.max(own.0.abs()), worst.1.min(own.1)));
+            println!("| {noise:?} | {goal:?} | {bias:.1} | {coverage:.1} |");
+            // With skewed rounds, a mean and its deviation are correlated, so only a fixed number is free of bias.
+            faults.extend((coverage < 93.0 || bias > 4.0 && goal != width).then_some((noise, goal)));
+        }
+    }
+    assert!(faults.is_empty(), "{faults:?}");
+}
+
+#[test]
+fn fixed_rounds_have_no_bias_and_cover() {
+    let setting = Setting { noise: Noise::Normal, deviation: 2.0, arms: 2, example_error: 0.0 };
+    let (bias, coverage) = bias_and_coverage(&setting, Goal::Rounds(30), 1000);
+    assert!(bias.abs() < 3.0 && (93.0..98.5).contains(&coverage), "{bias} {coverage}");
 }
 
 /// Percentages of the studies in which any arm is wrong, and an arm's mean number of rounds when it has no gain.

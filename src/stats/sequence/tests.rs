@@ -3,7 +3,7 @@ use super::super::{assert_close, influence, mean, variance};
 use super::*;
 use crate::stats::random::Stream;
 
-const ONE_ARM: Rules = Rules { margin: 1.0, arms: 1, folds: None };
+const ONE_ARM: Rules = Rules { margin: 1.0, arms: 1, folds: None, goal: Goal::Decision };
 
 fn scored(score: f64) -> RoundScore {
     RoundScore { score, influence: Vec::new() }

@@ -53,6 +53,7 @@ pub struct Effect {
 pub(super) struct Sequential {
     interval: [f64; 2],
     p_value: Option<f64>,
+    is_fixed_sample: bool,
 }
 
 /// The power at which a difference counts as detectable.
@@ -65,7 +66,11 @@ impl Effect {
 
     /// The gain that rounds show.
     pub fn of_rounds(standing: &Standing) -> Self {
-        let sequential = standing.interval().map(|interval| Sequential { interval, p_value: standing.p_value() });
+        let sequential = standing.interval().map(|interval| Sequential {
+            interval,
+            p_value: standing.p_value(),
+            is_fixed_sample: standing.is_fixed_sample(),
+        });
         Self { sequential, ..Self::without_interval(standing.gain.mean) }
     }
 
@@ -124,15 +129,22 @@ impl Effect {
         let count = effects.len() as f64;
         let scaled = |part: &Component| part.times(count.powi(-2));
         let known = effects.iter().all(|effect| !effect.components.is_empty());
-        // Rounds stop when they are decided, so their errors are not known to cancel. The ends are simply averaged.
         let each: Option<Vec<Sequential>> = effects.iter().map(|effect| effect.sequential).collect();
-        let averaged = |each: Vec<Sequential>| Sequential {
-            interval: [0, 1].map(|end| each.iter().map(|one| one.interval[end]).sum::<f64>() / count),
-            p_value: None,
+        let difference = effects.iter().map(|effect| effect.difference).sum::<f64>() / count;
+        let averaged = |each: Vec<Sequential>| {
+            let is_fixed_sample = each.iter().all(|one| one.is_fixed_sample);
+            let reaches =
+                |end: usize| each.iter().zip(effects).map(move |(one, own)| one.interval[end] - own.difference);
+            // Independent errors partly cancel. Those of rounds that stop when they are decided are biased, and may not.
+            let end = |end: usize| match is_fixed_sample {
+                true => difference + [-1.0, 1.0][end] * reaches(end).fold(0.0, f64::hypot) / count,
+                false => each.iter().map(|one| one.interval[end]).sum::<f64>() / count,
+            };
+            Sequential { interval: [0, 1].map(end), p_value: None, is_fixed_sample }
         };
         Self {
             sequential: each.map(averaged),
-            difference: effects.iter().map(|effect| effect.difference).sum::<f64>() / count,
+            difference,
             components: effects.iter().flat_map(|effect| &effect.components).filter(|_| known).map(scaled).collect(),
         }
     }

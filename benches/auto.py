@@ -30,7 +30,7 @@ def scores(test: Path, said: list[dict[str, Any]]) -> dict[str, float]:
         return {"entity_f1": entity_f1(tags, [row["tags"] for row in said])}
     if "labels" in said[0]:
         gold, predicted = (
-            [list(map(str, row.get("labels", row.get("label")))) for row in own] for own in (rows(test), said)
+            [list(map(str, row.get("labels", row.get("label", [])))) for row in own] for own in (rows(test), said)
         )
         binary = MultiLabelBinarizer().fit(gold + predicted)
         return {"micro_f1": f1_score(binary.transform(gold), binary.transform(predicted), average="micro")}

@@ -80,7 +80,7 @@ def main() -> None:
         for rounds in (200, 2000):
             write_rounds(Path(folder), rounds)
             seconds, megabytes = measure(folder, "augstudy", "run", "rounds.toml", "--jobs", "1")
-            asking = [BINARIES / "augstudy", "summary", f"results/rounds-{rounds}", "--json"]
+            asking = [str(BINARIES / "augstudy"), "summary", f"results/rounds-{rounds}", "--json"]
             ran = json.loads(subprocess.check_output(asking, cwd=folder))["comparisons"][0]["rounds"]
             print(f"| `run`, {ran:,} rounds of trials that take no time | {seconds:.1f} | {megabytes:.0f} |")
         for datasets in (6, 60):

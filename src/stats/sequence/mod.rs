@@ -22,8 +22,8 @@ pub const MIN_ROUNDS: usize = 20;
 const ALPHA: f64 = 0.05;
 /// `c²`, the precision of the normal prior on the gain over `s`. The boundary is lowest near `8 c²` rounds.
 const PRIOR_PRECISION: f64 = 6.0;
-/// The boundary is taken at this multiple of the level. It guards both sides for ever, but rounds end at their decision, and
-/// for any true gain only one of the two decisions comes with a miss.
+/// The boundary is taken at this multiple of the level, up to one. It guards both sides for ever, but rounds end at their
+/// decision, and for any true gain only one of the two decisions comes with a miss.
 const ONE_SIDE: f64 = 2.45;
 /// Skewed rounds reach a decision wrongly just when they look far less skewed than they are. So while they are judged after
 /// every round, their skewness counts this many times, but gains at most the second number of its standard errors.
@@ -174,7 +174,7 @@ impl Goal {
     fn multiple(self, rounds: usize, alpha: f64) -> f64 {
         let student = |level: f64| t_quantile(1.0 - level / 2.0, (rounds - 1) as f64);
         match self {
-            Self::Decision => boundary(rounds, ONE_SIDE * alpha),
+            Self::Decision => boundary(rounds, (ONE_SIDE * alpha).min(1.0)),
             Self::Rounds(_) => student(alpha),
             Self::Width { .. } => student(EARLY_WIDTH * alpha),
         }

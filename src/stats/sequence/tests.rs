@@ -86,7 +86,7 @@ fn the_p_value_is_the_level_at_which_the_interval_touches_zero() {
     let standing = alternating(30, 0.0, 2.0);
     let touching = alternating(30, standing.interval().unwrap()[1], 2.0);
     assert!((touching.p_value().unwrap() - ALPHA).abs() < 1e-6);
-    assert!(standing.p_value() > Some(0.999));
+    assert_eq!([standing.p_value(), alternating(20, 0.01, 2.0).p_value()], [Some(1.0); 2]);
 }
 
 #[test]

@@ -96,7 +96,7 @@ impl Effect {
             None => {}
         }
         if !components.is_empty() {
-            components.extend(examples::component(pairs, paired));
+            components.extend(examples::component(pairs, paired, within_repeats(&components)));
         }
         // A few equal scores do not show that there is no noise, so they give no interval.
         if components.iter().all(|part| part.variance < 1e-18) {

@@ -7,8 +7,11 @@ use super::run::Run;
 use crate::stats::{mean, variance};
 
 /// `(s² - e²) / n`. Here `s²` is the variance, over `n` test examples, of the arms' mean difference on an example, and
-/// `e²` is the part of it that is seed noise, which the seeds' component already counts.
-pub fn component(pairs: &[(&Run, &Run)], paired: bool) -> Option<Component> {
+/// `e²` is the part of it that is seed noise, which the other components already count.
+///
+/// A few seeds can agree in their scores by chance, although they disagree on many examples. So no more is taken off than
+/// the variance that has been `counted`.
+pub fn component(pairs: &[(&Run, &Run)], paired: bool, counted: f64) -> Option<Component> {
     let units = pairs[0].0.contributions.first()?.len();
     let mut differences = vec![0.0; units];
     let mut residuals: BTreeMap<(usize, u32, bool), Vec<f64>> = BTreeMap::new();
@@ -32,9 +35,6 @@ pub fn component(pairs: &[(&Run, &Run)], paired: bool) -> Option<Component> {
         }
     }
     let noise: f64 = residuals.values().filter_map(|sums| variance(sums)).sum();
-    Some(Component::new(
-        Source::TestExamples,
-        (variance(&differences)? - noise).max(0.0) / units as f64,
-        units as f64 - 1.0,
-    ))
+    let of_examples = variance(&differences)? / units as f64 - counted.min(noise / units as f64);
+    Some(Component::new(Source::TestExamples, of_examples.max(0.0), units as f64 - 1.0))
 }

@@ -41,6 +41,22 @@ fn a_well_known_source_does_not_hide_how_few_the_repeats_or_seeds_are() {
 }
 
 #[test]
+fn two_seeds_that_agree_by_chance_do_not_hide_that_their_examples_disagree() {
+    // Each trial gets its own tenth of 1,000 examples wrong, except that the arm mends five of them.
+    let of = |first: usize, mended: usize| {
+        let trial = |seed: usize| {
+            let wrong = 100 * (first + seed) + mended..100 * (first + seed + 1);
+            Vec::from_iter((0..1000).map(|example| if wrong.contains(&example) { 0.0 } else { 100.0 }))
+        };
+        Run { contributions: vec![trial(0), trial(1)], ..run(&[90.0 + mended as f64 / 10.0; 2], 2) }
+    };
+    let effect = Effect::between(&[(&of(0, 5), &of(2, 0))], true);
+    // scipy.stats.ttest_1samp([-50] * 190 + [50] * 200 + [0] * 610, 0).confidence_interval()
+    assert!((half_width(&effect) - 1.938_4).abs() < 1e-3, "{effect:?}");
+    assert_eq!(effect.verdict(1.0), Verdict::CannotTell);
+}
+
+#[test]
 fn with_every_seed_kept_the_variance_is_that_of_the_paired_differences() {
     let (ours, theirs) = ([84.0, 85.5, 86.0, 87.0, 88.5, 85.0], [83.0, 84.0, 85.5, 85.0, 88.0, 84.5]);
     let differences: Vec<f64> = ours.iter().zip(theirs).map(|(a, b)| a - b).collect();

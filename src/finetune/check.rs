@@ -1,17 +1,13 @@
 //! Sets a training step on a device against the same step on the CPU.
 
-use std::sync::Mutex;
-
 use super::engine::EngineKind;
 use super::learner::Learner;
 use super::probe::Probe;
 use super::task::Task;
-use crate::nn::Device;
+use crate::nn::{Device, FirstUse};
 use crate::stats::random::Stream;
 use crate::study::Precision;
 use crate::system::error::{Error, Result};
-use crate::system::messages;
-use crate::system::threads::locked;
 
 /// A learner on the device's fused engine, unless a GPU's kernels cannot run the model or have failed their check on
 /// this card. `stream` decides the new weights, the order of the examples, and dropout.
@@ -48,48 +44,31 @@ pub fn step_error(probe: Probe, kind: EngineKind, device: Device, precision: Pre
 
 /// Whether the kernels of `probe` agree with the CPU on this GPU. They are checked on first use, with a warning if not.
 fn is_sound(probe: Probe, device: Device, precision: Precision) -> Result<bool> {
-    type Checked = ((Probe, Device, Precision), bool);
-    static CHECKED: Mutex<Vec<Checked>> = Mutex::new(Vec::new());
-    let mut checked = locked(&CHECKED);
-    if let Some(&(_, sound)) = checked.iter().find(|(known, _)| *known == (probe, device, precision)) {
-        return Ok(sound);
-    }
-    let fault = fault(step_error(probe, EngineKind::Fused, device, precision), precision)?;
-    if let Some(fault) = &fault {
-        messages::warn(format_args!(
-            "{device} will train with candle's tensors, which is several times slower, because its fused \
-             kernels failed their check: {fault}"
-        ));
-    }
-    checked.push(((probe, device, precision), fault.is_none()));
-    Ok(fault.is_none())
-}
-
-/// What a check found wrong, if anything. A full card says nothing about the kernels, so that stays an error.
-fn fault(error: Result<f64>, precision: Precision) -> Result<Option<String>> {
-    match error {
-        Ok(error) if error <= tolerance(precision) => Ok(None),
-        Ok(error) => Ok(Some(format!("a step differs from the CPU's by {error:.1e}"))),
-        Err(error) if error.is_out_of_memory() => Err(error),
-        Err(error) => Ok(Some(error.to_string())),
-    }
+    static CHECKS: FirstUse<(Probe, Device, Precision)> = FirstUse::new();
+    let instead = format!("{device} will train with candle's tensors, which is several times slower");
+    let error = || step_error(probe, EngineKind::Fused, device, precision);
+    CHECKS.passes((probe, device, precision), tolerance(precision), &instead, error)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::models::{Classifier, Family};
 
     #[test]
     #[ignore = "needs a C++ compiler, or a GPU in a CUDA build"]
     fn cuda_passes_its_check_with_room_for_another_cards_rounding() {
         let mut faults = Vec::new();
-        for (probe, precision) in Probe::ALL
-            .into_iter()
-            .flat_map(|probe| [Precision::F32, Precision::Tf32, Precision::Bf16].map(|own| (probe, own)))
-        {
-            let error = step_error(probe, EngineKind::Fused, Device::Cuda(0), precision).unwrap();
-            println!("{probe:?} in {precision:?}: {error:.1e}");
-            faults.extend((error.is_nan() || error > tolerance(precision) / 2.0).then_some((probe, precision)));
+        for precision in [Precision::F32, Precision::Tf32, Precision::Bf16] {
+            let error = |probe| step_error(probe, EngineKind::Fused, Device::Cuda(0), precision).unwrap();
+            let errors = Probe::ALL.map(|probe| (probe, error(probe)));
+            println!("{precision:?}: {errors:?}");
+            // Those two are held to the limit together, as they were when it was set on a card.
+            let is_joint = |probe: Probe| matches!(probe, Probe::Transformer(Family::Bert | Family::Xlnet));
+            let joint = errors.iter().filter(|(probe, _)| is_joint(*probe)).fold(0.0, |sum, own| own.1.hypot(sum));
+            let judged = errors.map(|(probe, error)| (probe, precision, if is_joint(probe) { joint } else { error }));
+            faults
+                .extend(judged.into_iter().filter(|(.., error)| error.is_nan() || *error > tolerance(precision) / 2.0));
         }
         assert!(faults.is_empty(), "{faults:?}");
         if !cfg!(feature = "cuda") {
@@ -99,20 +78,11 @@ mod tests {
 
     #[test]
     fn a_model_is_checked_with_its_own_kind_of_attention() {
-        use crate::models::{Classifier, Family};
         for (family, like) in
             [(Family::Roberta, Family::Bert), (Family::Xlnet, Family::Xlnet), (Family::ModernBert, Family::ModernBert)]
         {
             let probes = Vec::from_iter(Probe::for_model(&Classifier::random(family).unwrap().parameters));
             assert_eq!(probes, [Probe::Transformer(like), Probe::Heads]);
         }
-    }
-
-    #[test]
-    fn a_mismatch_or_a_failure_is_a_fault_but_a_full_card_is_not() {
-        let is_fault = |error| fault(error, Precision::Tf32).map(|fault| fault.is_some()).ok();
-        assert_eq!(is_fault(Ok(0.01)), Some(false));
-        assert_eq!([Ok(0.06), Ok(f64::NAN), Err(Error::failure("no kernel image"))].map(is_fault), [Some(true); 3]);
-        assert_eq!(is_fault(Err(Error::out_of_memory("the card is full"))), None);
     }
 }

@@ -12,13 +12,12 @@ use super::input::{Batch, Reading, Tokens};
 use super::model::Model;
 use super::pretrained::Pretrained;
 use crate::hub::Repository;
-use crate::nn::{Device, Engine, Fused, Parameters, Pass};
+use crate::nn::{Device, Engine, FirstUse, Fused, Parameters, Pass};
 use crate::stats::random::Stream;
 use crate::study::Pooling;
 use crate::system::disk;
 use crate::system::error::{Error, Result};
 use crate::system::kept::Kept;
-use crate::system::messages;
 use crate::system::stop::Stop;
 use crate::system::threads::{self, locked};
 
@@ -26,7 +25,7 @@ const POOLING_FILE: &str = "1_Pooling/config.json";
 /// About how many tokens go through the encoder at once, on a core and on a GPU.
 const BATCH_TOKENS: (usize, usize) = (1024, 16_384);
 /// On a GPU's first use, no element of an embedding may be further than this from the CPU's.
-const GPU_TOLERANCE: f32 = 1e-4;
+const GPU_TOLERANCE: f64 = 1e-4;
 
 pub struct Embedder {
     pub model: Model,
@@ -37,9 +36,9 @@ pub struct Embedder {
     encoder: AnyEncoder,
     repository: Repository,
     kept: Kept<Box<str>>,
-    /// One trial embeds at a time, on all the cores, because the next one often needs the same texts. It holds whether
-    /// each GPU that has been tried agreed with the CPU.
-    turn: Mutex<Vec<(Device, bool)>>,
+    /// One trial embeds at a time, on all the cores, because the next one often needs the same texts.
+    turn: Mutex<()>,
+    checks: FirstUse<Device>,
 }
 
 /// An encoder that does not say is pooled by the mean, as `sentence-transformers` does.
@@ -92,6 +91,7 @@ impl Embedder {
             repository,
             kept: Kept::default(),
             turn: Mutex::default(),
+            checks: FirstUse::new(),
         })
     }
 
@@ -110,11 +110,11 @@ impl Embedder {
         if let Some(all) = texts.iter().map(|&text| self.kept.get(text)).collect() {
             return Ok(all);
         }
-        let mut tried = locked(&self.turn);
+        let _turn = locked(&self.turn);
         let mut known: HashMap<&str, Option<Arc<[f32]>>> =
             texts.iter().map(|&text| (text, self.kept.get(text))).collect();
         let missing = Vec::from_iter(known.iter().filter(|(_, own)| own.is_none()).map(|(text, _)| *text));
-        let on_gpu = device != Device::Cpu && !missing.is_empty() && self.agrees_on(device, &missing, &mut tried)?;
+        let on_gpu = device != Device::Cpu && !missing.is_empty() && self.agrees_on(device, &missing)?;
         let (device, tokens, workers) =
             if on_gpu { (device, BATCH_TOKENS.1, 2) } else { (Device::Cpu, BATCH_TOKENS.0, threads::cores()) };
         // A token is about four bytes.
@@ -130,23 +130,14 @@ impl Embedder {
     }
 
     /// Whether a GPU gives the CPU's embeddings. That is tried once, on a few of the `texts`.
-    fn agrees_on(&self, gpu: Device, texts: &[&str], tried: &mut Vec<(Device, bool)>) -> Result<bool> {
-        if let Some(&(_, agrees)) = tried.iter().find(|(device, _)| *device == gpu) {
-            return Ok(agrees);
-        }
-        let few = &texts[..texts.len().min(4)];
-        let expected = self.embed_batch(few, Device::Cpu)?.concat();
-        let is_close =
-            |found: Vec<Arc<[f32]>>| found.concat().iter().zip(&expected).all(|(a, b)| (a - b).abs() <= GPU_TOLERANCE);
-        let agrees = self.parameters.suit_cuda() && self.embed_batch(few, gpu).is_ok_and(is_close);
-        if !agrees {
-            messages::warn(format_args!(
-                "{} embeds on the CPU, because it does not give the same vectors on {gpu}",
-                self.repository.name()
-            ));
-        }
-        tried.push((gpu, agrees));
-        Ok(agrees)
+    fn agrees_on(&self, gpu: Device, texts: &[&str]) -> Result<bool> {
+        let error = || {
+            let [expected, found] = [Device::Cpu, gpu].map(|on| self.embed_batch(&texts[..texts.len().min(4)], on));
+            let (expected, found) = (expected?.concat(), found?.concat());
+            Ok(found.iter().zip(expected).map(|(a, b)| f64::from(a - b).abs()).fold(0.0, f64::max))
+        };
+        let instead = format!("{} embeds on the CPU and not on {gpu}", self.repository.name());
+        Ok(self.parameters.suit_cuda() && self.checks.passes(gpu, GPU_TOLERANCE, &instead, error)?)
     }
 
     fn embed_batch(&self, texts: &[&str], device: Device) -> Result<Vec<Arc<[f32]>>> {
@@ -223,7 +214,7 @@ mod tests {
             let (on_cpu, on_gpu, stop) = (load(), load(), &Stop::default());
             let expected = on_cpu.embed(&texts, Device::Cpu, stop).unwrap().concat();
             let found = on_gpu.embed(&texts, Device::Cuda(0), stop).unwrap().concat();
-            assert_eq!(*locked(&on_gpu.turn), [(Device::Cuda(0), true)], "{name}");
+            assert!(on_gpu.checks.passes(Device::Cuda(0), 0.0, name, || Ok(f64::NAN)).unwrap());
             assert!(crate::nn::mismatch(&found, &expected) <= 1.0, "{name}");
         }
     }

@@ -10,6 +10,8 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +31,20 @@ def augstudy(*arguments: object) -> str:
     return done.stderr
 
 
-def run(study: str, device: str, *flags: object) -> tuple[dict[str, Any], dict[str, list[float]], str]:
-    """The trials and their training losses, by key, and what the run said."""
+@contextmanager
+def results_of(study: str, device: str, *flags: object) -> Iterator[tuple[str, str]]:
+    """The folder of the study's results, and what the run said."""
     path = FOLDER / f"check-{os.getpid()}.toml"
     path.write_text('name = "check"\n' + study)
     with tempfile.TemporaryDirectory() as out:
         said = augstudy("run", path.name, "--device", device, "--results", out, "--out", f"{out}/report", *flags)
-        trials, epochs = (pyarrow.parquet.read_table(f"{out}/check/{name}.parquet") for name in ["trials", "curves"])
+        yield f"{out}/check", said
+
+
+def run(study: str, device: str, *flags: object) -> tuple[dict[str, Any], dict[str, list[float]], str]:
+    """The trials and their training losses, by key, and what the run said."""
+    with results_of(study, device, *flags) as (results, said):
+        trials, epochs = (pyarrow.parquet.read_table(f"{results}/{name}.parquet") for name in ["trials", "curves"])
     curves: dict[str, list[float]] = {}
     for epoch in epochs.to_pylist():
         curves.setdefault(epoch["key"], []).append(epoch["loss"])
@@ -112,18 +121,16 @@ def check_decision() -> None:
     rows = [json.loads(line) for line in (FOLDER / "sentences" / "validation.jsonl").read_text().splitlines()]
     for name, own in {"true": rows, "false": [row | {"label": 1 - row["label"]} for row in rows]}.items():
         (FOLDER / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in own))
-    (FOLDER / "decision.toml").write_text(f"""{SENTENCES}model = [{{ id = "./tiny", batch_size = 16 }}]
-        name = "decision"
+    study = f"""{SENTENCES}model = [{{ id = "./tiny", batch_size = 16 }}]
         sizes = [100]
         augmentations = ["none", "true", "false"]
         augmentation.true = {{ rows = "true.jsonl" }}
         augmentation.false = {{ rows = "false.jsonl" }}
         protocol = {{ kind = "rounds", configs = 1, search_seeds = 1, max_rounds = 60 }}
-        search = {{ steps = 100, learning_rate = 6e-4, dropout = 0.1, dose = 4 }}""")
+        search = {{ steps = 100, learning_rate = 6e-4, dropout = 0.1, dose = 4 }}"""
     for device in ["cuda:0", "cpu"]:
-        with tempfile.TemporaryDirectory() as out:
-            augstudy("run", "decision.toml", "--device", device, "--results", out, "--out", f"{out}/report")
-            summary = json.loads(subprocess.check_output([AUGSTUDY, "summary", f"{out}/decision", "--json"]))
+        with results_of(study, device) as (results, _):
+            summary = json.loads(subprocess.check_output([AUGSTUDY, "summary", results, "--json"]))
         decisions = {own["augmentation"]: own["decision"] for own in summary["comparisons"]}
         print(f"rounds on {device}: {decisions}")
         assert decisions == {"true": "use", "false": "skip"}

@@ -28,7 +28,6 @@ const TABLES: [(&str, &str); 41] = [
     ("head-to-head", "Arms head to head"),
     ("labels", "Half the labels, and all"),
     ("main", "Scores by arm and dataset"),
-    ("same-models", "The paper's models, printed and measured"),
     ("measured", "Printed beside measured"),
     ("mixture", "BoBA and its stages"),
     ("models", "The models"),
@@ -41,6 +40,7 @@ const TABLES: [(&str, &str); 41] = [
     ("reference", "Beside a linear model"),
     ("rejections", "Significant gains, counted"),
     ("rescued", "Examples that only augmentation gets right"),
+    ("same-models", "The paper's models, printed and measured"),
     ("sufficiency", "Augmentation against more data"),
     ("t-tests", "The paper's t-tests"),
 ];

@@ -10,7 +10,7 @@ use crate::report::number::fixed;
 use crate::report::sections::layout::{KEYS, Panels, keys};
 use crate::report::table::{Entry, Table};
 use crate::report::units::{Units, test_remark};
-use crate::report::wording::advice::MOST_SETTINGS;
+use crate::report::wording::advice::is_counted;
 use crate::stats::order::grouped;
 use crate::stats::sequence::Goal;
 use crate::stats::sequence::{MIN_ROUNDS, Standing};
@@ -134,7 +134,7 @@ pub fn in_brief(analysis: &Analysis<'_>) -> Vec<Table> {
     if !analysis.is_rounds() {
         return Vec::new();
     }
-    let advice = (analysis.advice().len() > MOST_SETTINGS).then(|| advice(analysis));
+    let advice = is_counted(analysis).then(|| advice(analysis));
     classes_in_brief(analysis).into_iter().chain(advice).filter(|table| !table.is_empty()).collect()
 }
 

@@ -8,7 +8,7 @@ use crate::report::number::{points, signed};
 use crate::report::sections::layout::{KEYS, Panels, keys};
 use crate::report::table::{Entry, Table};
 use crate::report::units::Units;
-use crate::report::wording::advice::{MOST_SETTINGS, with_setting};
+use crate::report::wording::advice::{is_counted, with_setting};
 use crate::stats::decision::Decision;
 use crate::study::BASELINE;
 use crate::text::prose::{count, counted, list};
@@ -57,7 +57,8 @@ pub fn in_words(analysis: &Analysis<'_>) -> Option<String> {
     let disputed = (disputed > 0).then(|| {
         format!("The models keep disputing {}, and the report lists the first to check.", counted(disputed, "label"))
     });
-    let own = all.iter().filter(|_| all.len() <= MOST_SETTINGS).flat_map(sentences).chain([disputed]).flatten();
+    let spelt_out = if is_counted(analysis) { &[] } else { &all[..] };
+    let own = spelt_out.iter().flat_map(sentences).chain([disputed]).flatten();
     Some(Vec::from_iter(own).join(" ")).filter(|words| !words.is_empty())
 }
 

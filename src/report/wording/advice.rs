@@ -15,7 +15,7 @@ use crate::study::{BASELINE, CLEAN, Cell, TYPOS, TrainSize};
 use crate::text::prose::{count, counted, list};
 
 /// A study with more settings than this has its advice counted, and not spelt out for each.
-pub const MOST_SETTINGS: usize = 4;
+const MOST_SETTINGS: usize = 4;
 /// So has one whose advice would be longer than this, and would not fit the first screen of a phone.
 const MOST_CHARACTERS: usize = 450;
 
@@ -97,14 +97,21 @@ pub fn on_domains(analysis: &Analysis<'_>, comparison: &Comparison) -> Option<St
 
 /// What to do, in a sentence or two for each setting. It is `None` if no arm has been compared with the baseline.
 pub fn what_to_do(analysis: &Analysis<'_>) -> Option<String> {
-    let (all, names) = (analysis.advice(), Names::of(analysis.results));
-    let spelt_out =
-        |few| Some(in_a_few_settings(analysis, &names, few).join(" ")).filter(|text| text.len() <= MOST_CHARACTERS);
-    match &all[..] {
-        [] => None,
+    let all = Some(analysis.advice()).filter(|all| !all.is_empty())?;
+    Some(for_each_setting(analysis, &all).unwrap_or_else(|| in_many_settings(&Names::of(analysis.results), &all)))
+}
+
+/// Whether the advice only counts the settings, so that a table must say which is which.
+pub fn is_counted(analysis: &Analysis<'_>) -> bool {
+    for_each_setting(analysis, &analysis.advice()).is_none()
+}
+
+fn for_each_setting(analysis: &Analysis<'_>, all: &[Advice<'_>]) -> Option<String> {
+    match all {
         [only] => Some(sentences(analysis, only)),
-        few if few.len() <= MOST_SETTINGS => spelt_out(few).or_else(|| Some(in_many_settings(&names, few))),
-        many => Some(in_many_settings(&names, many)),
+        _ if all.len() > MOST_SETTINGS => None,
+        few => Some(in_a_few_settings(analysis, &Names::of(analysis.results), few).join(" "))
+            .filter(|text| text.len() <= MOST_CHARACTERS),
     }
 }
 

@@ -12,9 +12,14 @@ use crate::system::error::Result;
 use crate::system::hash;
 use crate::system::stop::Stop;
 
-pub(super) struct Placed {
-    pub embedder: Arc<Embedder>,
-    pub device: Device,
+struct Placed {
+    embedder: Arc<Embedder>,
+    device: Device,
+}
+
+/// Every encoder starts on the CPU, and a trial moves it to its own device.
+pub(super) fn on_cpu(embedder: Embedder) -> Arc<dyn Encoder> {
+    Arc::new(Placed { embedder: Arc::new(embedder), device: Device::Cpu })
 }
 
 impl Encoder for Placed {
@@ -59,5 +64,5 @@ pub fn load_encoder<'a>(
         let cut = long.map(|text| Ok(usize::from(embedder.tokenize(text)?.truncated))).sum::<Result<usize>>()?;
         setup.cut_texts.extend((cut > 0).then(|| (name.clone(), [cut, texts().count()])));
     }
-    Ok((Arc::new(Placed { embedder: Arc::new(embedder), device: Device::Cpu }), setup))
+    Ok((on_cpu(embedder), setup))
 }

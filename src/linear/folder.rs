@@ -103,8 +103,7 @@ pub fn saved_in(folder: &Path, max_length: Option<usize>) -> Result<Option<Model
     let embedding = config.embedding_scale.map(|scale| -> Result<Embedding> {
         let id = folder.join(ENCODER);
         let encoder = crate::models::Embedder::load(&id.to_string_lossy(), None, max_length.or(config.max_length))?;
-        let encoder = super::encoder::Placed { embedder: encoder.into(), device: crate::system::device::Device::Cpu };
-        Ok(Embedding { encoder: std::sync::Arc::new(encoder), mean: tensor("mean")?, scale })
+        Ok(Embedding { encoder: super::encoder::on_cpu(encoder), mean: tensor("mean")?, scale })
     });
     let featuriser = Featuriser {
         vocabularies: terms.into_iter().map(|own| Vocabulary::new(own.analyzer, own.vocabulary, own.idf)).collect(),

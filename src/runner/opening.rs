@@ -70,10 +70,10 @@ pub fn prepare<'a>(
             (work, trials) = (work + whole.cost_left(&agenda), trials + agenda.due.len());
         }
         let texts: usize = prepared.datasets.iter().map(|data| data.split.train.examples.len()).sum();
-        let frozen = prepared.models.iter().filter(|loaded| loaded.setup.keeps_texts());
+        let frozen = prepared.models.iter().filter(|loaded| loaded.setup.embeds());
         work += frozen.map(|loaded| (texts * loaded.setup.parameters) as f64 * EMBEDDING_WORK).sum::<f64>();
     }
-    let has_networks = prepared.models.iter().any(|loaded| loaded.setup.linear.is_none_or(|own| own.pooling.is_some()));
+    let has_networks = prepared.models.iter().any(|loaded| loaded.setup.linear.is_none() || loaded.setup.embeds());
     let devices = if has_networks { select(name, work, cores().min(trials))? } else { vec![Device::Cpu] };
     prepared.settle_precision(folder, &devices)?;
     prepared.notes.iter().for_each(messages::note);

@@ -52,30 +52,26 @@ impl Workload {
         work
     }
 
-    /// With so many `jobs` at a time.
-    pub fn seconds(&self, prepared: &Prepared<'_>, devices: &[Device], jobs: usize) -> Result<f64> {
+    /// With so many `jobs` at a time. A network's pace is only guessed if its trials seem to take under `worth_timing` seconds.
+    pub fn seconds(&self, prepared: &Prepared<'_>, devices: &[Device], jobs: usize, worth_timing: f64) -> Result<f64> {
         let own = |(&(model, dataset), cost): (&(usize, usize), &f64)| {
-            Ok(cost * pace(&Setting::at(prepared, model, dataset, 0), devices[0], jobs)?)
+            let guess = cost / usual_speed(devices);
+            if prepared.models[model].is_network() && guess < worth_timing {
+                return Ok(guess);
+            }
+            let pace = pace(&Setting::at(prepared, model, dataset, 0), devices[0], jobs)?;
+            Ok(cost * pace / jobs.min(machine::lanes(devices)) as f64)
         };
-        Ok(self.costs.iter().map(own).sum::<Result<f64>>()? / jobs.min(machine::lanes(devices)) as f64)
+        self.costs.iter().map(own).sum()
     }
 
-    /// Says how long the run is likely to take. A network's pace is guessed if the run is too short for a timed trial to pay.
-    /// Nothing is known yet of a trainer of the user's own.
+    /// Says how long the run is likely to take. Nothing is known yet of a trainer of the user's own.
     pub fn announce(&self, prepared: &Prepared<'_>, devices: &[Device], jobs: usize) {
         if self.left == 0 || prepared.models.iter().any(|loaded| loaded.is_users_own()) {
             return;
         }
-        let own = |(&(model, dataset), cost): (&(usize, usize), &f64)| {
-            let (is_network, guess) = (prepared.models[model].is_network(), cost / usual_speed(devices));
-            if is_network && guess < WORTH_TIMING {
-                return Ok(guess);
-            }
-            let at_once = if is_network { jobs.min(machine::lanes(devices)) } else { jobs };
-            Ok(cost * pace(&Setting::at(prepared, model, dataset, 0), devices[0], jobs)? / at_once as f64)
-        };
         // If a timed trial fails, so will the real ones, which say why.
-        if let Ok(seconds) = self.costs.iter().map(own).sum::<Result<f64>>() {
+        if let Ok(seconds) = self.seconds(prepared, devices, jobs, WORTH_TIMING) {
             messages::status(format_args!(
                 "this is expected to take about {}; --minutes sets a budget",
                 roughly(seconds)

@@ -65,7 +65,7 @@ impl Study {
             left,
             is_estimate: session.planner.extent().is_open_ended && left > 0,
             jobs,
-            seconds: work.seconds(&prepared, &devices, jobs)?,
+            seconds: work.seconds(&prepared, &devices, jobs, 0.0)?,
             memory_bytes: shared_memory + jobs as u64 * worker_memory,
             generation: extras::generation_left(&prepared, &session.share.cells)?
                 .map(|cost| if left > 0 { cost } else { Cost::default() }),

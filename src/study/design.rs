@@ -127,10 +127,14 @@ impl ModelSetup {
         self.training.as_ref().is_some_and(|own| own.precision == super::Precision::Bf16)
     }
 
+    /// Whether it is a linear model on a frozen encoder's embeddings.
+    pub(crate) fn embeds(&self) -> bool {
+        self.linear.is_some_and(|own| own.pooling.is_some())
+    }
+
     /// Whether it computes something slow for each text and keeps it, so that a text which comes again is cheap.
     pub fn keeps_texts(&self) -> bool {
-        self.linear.is_some_and(|own| own.pooling.is_some())
-            || self.training.as_ref().is_some_and(|own| own.frozen_layers.is_some())
+        self.embeds() || self.training.as_ref().is_some_and(|own| own.frozen_layers.is_some())
     }
 }
 

@@ -239,6 +239,9 @@ pub fn check(name: &str, dimension: &Dimension, open: bool) -> Result<()> {
             }
         }
         None if open => Ok(()),
+        None if name == "c" => Err(Error::input("`c` is a setting of linear models alone")
+            .about(name)
+            .help("put it in such a model's own table, as in `search = { c = 30 }`")),
         None => Err(Error::unknown("search setting", name, &SETTINGS.map(|setting| setting.name))),
     }
 }
@@ -246,6 +249,12 @@ pub fn check(name: &str, dimension: &Dimension, open: bool) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn c_is_refused_outside_a_linear_model_with_the_place_where_it_belongs() {
+        let of = |open| check("c", &Dimension::Fixed(30.0), open).map_err(|error| error.to_string());
+        assert!(of(true).is_ok() && of(false).unwrap_err().contains("linear models alone"));
+    }
 
     #[test]
     fn draws_cover_their_ranges_and_are_shared_between_arms() {

@@ -31,7 +31,7 @@ from typing import Any
 import pandas
 
 AUGSTUDY = os.environ.get("AUGSTUDY", str(Path(__file__).parents[1] / "target/debug/augstudy"))
-MODEL = 'model = [{ id = "google/bert_uncased_L-2_H-128_A-2", batch_size = 16 }]\n'
+MODEL = 'model = [{ id = "google/bert_uncased_L-2_H-128_A-2", batch_size = 16, precision = "bf16" }]\n'
 SMALL = ["trec", "sst2", "intents", "emotions", "entities"]
 
 Row = Sequence[str]

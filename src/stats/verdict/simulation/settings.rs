@@ -2,7 +2,7 @@
 
 use super::world::World;
 use crate::stats::random::{Rng, Stream};
-use crate::study::{Protocol, Strategy, Study};
+use crate::study::{Kind, Protocol, Strategy, Study};
 
 fn seeds_alone() -> World {
     World {
@@ -39,7 +39,7 @@ fn halving() -> Protocol {
 }
 
 fn quick() -> Protocol {
-    Study::quickstart().protocol
+    Study::quickstart().with_protocol(Kind::Paper).unwrap().protocol
 }
 
 /// Those in which the verdict has the power that it aims for.

@@ -4,7 +4,7 @@ use super::engine::EngineKind;
 use super::learner::Learner;
 use super::probe::Probe;
 use super::task::Task;
-use crate::nn::{Device, FirstUse};
+use crate::nn::{Device, FirstUse, relative_error};
 use crate::stats::random::Stream;
 use crate::study::Precision;
 use crate::system::error::{Error, Result};
@@ -38,8 +38,7 @@ pub fn step_error(probe: Probe, kind: EngineKind, device: Device, precision: Pre
     if kind == EngineKind::Fused && probe.effect(kind, device, precision, dropout)? != found {
         return Err(Error::failure("the same step gave two different results"));
     }
-    let off: f64 = found.iter().zip(&expected).map(|(a, b)| f64::from(a - b).powi(2)).sum();
-    Ok((off / expected.iter().map(|&change| f64::from(change).powi(2)).sum::<f64>()).sqrt())
+    Ok(relative_error(&found, &expected))
 }
 
 /// Whether the kernels of `probe` agree with the CPU on this GPU. They are checked on first use, with a warning if not.

@@ -30,7 +30,7 @@ pub use cuda::host::{card_with, kernels_not_launched};
 pub use cuda::{Card, Cuda};
 pub use device::{Device, Precision};
 pub use engine::{Activation, Engine, NO_ROW, Pass, Snapshot};
-pub use first_use::FirstUse;
+pub use first_use::{FirstUse, relative_error};
 pub use fused::{Fused, likeliest, softmax};
 pub use inference::Inference;
 pub use optimiser::Update;

@@ -107,7 +107,8 @@ def check():
     # A study can be read while it runs, and after a kill.
     Path("long.toml").write_text(STUDY.format(name="long", seconds=300, rounds=400))
     running = start(THEIRS, "run", "long.toml", "--jobs", "1", "--minutes", "2")
-    while not [*Path("results/long/journal").glob("trial-*")]:
+    # The trials of the linear model that the study is set beside come first, and `plan` does not count them.
+    while all(rows(path)[0]["stage"] == "reference" for path in Path("results/long/journal").glob("trial-*")):
         assert running.poll() is None, running.communicate()
         time.sleep(0.05)
     run(THEIRS, "summary", "results/long")

@@ -37,6 +37,7 @@ impl<K: PartialEq> FirstUse<K> {
 
 /// The length of the difference between `found` and `expected`, as a share of the length of `expected`.
 pub fn relative_error(found: &[f32], expected: &[f32]) -> f64 {
+    assert_eq!(found.len(), expected.len());
     let off: f64 = found.iter().zip(expected).map(|(a, b)| f64::from(a - b).powi(2)).sum();
     (off / expected.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>()).sqrt()
 }

@@ -8,18 +8,11 @@ use serde::Deserialize;
 
 use super::case::{Case, small_cases, task_cases};
 use crate::models::{Batch, Classifier, Family, Tokens};
-use crate::nn::{Card, Cuda, Engine, Fused, Pass, Precision, Targets, Update, card_with, mismatch};
+use crate::nn::{Card, Cuda, Engine, Fused, Pass, Precision, Targets, Update, card_with, mismatch, relative_error};
 use crate::stats::random::Stream;
 
 fn cuda(classifier: &Classifier, precision: Precision) -> Cuda {
     Cuda::new(&classifier.parameters, &Stream::new(1), &Card::open(0).unwrap(), precision).unwrap()
-}
-
-/// The norm of the difference, as a share of the norm of `expected`.
-fn distance(found: &[f32], expected: &[f32]) -> f64 {
-    let squares = |values: &mut dyn Iterator<Item = f32>| values.map(|value| f64::from(value).powi(2)).sum::<f64>();
-    assert_eq!(found.len(), expected.len());
-    (squares(&mut found.iter().zip(expected).map(|(a, b)| a - b)) / squares(&mut expected.iter().copied())).sqrt()
 }
 
 fn all_gradients(classifier: &Classifier, engine: &impl Engine) -> Vec<f32> {
@@ -59,12 +52,12 @@ fn bf16_is_at_most_twice_as_far_from_f32_as_autocast() {
                 let expected = case.classifier.parameters.iter().flat_map(|(_, spec)| {
                     case.expected.get(&format!("gradient.{}", spec.name)).cloned().unwrap_or(vec![0.0; spec.len()])
                 });
-                gradients = distance(&all_gradients(&case.classifier, &engine), &expected.collect::<Vec<f32>>());
+                gradients = relative_error(&all_gradients(&case.classifier, &engine), &expected.collect::<Vec<f32>>());
             }
             losses.push(engine.take_loss().unwrap() as f32);
             engine.step(&case.update(step)).unwrap();
         }
-        let own = [gradients / theirs.gradients, distance(&losses, &case.description.losses) / theirs.losses];
+        let own = [gradients / theirs.gradients, relative_error(&losses, &case.description.losses) / theirs.losses];
         println!("{name}: gradients {:.2} and losses {:.2} times autocast's distance", own[0], own[1]);
         ratios.extend(own);
     }
@@ -129,7 +122,7 @@ fn wide_heads_and_long_sequences_match_the_cpu_in_every_precision() {
         for (precision, most) in [(Precision::F32, 1e-4), (Precision::Tf32, 0.02), (Precision::Bf16, 0.16)] {
             let mut engine = cuda(&wide.classifier, precision);
             wide.backward(&mut engine, 0, 5);
-            let off = distance(&all_gradients(&wide.classifier, &engine), &expected);
+            let off = relative_error(&all_gradients(&wide.classifier, &engine), &expected);
             println!("{family:?} in {precision:?}: {off:.1e}");
             assert!(off <= most, "{family:?} in {precision:?} is off by {off:.1e}");
         }
